@@ -1,0 +1,2 @@
+//! Measures devvec beside Thrust and CUB
+fn main() {}

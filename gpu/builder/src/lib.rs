@@ -1,0 +1,1 @@
+//! Compiles devvec pipelines from Rust to PTX in a build script

@@ -1,0 +1,1 @@
+//! Thrust for Rust: a GPU vector and its parallel algorithms

@@ -1,0 +1,1 @@
+//! One test suite for all of devvec's back ends

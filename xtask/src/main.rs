@@ -1,0 +1,2 @@
+//! Builds, tests, lints, benchmarks and bundles devvec
+fn main() {}
