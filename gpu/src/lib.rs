@@ -1,12 +1,65 @@
-//! The kernels of devvec, written in Rust for NVIDIA GPUs.
+//! The kernels of [devvec](https://docs.rs/devvec). Depend on `devvec`, not on this crate: only what `devvec`
+//! re-exports is stable.
+//!
+//! The crate is compiled twice: for the GPU, and for the host, where the same code gives lengths to the launch plans,
+//! items to the CPU back end and whole kernels to the emulator. Each layer only looks down:
+//!
+//! | Layer | Job |
+//! |---|---|
+//! | [`kernel`], [`items`] | What a pipeline's author sees |
+//! | [`kernels`] | One [`program::Program`] per algorithm, with its tuning |
+//! | [`collective`] | Warp, block and grid cooperation |
+//! | [`source`], [`sink`] | Lazy inputs and outputs |
+//! | [`simt`] | The machine: all inline PTX and intrinsics |
+
 #![no_std]
+#![cfg_attr(
+    target_arch = "nvptx64",
+    feature(abi_ptx, asm_experimental_arch, core_float_math, link_llvm_intrinsics, stdarch_nvptx),
+    allow(internal_features)
+)]
+
 #[cfg(not(target_arch = "nvptx64"))]
 extern crate std;
+extern crate self as devvec;
+
 #[cfg(not(target_arch = "nvptx64"))]
 pub mod archive;
+pub mod collective;
+pub mod element;
+pub mod fault;
+pub mod items;
+pub mod kernel;
+pub mod kernels;
+pub mod math;
+pub mod number;
+pub mod op;
+pub mod program;
+pub mod random;
+pub mod simt;
+pub mod sink;
+pub mod slice;
+pub mod source;
+
+pub use kernel::Element;
+
+/// What the macros expand to. On the host, `devvec` has a module of the same name.
+#[doc(hidden)]
+pub mod __private {
+    pub use crate::element::Fingerprint;
+    pub use crate::program::{Cons, Launch, enter};
+}
+
+/// The name under which `devvec`'s built-in pipelines reach this crate on both targets.
+#[doc(hidden)]
+pub mod __gpu {
+    pub use crate::*;
+}
+
 /// Where this crate's sources are, for `devvec-build` to compile them again for the GPU.
 #[cfg(not(target_arch = "nvptx64"))]
 pub const SOURCE_DIR: &str = env!("CARGO_MANIFEST_DIR");
+
 /// Where the macro crate's sources are.
 #[cfg(not(target_arch = "nvptx64"))]
 pub const MACROS_DIR: &str = devvec_macros::source_dir!();

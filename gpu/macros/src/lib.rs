@@ -1,6 +1,44 @@
-//! The pipeline attribute and the Element derive of devvec
+//! The macros of [devvec](https://docs.rs/devvec). Use them through `devvec::kernel`.
+
+use proc_macro::TokenStream;
+use syn::{Error, parse_macro_input};
+
+mod element;
+mod instances;
+mod pipeline;
+
+/// Makes a function a GPU kernel, and gives the host a safe launcher of the same name.
+///
+/// The body describes the work (sources, adaptors, one terminal step) and does none of it.
+///
+/// | The function has | The launcher has |
+/// |---|---|
+/// | a `Slice<T>` parameter | `&DeviceSlice<T>`, which a vector or a view coerces to |
+/// | a `SliceMut<T>` parameter | `&mut DeviceSlice<T>` |
+/// | an `Element` parameter | the same |
+/// | no slice parameter | a first parameter `&Device` |
+/// | `-> impl Action` | `-> Result<()>` |
+/// | `-> impl Reduction<T>` | `-> Result<T>` |
+/// | `-> impl Collection<T>` | `-> Result<DeviceVec<T>>` |
+/// | `-> impl Collections<A, B>` | `-> Result<(DeviceVec<A>, DeviceVec<B>)>` |
+///
+/// A generic pipeline lists the types to compile it for: `#[pipeline(T = [f32, f64])]`. Several lists give every
+/// combination, and `(T, U) = [(u8, u32), (f32, f64)]` gives only those named.
+#[proc_macro_attribute]
+pub fn pipeline(options: TokenStream, function: TokenStream) -> TokenStream {
+    let (options, function) = (parse_macro_input!(options), parse_macro_input!(function));
+    pipeline::expand(&options, function).unwrap_or_else(Error::into_compile_error).into()
+}
+
+/// Implements `Element` for a `Copy` struct or enum whose fields are all elements.
+#[proc_macro_derive(Element)]
+pub fn element(item: TokenStream) -> TokenStream {
+    element::expand(parse_macro_input!(item)).unwrap_or_else(Error::into_compile_error).into()
+}
+
+/// Where this crate's sources are, which a macro crate can export in no other way.
 #[doc(hidden)]
 #[proc_macro]
-pub fn source_dir(_: proc_macro::TokenStream) -> proc_macro::TokenStream {
+pub fn source_dir(_: TokenStream) -> TokenStream {
     proc_macro::TokenTree::from(proc_macro::Literal::string(env!("CARGO_MANIFEST_DIR"))).into()
 }

@@ -1,0 +1,84 @@
+//! The options of `#[pipeline(..)]`: the generic arguments to compile a pipeline for.
+
+use syn::parse::{Parse, ParseStream};
+use syn::punctuated::Punctuated;
+use syn::{Error, GenericArgument, GenericParam, Generics, Ident, LitStr, Result, Token, bracketed, parenthesized, token};
+
+/// `T = [A, B]`, or `(T, U) = [(A, B), (C, D)]`.
+struct List {
+    parameters: Vec<Ident>,
+    rows: Vec<Vec<GenericArgument>>,
+}
+
+#[derive(Default)]
+pub struct Options {
+    /// `shipped = "family"` marks one of devvec's own pipelines, whose kernels are committed in that folder.
+    pub shipped: Option<LitStr>,
+    lists: Vec<List>,
+}
+
+fn tuple<T: Parse>(input: ParseStream) -> Result<Vec<T>> {
+    let inside;
+    parenthesized!(inside in input);
+    Ok(Punctuated::<T, Token![,]>::parse_terminated(&inside)?.into_iter().collect())
+}
+
+fn single<T: Parse>(input: ParseStream) -> Result<Vec<T>> {
+    Ok(vec![input.parse()?])
+}
+
+impl Parse for Options {
+    fn parse(input: ParseStream) -> Result<Self> {
+        let mut options = Self::default();
+        while !input.is_empty() {
+            let is_tuple = input.peek(token::Paren);
+            let parameters: Vec<Ident> = if is_tuple { tuple(input)? } else { single(input)? };
+            input.parse::<Token![=]>()?;
+            if parameters == ["shipped"] {
+                options.shipped = Some(input.parse()?);
+            } else {
+                let inside;
+                let span = bracketed!(inside in input).span.join();
+                let rows = inside.parse_terminated(if is_tuple { tuple } else { single }, Token![,])?;
+                if rows.is_empty() || rows.iter().any(|row| row.len() != parameters.len()) {
+                    return Err(Error::new(span, "expected one or more entries, each with a type for every parameter"));
+                }
+                options.lists.push(List { parameters, rows: rows.into_iter().collect() });
+            }
+            if !input.is_empty() {
+                input.parse::<Token![,]>()?;
+            }
+        }
+        Ok(options)
+    }
+}
+
+/// The names of the type and const parameters.
+pub fn parameters(generics: &Generics) -> Result<Vec<&Ident>> {
+    let name = |parameter| match parameter {
+        &GenericParam::Type(ref parameter) => Ok(&parameter.ident),
+        GenericParam::Const(parameter) => Ok(&parameter.ident),
+        GenericParam::Lifetime(lifetime) => Err(Error::new_spanned(lifetime, "leave lifetimes out of a pipeline")),
+    };
+    generics.params.iter().map(name).collect()
+}
+
+impl Options {
+    /// Every combination of the lists, as arguments in the order of `parameters`.
+    pub fn instances(&self, parameters: &[&Ident]) -> Result<Vec<Vec<&GenericArgument>>> {
+        let listed: Vec<&Ident> = self.lists.iter().flat_map(|list| &list.parameters).collect();
+        if let Some(stray) = listed.iter().find(|name| !parameters.contains(name)) {
+            return Err(Error::new(stray.span(), format!("the pipeline has no parameter `{stray}`")));
+        }
+        let columns = parameters.iter().map(|name| {
+            let advice = format!("list the types to compile this pipeline for: `#[pipeline({name} = [u32, f32])]`");
+            listed.iter().position(|other| other == name).ok_or_else(|| Error::new(name.span(), advice))
+        });
+        let columns = columns.collect::<Result<Vec<usize>>>()?;
+        let combinations = self.lists.iter().fold(vec![Vec::new()], |so_far: Vec<Vec<_>>, list| {
+            let extended = so_far.iter().flat_map(|start| list.rows.iter().map(move |row| (start, row)));
+            extended.map(|(start, row)| start.iter().copied().chain(row).collect()).collect()
+        });
+        Ok(combinations.iter().map(|row| columns.iter().map(|&column| row[column]).collect()).collect())
+    }
+}

@@ -1,0 +1,59 @@
+//! What a block does together. Every thread must make the call.
+
+use super::warp;
+use crate::op::Operator;
+use crate::simt::{self, Shared};
+
+/// Combines the values that lane 0 of each warp has, in order. Thread 0 gets the result.
+///
+/// # Safety
+/// `slots` has room for one item per warp, and has not been used since the last barrier.
+#[inline(always)]
+pub unsafe fn reduce_warps<T: Copy>(value: Option<T>, op: &impl Operator<T>, slots: Shared<Option<T>>) -> Option<T> {
+    // SAFETY: each warp writes its own slot, and the barrier comes before the reads.
+    unsafe {
+        if simt::lane() == 0 {
+            slots.write(simt::warp(), value);
+        }
+        simt::barrier();
+        if simt::warp() > 0 {
+            return None;
+        }
+        warp::reduce(if simt::lane() < simt::warps() { slots.read(simt::lane()) } else { None }, op)
+    }
+}
+
+/// Gives all threads what thread 0 makes.
+///
+/// # Safety
+/// `slot` has room for one item, and has not been used since the last barrier.
+#[inline(always)]
+pub unsafe fn broadcast<T: Copy>(slot: Shared<T>, make: impl FnOnce() -> T) -> T {
+    // SAFETY: the barrier stands between the write and the reads.
+    unsafe {
+        if simt::thread() == 0 {
+            slot.write(0, make());
+        }
+        simt::barrier();
+        slot.read(0)
+    }
+}
+
+/// Whether this is the last block of the grid to get here. If so, it sees what each block's thread 0 wrote before.
+///
+/// # Safety
+/// `counter` is zero before the launch, as it is again after it. `slot` is as for [`broadcast`].
+#[inline(always)]
+pub unsafe fn is_last(counter: *mut u32, slot: Shared<bool>) -> bool {
+    // SAFETY: passed on to the caller.
+    unsafe {
+        broadcast(slot, || {
+            simt::fence();
+            let is_last = simt::take_ticket(counter, simt::blocks()) == simt::blocks() - 1;
+            if is_last {
+                simt::fence();
+            }
+            is_last
+        })
+    }
+}

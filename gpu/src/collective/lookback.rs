@@ -1,0 +1,186 @@
+//! A scan across the whole grid in one pass: each tile learns the combination of all the tiles before it.
+//!
+//! This is decoupled look-back with two levels. Tiles form groups of 32. Every tile publishes its own total. The last
+//! tile of a group publishes the group's total, and then the running total through the group. A tile combines the
+//! nearest running total, the group totals after it, and the totals of the tiles before it in its own group.
+//!
+//! - The chain of waiting advances 32 tiles a step, so it keeps up with memory.
+//! - Groups are folded strictly from left to right and tiles in a fixed tree. Which running total a tile happens to find
+//!   therefore does not change the grouping, and float results are the same on every run.
+//! - A value is published as 64-bit words that each hold 32 bits of it and the launch's epoch. Each word is written once
+//!   and shows by itself that it is fresh, so values of any size need no fence, and nothing is cleared between launches.
+
+use super::{block, warp};
+use crate::op::Operator;
+use crate::simt::{self, LANES, Lane, Registers, Shared, Word};
+
+/// How many groups back a tile looks at once.
+const WINDOW: u32 = 16;
+
+/// The device memory that the tiles of one launch talk through.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Lookback {
+    /// [`Self::words`] words, none of which has this epoch yet.
+    pub words: *mut u64,
+    /// Zero before and after the launch.
+    pub counter: *mut u32,
+    /// Marks this launch's words.
+    pub epoch: u32,
+    /// How long to sleep between two looks.
+    pub pause: u32,
+}
+
+/// One thread's result from [`Lookback::scan`].
+#[derive(Clone, Copy)]
+pub struct Prefix<T> {
+    /// All that comes before this thread's warp.
+    pub before_warp: Option<T>,
+    /// The lanes before this one.
+    pub in_warp: Option<T>,
+}
+
+const fn words_of<T>() -> usize {
+    if size_of::<T>() == 0 { 1 } else { size_of::<T>().div_ceil(4) }
+}
+
+impl Lookback {
+    /// The words that so many tiles need.
+    pub const fn words<T>(tiles: usize) -> usize {
+        tiles.div_ceil(LANES as usize) * (LANES as usize + 2) * words_of::<T>()
+    }
+
+    /// The shared memory that [`Self::next_tile`] and [`Self::scan`] use, from offset 0.
+    pub const fn shared_bytes<T: Copy>(threads: u32) -> u32 {
+        16 + Shared::<Option<T>>::bytes(threads / LANES)
+    }
+
+    /// This block's tile. Tiles are handed out as blocks start, so a tile only ever waits for running ones.
+    ///
+    /// # Safety
+    /// Every thread calls this once, and the grid has one block per tile.
+    #[inline(always)]
+    pub unsafe fn next_tile(self) -> u32 {
+        // SAFETY: the counter starts at zero, and the slot is used for nothing else.
+        unsafe { block::broadcast(Shared::at(0), || simt::take_ticket(self.counter, simt::blocks())) }
+    }
+
+    /// Scans the threads' values across the grid.
+    ///
+    /// # Safety
+    /// Every thread calls this once, with the tile from [`Self::next_tile`]. Thread 0 has a value.
+    #[inline(always)]
+    pub unsafe fn scan<T: Copy>(self, tile: u32, value: Option<T>, op: &impl Operator<T>) -> Prefix<T> {
+        let through = warp::scan(value, op);
+        // SAFETY: passed on to the caller.
+        Prefix { in_warp: warp::previous(through), before_warp: unsafe { self.scan_warps(tile, through, op) } }
+    }
+
+    /// Scans the values that the last lane of each warp has, and gives each warp all that comes before it.
+    ///
+    /// # Safety
+    /// Every thread calls this once, with the tile from [`Self::next_tile`]. Warp 0 has a value.
+    #[inline(always)]
+    pub unsafe fn scan_warps<T: Copy>(self, tile: u32, value: Option<T>, op: &impl Operator<T>) -> Option<T> {
+        let (slots, lane) = (Shared::<Option<T>>::at(16), simt::lane());
+        // SAFETY: barriers separate each warp's use of its slot from warp 0's use of all. The tile has a total, because
+        // warp 0 has a value.
+        unsafe {
+            if lane == LANES - 1 {
+                slots.write(simt::warp(), value);
+            }
+            simt::barrier();
+            if simt::warp() == 0 {
+                let through = warp::scan(if lane < simt::warps() { slots.read(lane) } else { None }, op);
+                let total = simt::shuffle(through, Lane::At(LANES - 1)).unwrap_unchecked();
+                let (in_tile, before_tile) = (warp::previous(through), self.before_tile(tile, total, op));
+                if lane < simt::warps() {
+                    slots.write(lane, op.join(before_tile, in_tile));
+                }
+            }
+            simt::barrier();
+            slots.read(simt::warp())
+        }
+    }
+
+    /// One warp publishes the tile's total, and every lane gets all that comes before the tile.
+    #[inline(always)]
+    unsafe fn before_tile<T: Copy>(self, tile: u32, total: T, op: &impl Operator<T>) -> Option<T> {
+        let (lane, group, place) = (simt::lane(), tile / LANES, tile % LANES);
+        let closes_group = place == LANES - 1 && lane == 0;
+        // After the tiles' slots, each group has two: its total, and the running total through it.
+        let group_slot = |group: u32| simt::blocks().next_multiple_of(LANES) + 2 * group;
+        // SAFETY: all these slots are inside what `words` counts, and each has one writer.
+        unsafe {
+            if lane == 0 {
+                self.publish(tile, total);
+            }
+
+            let mut neighbour = None;
+            loop {
+                if lane < place && neighbour.is_none() {
+                    neighbour = self.peek(tile - place + lane);
+                }
+                if simt::ballot(lane < place && neighbour.is_none()) == 0 {
+                    break;
+                }
+                simt::pause(self.pause);
+            }
+            let in_group = simt::shuffle(warp::reduce(neighbour, op), Lane::At(0));
+            let group_total = if closes_group { Some(op.after(in_group, total)) } else { None };
+            if let Some(group_total) = group_total {
+                self.publish(group_slot(group), group_total);
+            }
+
+            // Lane `n` looks `n + 1` groups back. Before the first group stands a running total of nothing.
+            let (mut seen, mut is_running) = (None, lane == group);
+            let nearest = loop {
+                if lane < group.min(WINDOW) && !is_running {
+                    let slot = group_slot(group - 1 - lane);
+                    let (alone, running) = (self.peek(slot), self.peek(slot + 1));
+                    (seen, is_running) = (running.or(alone), running.is_some());
+                }
+                let nearest = simt::ballot(is_running).trailing_zeros();
+                if nearest < LANES && nearest <= simt::ballot(seen.is_none()).trailing_zeros() {
+                    break nearest;
+                }
+                simt::pause(self.pause);
+            };
+            let mut before_group = None;
+            for back in (0..nearest + 1).rev() {
+                before_group = op.join(before_group, simt::shuffle(seen, Lane::At(back)));
+            }
+            if let Some(group_total) = group_total {
+                self.publish(group_slot(group) + 1, op.after(before_group, group_total));
+            }
+            op.join(before_group, in_group)
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn publish<T: Copy>(self, slot: u32, value: T) {
+        let mut registers = Registers::new();
+        // SAFETY: the caller gives a slot inside the words, and one item always fits the registers.
+        unsafe {
+            registers.set(0, value);
+            for word in 0..words_of::<T>() {
+                let tagged = u64::from(self.epoch) << 32 | u64::from(simt::freeze(*registers.words().add(word)));
+                simt::store_relaxed(self.words.add(slot as usize * words_of::<T>() + word), tagged);
+            }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn peek<T: Copy>(self, slot: u32) -> Option<T> {
+        let (mut registers, mut is_whole) = (Registers::new(), true);
+        // SAFETY: as in `publish`. Words of this epoch all come from the slot's one value.
+        unsafe {
+            for word in 0..words_of::<T>() {
+                let tagged = simt::load_relaxed(self.words.add(slot as usize * words_of::<T>() + word));
+                *registers.words().add(word) = Word::new(tagged as u32);
+                is_whole &= (tagged >> 32) as u32 == self.epoch;
+            }
+            if is_whole { Some(registers.get(0)) } else { None }
+        }
+    }
+}

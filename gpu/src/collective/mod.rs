@@ -1,0 +1,5 @@
+//! What threads do together. Operands are `Option`s, so that no operator needs an identity or ever sees padding.
+
+pub mod block;
+pub mod lookback;
+pub mod warp;

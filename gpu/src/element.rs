@@ -1,0 +1,107 @@
+//! The types that a kernel may look into.
+
+use core::marker::PhantomData;
+use core::mem::{MaybeUninit, offset_of};
+
+/// A type that means the same on the host and on the GPU, so that a kernel may look into it.
+///
+/// Derive it for your structs and enums. Numbers, `bool`, `char`, and arrays, tuples and `Option`s of elements have it.
+/// Each compiler works out a fingerprint of the layout, and a call whose two fingerprints differ is an error.
+///
+/// # Safety
+/// The type holds no pointer or reference, and its fingerprint covers all of its layout. Use the derive.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not an `Element`, so a kernel cannot look into it",
+    note = "pointers and references mean nothing on the GPU; for a type of your own, add `#[derive(Element)]`"
+)]
+pub unsafe trait Element: Copy + Send + Sync + 'static {
+    #[doc(hidden)]
+    const LAYOUT: Fingerprint;
+}
+
+/// A hash of a layout (FNV-1a over its numbers).
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Fingerprint(pub u64);
+
+impl Fingerprint {
+    /// The size and alignment of `T`.
+    pub const fn of<T>() -> Self {
+        Self(0xcbf2_9ce4_8422_2325).number(size_of::<T>() as u64).number(align_of::<T>() as u64)
+    }
+
+    /// Adds a number.
+    pub const fn number(self, number: u64) -> Self {
+        Self((self.0 ^ number).wrapping_mul(0x100_0000_01b3).rotate_left(29))
+    }
+
+    /// Adds a name.
+    pub const fn name(mut self, name: &str) -> Self {
+        let mut index = 0;
+        while index < name.len() {
+            self = self.number(name.as_bytes()[index] as u64);
+            index += 1;
+        }
+        self
+    }
+
+    /// Adds an element at an offset.
+    pub const fn field<T: Element>(self, offset: usize) -> Self {
+        self.number(offset as u64).number(T::LAYOUT.0)
+    }
+}
+
+macro_rules! scalars {
+    ($($type:ty),*) => {$(
+        // SAFETY: a scalar is no pointer, and its name says how it is laid out.
+        unsafe impl Element for $type {
+            const LAYOUT: Fingerprint = Fingerprint::of::<Self>().name(stringify!($type));
+        }
+    )*};
+}
+
+scalars!((), bool, char, u8, u16, u32, u64, u128, usize, i8, i16, i32, i64, i128, isize, f32, f64);
+#[cfg(feature = "half")]
+scalars!(half::f16, half::bf16);
+
+macro_rules! wrappers {
+    ($($type:ty),*) => {$(
+        // SAFETY: holds nothing but elements, in a way that follows from their layout.
+        unsafe impl<T: Element> Element for $type {
+            const LAYOUT: Fingerprint = Fingerprint::of::<Self>().name(stringify!($type)).field::<T>(0);
+        }
+    )*};
+}
+
+wrappers!(Option<T>, MaybeUninit<T>, core::num::Wrapping<T>, core::cmp::Reverse<T>);
+#[cfg(feature = "num-complex")]
+wrappers!(num_complex::Complex<T>);
+
+// SAFETY: holds nothing.
+unsafe impl<T: Send + Sync + 'static> Element for PhantomData<T> {
+    const LAYOUT: Fingerprint = Fingerprint::of::<Self>();
+}
+
+// SAFETY: holds nothing but elements, one after the other.
+unsafe impl<T: Element, const N: usize> Element for [T; N] {
+    const LAYOUT: Fingerprint = Fingerprint::of::<Self>().field::<T>(N);
+}
+
+macro_rules! tuples {
+    ($(($($type:ident $index:tt),+))*) => {$(
+        // SAFETY: holds nothing but elements, and their offsets are in the fingerprint.
+        unsafe impl<$($type: Element),+> Element for ($($type,)+) {
+            const LAYOUT: Fingerprint = Fingerprint::of::<Self>()$(.field::<$type>(offset_of!(Self, $index)))+;
+        }
+    )*};
+}
+
+tuples! {
+    (A 0)
+    (A 0, B 1)
+    (A 0, B 1, C 2)
+    (A 0, B 1, C 2, D 3)
+    (A 0, B 1, C 2, D 3, E 4)
+    (A 0, B 1, C 2, D 3, E 4, F 5)
+    (A 0, B 1, C 2, D 3, E 4, F 5, G 6)
+    (A 0, B 1, C 2, D 3, E 4, F 5, G 6, H 7)
+}

@@ -1,0 +1,97 @@
+//! How a pipeline says that something is wrong: [`Misuse`] before it runs, a [`Cause`] while it runs.
+
+use core::panic::Location;
+
+use crate::simt;
+
+/// What the lengths alone show to be wrong.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Misuse {
+    /// Two lengths that must be equal.
+    Lengths(usize, usize),
+    /// An argument that can never be right.
+    Argument(&'static str),
+}
+
+impl Misuse {
+    /// `Ok` if the two lengths are equal.
+    #[inline(always)]
+    pub fn same_len(left: usize, right: usize) -> Result<(), Self> {
+        if left == right { Ok(()) } else { Err(Self::Lengths(left, right)) }
+    }
+
+    /// `Ok` if the argument is.
+    #[inline(always)]
+    pub fn unless(is_valid: bool, problem: &'static str) -> Result<(), Self> {
+        if is_valid { Ok(()) } else { Err(Self::Argument(problem)) }
+    }
+}
+
+/// What a running kernel found to be wrong. Two numbers go with it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u32)]
+pub enum Cause {
+    /// A closure panicked.
+    Panic,
+    /// An index, and the length that it is not below.
+    Index,
+    /// An offset, and the greater one before it.
+    OffsetFalls,
+    /// An offset, and the length that it passes.
+    OffsetPastEnd,
+    /// The pipeline's body read a slice outside a closure.
+    EagerRead,
+}
+
+/// Faults unless `index` is below `len`.
+#[inline(always)]
+pub fn check_index(index: usize, len: usize, at: &Location) {
+    if index >= len {
+        simt::raise(Cause::Index, index as u64, len as u64, at);
+    }
+}
+
+/// The flag in device memory that the first thread to fault raises.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Alarm {
+    /// Not zero after a fault. The guards in `simt` rely on it coming first.
+    pub raised: u32,
+    /// Host memory for that thread to write to.
+    pub report: *mut Report,
+}
+
+/// A fault as the GPU writes it.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Report {
+    /// `None` while all is well.
+    pub cause: Option<Cause>,
+    /// The line in `file`.
+    pub line: u32,
+    /// The numbers that the cause describes.
+    pub numbers: [u64; 2],
+    /// The bytes of `file` in use.
+    pub file_len: u32,
+    /// The end of the source file's name.
+    pub file: [u8; Self::FILE_BYTES],
+}
+
+impl Report {
+    /// The room for a file name.
+    pub const FILE_BYTES: usize = 228;
+}
+
+/// A fault as the host holds it.
+#[cfg(not(target_arch = "nvptx64"))]
+#[derive(Clone, Debug)]
+pub struct Fault {
+    /// What happened.
+    pub cause: Cause,
+    /// The numbers that the cause describes.
+    pub numbers: [u64; 2],
+    /// The source file.
+    pub file: std::string::String,
+    /// The line in `file`.
+    pub line: u32,
+}

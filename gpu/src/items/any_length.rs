@@ -1,0 +1,222 @@
+//! The methods that need no positions, and so work after a filter too.
+
+use core::cmp::Ordering;
+use core::panic::Location;
+
+use crate::element::Element;
+use crate::kernels::To;
+use crate::kernels::find::Find;
+use crate::kernels::reduce::Reduce;
+use crate::kernels::scatter::Scatter;
+use crate::kernels::select::Collect;
+use crate::number::{Arithmetic, Index, Ring};
+use crate::op::{self, Operator};
+use crate::slice::SliceMut;
+use crate::source::{Map, Source, Step};
+
+/// A reduction of `$item`s to a `$result`, whose operator and last step have no names.
+macro_rules! Reduction {
+    ($source:ty, $item:ty => $result:ty) => {
+        Reduce<$source, impl Operator<$item>, impl Fn(Option<$item>) -> $result + Sync>
+    };
+}
+
+/// A lazy sequence of items on the device, like rayon's `ParallelIterator`. This trait is sealed.
+///
+/// Closures run in no set order, and may run more than once for an item, or for an item after the one that a search
+/// finds. An operator must be associative; its left operand always stands for the earlier items.
+pub trait Items: Source {
+    /// Applies a function to each item.
+    #[inline(always)]
+    fn map<U>(
+        self,
+        function: impl Fn(Self::Item) -> U + Sync,
+    ) -> Map<Self, impl Step<Self::Item, U>, true> {
+        Map::total(self, move |_, item| function(item))
+    }
+
+    /// Keeps the items that the predicate accepts.
+    #[inline(always)]
+    fn filter(self, predicate: impl Fn(&Self::Item) -> bool + Sync) -> impl Items<Item = Self::Item> {
+        Map::partial(self, move |_, item| Some(item).filter(&predicate))
+    }
+
+    /// Keeps what the function makes of each item, where it makes something.
+    #[inline(always)]
+    fn filter_map<U>(self, function: impl Fn(Self::Item) -> Option<U> + Sync) -> impl Items<Item = U> {
+        Map::partial(self, move |_, item| function(item))
+    }
+
+    /// Combines `initial` and the items, in order. `initial` is used once, so it need not be an identity.
+    #[inline(always)]
+    fn reduce(
+        self,
+        initial: Self::Item,
+        op: impl Fn(Self::Item, Self::Item) -> Self::Item + Copy + Sync,
+    ) -> Reduction!(Self, Self::Item => Self::Item)
+    where
+        Self::Item: Element,
+    {
+        Reduce::new(self, op, move |total| total.map_or(initial, |total| op(initial, total)))
+    }
+
+    /// Combines the items in order, if there are any.
+    #[inline(always)]
+    fn reduce_with(
+        self,
+        op: impl Fn(Self::Item, Self::Item) -> Self::Item + Sync,
+    ) -> Reduction!(Self, Self::Item => Option<Self::Item>)
+    where
+        Self::Item: Element,
+    {
+        Reduce::new(self, op, |total| total)
+    }
+
+    /// The sum of the items. Integers wrap.
+    #[inline(always)]
+    fn sum(self) -> Reduction!(Self, Self::Item => Self::Item)
+    where
+        Self::Item: Arithmetic,
+    {
+        Reduce::new(self, op::Sum, |total| total.unwrap_or(Ring::ZERO))
+    }
+
+    /// The product of the items. Integers wrap.
+    #[inline(always)]
+    fn product(self) -> Reduction!(Self, Self::Item => Self::Item)
+    where
+        Self::Item: Arithmetic,
+    {
+        Reduce::new(self, op::Product, |total| total.unwrap_or(Ring::ONE))
+    }
+
+    /// The number of items.
+    #[inline(always)]
+    fn count(self) -> Reduction!(impl Source<Item = usize>, usize => usize) {
+        Map::every(self, |item| usize::from(item.is_some())).sum()
+    }
+
+    /// The first of the least items. NaN is skipped unless all are NaN.
+    #[inline(always)]
+    fn min(self) -> Reduction!(Self, Self::Item => Option<Self::Item>)
+    where
+        Self::Item: Element + PartialOrd,
+    {
+        Reduce::new(self, op::Min, |least| least)
+    }
+
+    /// The first of the greatest items. NaN is skipped unless all are NaN.
+    #[inline(always)]
+    fn max(self) -> Reduction!(Self, Self::Item => Option<Self::Item>)
+    where
+        Self::Item: Element + PartialOrd,
+    {
+        Reduce::new(self, op::Max, |greatest| greatest)
+    }
+
+    /// The first of the least items by a comparison.
+    #[inline(always)]
+    fn min_by(
+        self,
+        compare: impl Fn(&Self::Item, &Self::Item) -> Ordering + Sync,
+    ) -> Reduction!(Self, Self::Item => Option<Self::Item>)
+    where
+        Self::Item: Element,
+    {
+        self.reduce_with(move |left, right| if compare(&left, &right).is_gt() { right } else { left })
+    }
+
+    /// The first of the greatest items by a comparison. (`Iterator` gives the last.)
+    #[inline(always)]
+    fn max_by(
+        self,
+        compare: impl Fn(&Self::Item, &Self::Item) -> Ordering + Sync,
+    ) -> Reduction!(Self, Self::Item => Option<Self::Item>)
+    where
+        Self::Item: Element,
+    {
+        self.min_by(move |left, right| compare(left, right).reverse())
+    }
+
+    /// The first item with the least key. The key may be a float: NaN is skipped unless all are NaN.
+    #[inline(always)]
+    fn min_by_key<K: PartialOrd>(
+        self,
+        key: impl Fn(&Self::Item) -> K + Sync,
+    ) -> Reduction!(Self, Self::Item => Option<Self::Item>)
+    where
+        Self::Item: Element,
+    {
+        self.reduce_with(move |left, right| {
+            let (old, new) = (key(&left), key(&right));
+            if op::replaces(&old, &new, new < old) { right } else { left }
+        })
+    }
+
+    /// The first item with the greatest key. The key may be a float: NaN is skipped unless all are NaN.
+    #[inline(always)]
+    fn max_by_key<K: PartialOrd>(
+        self,
+        key: impl Fn(&Self::Item) -> K + Sync,
+    ) -> Reduction!(Self, Self::Item => Option<Self::Item>)
+    where
+        Self::Item: Element,
+    {
+        self.min_by_key(move |item| core::cmp::Reverse(key(item)))
+    }
+
+    /// Whether the predicate accepts any item. Stops early.
+    #[inline(always)]
+    fn any(
+        self,
+        predicate: impl Fn(Self::Item) -> bool + Sync,
+    ) -> Find<impl Source, impl Fn(Option<usize>) -> bool + Sync> {
+        Find { source: self.filter_map(move |item| predicate(item).then_some(())), finish: |hit: Option<usize>| hit.is_some() }
+    }
+
+    /// Whether the predicate accepts every item. Stops early.
+    #[inline(always)]
+    fn all(
+        self,
+        predicate: impl Fn(Self::Item) -> bool + Sync,
+    ) -> Find<impl Source, impl Fn(Option<usize>) -> bool + Sync> {
+        Find { source: self.any(move |item| !predicate(item)).source, finish: |hit: Option<usize>| hit.is_none() }
+    }
+
+    /// A new vector of the items, in order.
+    ///
+    /// After a filter, a result that could pass 16 MiB is counted in a first pass, so that no more is allocated than
+    /// it needs. [`Self::collect_into`] a slice as long as the input takes one pass.
+    #[inline(always)]
+    fn collect(self) -> Collect<Self>
+    where
+        Self::Item: Element,
+    {
+        Collect(self)
+    }
+
+    /// Writes the items to the start of `output`, in order, and returns their number. If they do not fit, the call is
+    /// an error and nothing is written.
+    #[inline(always)]
+    fn collect_into(self, output: SliceMut<'_, Self::Item>) -> To<Collect<Self>, SliceMut<'_, Self::Item>, true>
+    where
+        Self::Item: Element,
+    {
+        To { program: Collect(self), slices: output }
+    }
+
+    /// Writes each `(index, item)` to `output[index]`.
+    ///
+    /// An index that comes twice gets one of its items, whole; for items other than 1, 2, 4 or 8 aligned bytes that
+    /// takes 8 bytes of scratch per output item. An index out of range is an error, and nothing is written.
+    #[inline(always)]
+    #[track_caller]
+    fn scatter<I: Index, T: Element>(self, output: SliceMut<'_, T>) -> Scatter<'_, Self, T>
+    where
+        Self: Source<Item = (I, T)>,
+    {
+        Scatter { source: self, output, at: Location::caller() }
+    }
+}
+
+impl<S: Source> Items for S {}

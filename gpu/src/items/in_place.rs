@@ -1,0 +1,47 @@
+//! The methods that change a slice in place.
+
+use super::{Indexed, Items};
+use crate::element::Element;
+use crate::kernels::To;
+use crate::kernels::select::Collect;
+use crate::kernels::write::Write;
+use crate::slice::SliceMut;
+
+impl<T: Element> SliceMut<'_, T> {
+    /// Replaces each item with what the function makes of it.
+    #[inline(always)]
+    pub fn update(self, function: impl Fn(T) -> T + Sync) -> Write<impl Indexed<Item = T>, Self> {
+        // SAFETY: a write reads each position on the thread that then writes it.
+        unsafe { self.alias() }.map(function).write_to(self)
+    }
+
+    /// Replaces each item with what the function makes of it and of the item of `other` at the same position.
+    #[inline(always)]
+    pub fn update_with<Other: Indexed>(
+        self,
+        other: Other,
+        function: impl Fn(T, Other::Item) -> T + Sync,
+    ) -> Write<impl Indexed<Item = T>, Self> {
+        // SAFETY: as in `update`.
+        unsafe { self.alias() }.zip(other).map(move |(item, other)| function(item, other)).write_to(self)
+    }
+
+    /// Moves the items that the predicate accepts to the front, in order, and returns their number. The items after
+    /// them stay as they were.
+    #[inline(always)]
+    pub fn retain(self, predicate: impl Fn(&T) -> bool + Sync) -> To<Collect<impl Items<Item = T>>, Self, true> {
+        // SAFETY: compaction is safe in place; its kernel says why.
+        To { program: Collect(unsafe { self.alias() }.filter(predicate)), slices: self }
+    }
+
+    /// Moves the first item of each run of equal keys to the front, in order, and returns their number.
+    #[inline(always)]
+    pub fn dedup_by_key<K: PartialEq>(
+        self,
+        key: impl Fn(&T) -> K + Sync,
+    ) -> To<Collect<impl Items<Item = T>>, Self, true> {
+        // SAFETY: as in `retain`. A tile also reads the item before its own; the tile that holds that item overwrites
+        // it only if nothing has been dropped so far, and so with itself.
+        To { program: Collect(unsafe { self.alias() }.dedup_by_key(key)), slices: self }
+    }
+}

@@ -1,0 +1,143 @@
+//! The methods that need every item's position.
+
+use core::panic::Location;
+
+use super::Items;
+use crate::element::Element;
+use crate::kernels::find::Find;
+use crate::kernels::select::Partition;
+use crate::kernels::write::Write;
+use crate::number::Index;
+use crate::sink::Sink;
+use crate::source::{self, Chain, Dense, Gather, Map, Plain, Source, Strided, Window, WithPrevious};
+
+/// [`Items`] whose length is known before they run, like rayon's `IndexedParallelIterator`. This trait is sealed.
+pub trait Indexed: Dense + Items {
+    /// The number of items.
+    #[inline(always)]
+    fn len(&self) -> usize {
+        self.positions()
+    }
+
+    /// Whether there are no items.
+    #[inline(always)]
+    fn is_empty(&self) -> bool {
+        self.positions() == 0
+    }
+
+    /// Pairs each item with that of `other`. Unequal lengths make the call an error. For more sources there is
+    /// [`zip`](source::zip).
+    #[inline(always)]
+    fn zip<Other: Indexed>(self, other: Other) -> impl Indexed<Item = (Self::Item, Other::Item)> {
+        source::zip((self, other))
+    }
+
+    /// Yields `(index, item)`.
+    #[inline(always)]
+    fn enumerate(self) -> impl Indexed<Item = (usize, Self::Item)> {
+        Map::total(self, |position, item| (position, item))
+    }
+
+    /// The items from last to first.
+    #[inline(always)]
+    fn rev(self) -> impl Indexed<Item = Self::Item> {
+        Plain(Strided::<_, true>(self, 1))
+    }
+
+    /// Every `step`th item, from the first. A step of 0 makes the call an error.
+    #[inline(always)]
+    fn step_by(self, step: usize) -> impl Indexed<Item = Self::Item> {
+        Plain(Strided::<_, false>(self, step))
+    }
+
+    /// All but the first `count` items.
+    #[inline(always)]
+    fn skip(self, count: usize) -> impl Indexed<Item = Self::Item> {
+        Window::new(self, count, usize::MAX)
+    }
+
+    /// At most the first `count` items.
+    #[inline(always)]
+    fn take(self, count: usize) -> impl Indexed<Item = Self::Item> {
+        Window::new(self, 0, count)
+    }
+
+    /// These items, then those of `other`.
+    #[inline(always)]
+    fn chain(self, other: impl Indexed<Item = Self::Item>) -> impl Indexed<Item = Self::Item> {
+        Plain(Chain(self, other))
+    }
+
+    /// The item at each of `indices`. An index out of range makes the call an error.
+    #[inline(always)]
+    #[track_caller]
+    fn gather(self, indices: impl Indexed<Item: Index>) -> impl Indexed<Item = Self::Item> {
+        Plain(Gather(self, indices, Location::caller()))
+    }
+
+    /// Yields `(previous, item)` for each item, where the first has no previous one.
+    #[inline(always)]
+    fn with_previous(self) -> impl Indexed<Item = (Option<Self::Item>, Self::Item)> {
+        WithPrevious(self)
+    }
+
+    /// Each item with the next: one pair fewer than there are items.
+    #[inline(always)]
+    fn pairs(self) -> impl Indexed<Item = (Self::Item, Self::Item)> {
+        // SAFETY: only the first item has no previous one.
+        self.with_previous().skip(1).map(|(previous, item)| (unsafe { previous.unwrap_unchecked() }, item))
+    }
+
+    /// Keeps the first of each run of equal items.
+    #[inline(always)]
+    fn dedup(self) -> impl Items<Item = Self::Item>
+    where
+        Self::Item: PartialEq,
+    {
+        self.dedup_by(PartialEq::eq)
+    }
+
+    /// Drops each item that `same(previous, item)` finds to be the same as its neighbour before it.
+    #[inline(always)]
+    fn dedup_by(self, same: impl Fn(&Self::Item, &Self::Item) -> bool + Sync) -> impl Items<Item = Self::Item> {
+        self.with_previous().filter_map(move |(previous, item)| {
+            let is_first = previous.is_none_or(|previous| !same(&previous, &item));
+            is_first.then_some(item)
+        })
+    }
+
+    /// Keeps the first of each run of items with equal keys.
+    #[inline(always)]
+    fn dedup_by_key<K: PartialEq>(self, key: impl Fn(&Self::Item) -> K + Sync) -> impl Items<Item = Self::Item> {
+        self.dedup_by(move |previous, item| key(previous) == key(item))
+    }
+
+    /// The index of the first item that the predicate accepts. Stops early.
+    #[inline(always)]
+    fn position(
+        self,
+        predicate: impl Fn(Self::Item) -> bool + Sync,
+    ) -> Find<impl Source, impl Fn(Option<usize>) -> Option<usize> + Sync> {
+        Find { source: self.any(predicate).source, finish: |hit| hit }
+    }
+
+    /// Two new vectors: the items that the predicate accepts, and the others. Both keep their order.
+    #[inline(always)]
+    fn partition(
+        self,
+        predicate: impl Fn(&Self::Item) -> bool + Sync,
+    ) -> Partition<impl Indexed<Item = (bool, Self::Item)>>
+    where
+        Self::Item: Element,
+    {
+        Partition(self.map(move |item| (predicate(&item), item)))
+    }
+
+    /// Writes the items to a `SliceMut` of the same length, or unzips tuples into a tuple of them.
+    #[inline(always)]
+    fn write_to<K: Sink<Item = Self::Item>>(self, output: K) -> Write<Self, K> {
+        Write { source: self, sink: output }
+    }
+}
+
+impl<S: Dense> Indexed for S {}

@@ -1,0 +1,31 @@
+//! What `use devvec::kernel::*` gives a pipeline's module.
+
+pub use devvec_macros::{Element, pipeline};
+
+pub use crate::element::Element;
+pub use crate::items::{Indexed, Items};
+pub use crate::math::FloatMath;
+pub use crate::number::{Arithmetic, Integer, Number};
+pub use crate::random::Random;
+pub use crate::slice::{Slice, SliceMut};
+pub use crate::source::{from_fn, range, repeat, zip};
+
+/// On the host, `devvec` has its own traits of these names, which also check the type of the result.
+#[cfg(target_arch = "nvptx64")]
+#[allow(missing_docs)]
+mod results {
+    use crate::program::Program;
+
+    pub trait Action: Program {}
+    pub trait Reduction<T>: Program {}
+    pub trait Collection<T>: Program {}
+    pub trait Collections<A, B>: Program {}
+
+    impl<P: Program> Action for P {}
+    impl<P: Program, T> Reduction<T> for P {}
+    impl<P: Program, T> Collection<T> for P {}
+    impl<P: Program, A, B> Collections<A, B> for P {}
+}
+
+#[cfg(target_arch = "nvptx64")]
+pub use results::*;

@@ -1,0 +1,93 @@
+//! Copies bytes in aligned 16-byte loads and stores, however the two sides are offset.
+//!
+//! Where the offsets differ, a thread loads the two pieces that its store straddles and shifts them together. Its
+//! neighbour loads the second of them too, so that one comes from the cache.
+
+use super::fill::Byte;
+use crate::element::{Element, Fingerprint};
+use crate::fault::Misuse;
+use crate::program::{Bounds, Program};
+use crate::simt::{self, Registers, Word};
+use crate::slice::{Slice, SliceMut};
+
+/// Threads in a block.
+pub const THREADS: u32 = 256;
+/// Stores per thread.
+pub const ROWS: usize = 2;
+
+/// Copies between two byte slices that do not overlap.
+pub struct Copy<'a> {
+    /// The bytes to read.
+    pub input: Slice<'a, Byte>,
+    /// The bytes to write.
+    pub output: SliceMut<'a, Byte>,
+}
+
+/// The launch plan. It leaves fewer than [`THREADS`] bytes loose, at the two ends.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Plan {
+    /// Bytes before the first aligned store.
+    pub head: usize,
+    /// Aligned stores, all of whose aligned loads are inside the input.
+    pub stores: usize,
+}
+
+/// The 16 bytes that start `shift` bytes into eight words.
+#[inline(always)]
+fn shifted(mut words: [u32; 8], shift: usize) -> [u32; 4] {
+    for distance in [2, 1] {
+        for word in 0..8 - distance {
+            words[word] = if shift & (4 * distance) != 0 { words[word + distance] } else { words[word] };
+        }
+    }
+    core::array::from_fn(|word| ((u64::from(words[word + 1]) << 32 | u64::from(words[word])) >> (shift % 4 * 8)) as u32)
+}
+
+impl Program for Copy<'_> {
+    type Plan = Plan;
+    const PHASES: &'static [Bounds] = &[Bounds { threads: THREADS, blocks: 0 }];
+    const LAYOUT: Fingerprint = Byte::LAYOUT;
+
+    #[inline(always)]
+    fn check(&self) -> Result<(), Misuse> {
+        Misuse::same_len(self.output.len(), self.input.len())
+    }
+
+    #[inline(always)]
+    fn extent(&self) -> [usize; 2] {
+        [self.input.len(), 0]
+    }
+
+    #[inline(always)]
+    unsafe fn run<const PHASE: usize>(&self, Plan { head, stores }: Plan) {
+        let (input, output, thread) = (self.input.as_ptr(), self.output.as_ptr(), simt::thread() as usize);
+        let shift = (input.addr() + head) % 16;
+        let index = |row| (simt::block() as usize * ROWS + row) * THREADS as usize + thread;
+        // SAFETY: the plan keeps every load and store aligned and inside its slice.
+        unsafe {
+            let loose = if thread < head { thread } else { stores * 16 + thread };
+            if simt::block() == 0 && loose < self.input.len() {
+                simt::store(output.add(loose), simt::load(input.add(loose)));
+            }
+
+            let mut words = Registers::<Word>::new();
+            for row in 0..ROWS {
+                if index(row) < stores {
+                    let from = input.add(head + index(row) * 16 - shift).cast::<Word>();
+                    words.load(row * 8, 4, from);
+                    if shift != 0 {
+                        words.load(row * 8 + 4, 4, from.add(4));
+                    }
+                }
+            }
+            for row in 0..ROWS {
+                if index(row) < stores {
+                    let mut piece = Registers::new();
+                    piece.set(0, shifted(core::array::from_fn(|word| simt::freeze(words.get(row * 8 + word))), shift));
+                    piece.store(0, 1, output.add(head + index(row) * 16).cast());
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,93 @@
+//! The first position that yields an item. Warps take steps in order, and stop once an earlier hit is known.
+
+use crate::collective::block;
+use crate::element::{Element, Fingerprint};
+use crate::fault::Misuse;
+use crate::program::{Bounds, Program};
+use crate::simt::{self, LANES, Shared};
+use crate::source::{Shape, Source};
+
+/// Threads in a block.
+pub const THREADS: u32 = 256;
+/// Loads that a thread has in flight.
+const ROWS: usize = 4;
+
+/// Finds the first position that yields, and makes a result of it.
+pub struct Find<S, F> {
+    #[doc(hidden)]
+    pub source: S,
+    #[doc(hidden)]
+    pub finish: F,
+}
+
+/// The launch plan. The grid should be no larger than what runs at once.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Plan {
+    /// The complement of the first hit so far. Zero before and after the launch.
+    pub best: *mut u64,
+    /// Zero before and after the launch.
+    pub counter: *mut u32,
+    /// Gets the first hit, or `usize::MAX`.
+    pub result: *mut usize,
+}
+
+/// Positions that a warp takes at a time.
+pub const fn step<S: Source>() -> usize {
+    Shape::of::<S, ()>(ROWS).slots() * LANES as usize
+}
+
+impl<S: Source, R: Element, F: Fn(Option<usize>) -> R> Program for Find<S, F> {
+    type Plan = Plan;
+    const PHASES: &'static [Bounds] = &[Bounds { threads: THREADS, blocks: 0 }];
+    const LAYOUT: Fingerprint = R::LAYOUT;
+
+    #[inline(always)]
+    fn check(&self) -> Result<(), Misuse> {
+        self.source.check()
+    }
+
+    #[inline(always)]
+    fn extent(&self) -> [usize; 2] {
+        [self.source.positions(), 0]
+    }
+
+    #[inline(always)]
+    unsafe fn run<const PHASE: usize>(&self, plan: Plan) {
+        let (len, lane) = (self.source.positions(), simt::lane());
+        let mut start = simt::grid_thread() / LANES as usize * step::<S>();
+        let mut hit = usize::MAX;
+        // SAFETY: every position read is below the length, and the plan's addresses are valid.
+        unsafe {
+            while start < len {
+                // One lane asks, so that the cache line is not the limit.
+                let best = if lane == 0 { !simt::load_relaxed(plan.best) as usize } else { usize::MAX };
+                if len - start >= step::<S>() {
+                    let batch = const { Shape::of::<S, ()>(ROWS) }.striped(start, lane, LANES);
+                    let fetched = self.source.fetch(batch);
+                    batch.each(|spot| {
+                        if hit == usize::MAX && self.source.unpack(&fetched, spot).is_some() {
+                            hit = spot.position;
+                        }
+                    });
+                } else {
+                    let mut rest = (start + lane as usize..len).step_by(LANES as usize);
+                    hit = rest.find(|&position| self.source.item_at(position).is_some()).unwrap_or(hit);
+                }
+                start += (simt::blocks() * (THREADS / LANES)) as usize * step::<S>();
+                if simt::ballot(hit.min(best) < start) != 0 {
+                    break;
+                }
+            }
+            let first = crate::collective::warp::reduce_full(hit, &usize::min);
+            if lane == 0 && first != usize::MAX {
+                simt::atomic_max(plan.best, !first as u64);
+            }
+            simt::barrier();
+            if block::is_last(plan.counter, Shared::at(0)) && simt::thread() == 0 {
+                simt::store(plan.result, !simt::load_relaxed(plan.best) as usize);
+                simt::store_relaxed(plan.best, 0);
+            }
+        }
+    }
+}

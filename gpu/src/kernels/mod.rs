@@ -1,0 +1,47 @@
+//! One file per algorithm: its [`Program`], with its tuning beside it. The launch plan and the CPU form of each are in
+//! the file of the same name under `devvec`'s `execute`.
+
+use crate::element::Fingerprint;
+use crate::fault::Misuse;
+use crate::program::{Bounds, Program};
+
+pub mod copy;
+pub mod fill;
+pub mod find;
+pub mod reduce;
+pub mod scatter;
+pub mod select;
+pub mod write;
+
+/// A program whose results go to the caller's slices and not to a new vector. If `COUNTED`, they may be longer than the
+/// results, whose number is returned.
+///
+/// Only the host looks at the slices: the kernel finds their addresses in its plan.
+pub struct To<P, Slices, const COUNTED: bool> {
+    #[doc(hidden)]
+    pub program: P,
+    #[doc(hidden)]
+    pub slices: Slices,
+}
+
+impl<P: Program, Slices, const COUNTED: bool> Program for To<P, Slices, COUNTED> {
+    type Plan = P::Plan;
+    const PHASES: &'static [Bounds] = P::PHASES;
+    const LAYOUT: Fingerprint = P::LAYOUT;
+
+    #[inline(always)]
+    fn check(&self) -> Result<(), Misuse> {
+        self.program.check()
+    }
+
+    #[inline(always)]
+    fn extent(&self) -> [usize; 2] {
+        self.program.extent()
+    }
+
+    #[inline(always)]
+    unsafe fn run<const PHASE: usize>(&self, plan: P::Plan) {
+        // SAFETY: passed on to the caller.
+        unsafe { self.program.run::<PHASE>(plan) }
+    }
+}

@@ -1,0 +1,72 @@
+//! Writes each item of a source to the same position of a sink.
+
+use crate::element::{Element, Fingerprint};
+use crate::fault::Misuse;
+use crate::program::{Bounds, Program};
+use crate::simt::{self, Registers};
+use crate::sink::Sink;
+use crate::source::{Shape, Source};
+
+/// Threads in a block.
+pub const THREADS: u32 = 256;
+/// Loads that a thread has in flight from each array.
+const ROWS: usize = 2;
+
+/// Writes a dense source to a sink of its length.
+pub struct Write<S, K> {
+    #[doc(hidden)]
+    pub source: S,
+    #[doc(hidden)]
+    pub sink: K,
+}
+
+/// Positions that a block takes.
+pub const fn tile<S: Source>() -> usize {
+    Shape::of::<S, S::Item>(ROWS).slots() * THREADS as usize
+}
+
+/// One block's tile of [`Write`].
+///
+/// # Safety
+/// The source is dense and has passed its check, the sink has its length, and the grid has one block per tile.
+#[inline(always)]
+pub unsafe fn write_tile<S: Source<Item: Element>>(source: &S, sink: &impl Sink<Item = S::Item>) {
+    let (start, len) = (simt::block() as usize * tile::<S>(), source.positions());
+    // SAFETY: every position is below the length and has one thread, and the shape fits the items into registers.
+    unsafe {
+        if len - start >= tile::<S>() {
+            let batch = const { Shape::of::<S, S::Item>(ROWS) }.striped(start, simt::thread(), THREADS);
+            let (fetched, mut items) = (source.fetch(batch), Registers::new());
+            batch.each(|spot| items.set(spot.slot, source.unpack(&fetched, spot).unwrap_unchecked()));
+            sink.put_batch(batch, |slot| items.get(slot));
+        } else {
+            let mut position = start + simt::thread() as usize;
+            while position < len {
+                sink.put(position, source.item_at(position).unwrap_unchecked());
+                position += THREADS as usize;
+            }
+        }
+    }
+}
+
+impl<S: crate::source::Dense<Item: Element>, K: Sink<Item = S::Item>> Program for Write<S, K> {
+    type Plan = ();
+    const PHASES: &'static [Bounds] = &[Bounds { threads: THREADS, blocks: 0 }];
+    const LAYOUT: Fingerprint = S::Item::LAYOUT.number(tile::<S>() as u64);
+
+    #[inline(always)]
+    fn check(&self) -> Result<(), Misuse> {
+        self.source.check().and(self.sink.check_len(self.source.positions()))
+    }
+
+    #[inline(always)]
+    fn extent(&self) -> [usize; 2] {
+        [self.source.positions(), 0]
+    }
+
+    #[inline(always)]
+    unsafe fn run<const PHASE: usize>(&self, (): ()) {
+        // SAFETY: passed on to the caller.
+        unsafe { write_tile(&self.source, &self.sink) }
+    }
+}

@@ -1,0 +1,165 @@
+//! The numbers that sums and the built-in algorithms work on.
+
+use core::fmt::Debug;
+
+use num_traits::{AsPrimitive, Bounded, One, PrimInt, Unsigned, Zero};
+
+use crate::element::Element;
+
+/// An element that has a sum and a product: every integer and float, and the `half` and `num-complex` types.
+/// Integers wrap. This trait is sealed.
+pub trait Arithmetic: Element + Ring {}
+
+/// A primitive integer of up to 64 bits, `f32` or `f64`: a type that the built-in algorithms ship kernels for.
+/// This trait is sealed.
+pub trait Number: Arithmetic + PartialOrd + Debug + Primitive {}
+
+/// A [`Number`] that is an integer. This trait is sealed.
+pub trait Integer: Number + Ord + Bitwise {}
+
+/// A type that indices and offsets can have: `u32`, `u64` or `usize`. This trait is sealed.
+pub trait Index: Integer + Position {}
+
+/// The inside of [`Arithmetic`].
+#[doc(hidden)]
+pub trait Ring: Sized {
+    const ZERO: Self;
+    const ONE: Self;
+    fn plus(self, other: Self) -> Self;
+    fn times(self, other: Self) -> Self;
+}
+
+/// The inside of [`Number`]: mostly the types whose kernels it can share.
+#[doc(hidden)]
+pub trait Primitive: Zero + One + Bounded + AsPrimitive<u64> + AsPrimitive<i64> + AsPrimitive<f64> {
+    const IS_FLOAT: bool;
+    const IS_SIGNED: bool;
+    /// The type that compares the same: itself, but for `usize` and `isize`.
+    type Ordered: Number;
+    /// The type that adds and multiplies to the same bits.
+    type Wrapping: Number;
+    /// The unsigned integer of the same width.
+    type Bits: Integer + Unsigned;
+    fn to_raw(self) -> Self::Bits;
+    fn from_raw(bits: Self::Bits) -> Self;
+    /// `value as Self`, for a value that `Self` can hold, or for any integer if `Self` is one.
+    fn convert<T: Number>(value: T) -> Self;
+}
+
+/// The inside of [`Integer`].
+#[doc(hidden)]
+pub trait Bitwise: PrimInt {
+    /// The low bits of `value`.
+    fn truncate(value: u64) -> Self;
+}
+
+/// The inside of [`Index`].
+#[doc(hidden)]
+pub trait Position: Sized {
+    /// `u32` or `u64`.
+    type Shipped: Index;
+    fn position(self) -> usize;
+}
+
+macro_rules! rings {
+    ($zero:expr, $one:expr, $plus:ident, $times:ident: $($type:ty),*) => {$(
+        impl Arithmetic for $type {}
+
+        impl Ring for $type {
+            const ZERO: Self = $zero;
+            const ONE: Self = $one;
+
+            #[inline(always)]
+            fn plus(self, other: Self) -> Self {
+                self.$plus(other)
+            }
+
+            #[inline(always)]
+            fn times(self, other: Self) -> Self {
+                self.$times(other)
+            }
+        }
+    )*};
+}
+
+use core::ops::{Add, Mul};
+rings!(0, 1, wrapping_add, wrapping_mul: u8, u16, u32, u64, u128, usize, i8, i16, i32, i64, i128, isize);
+rings!(0.0, 1.0, add, mul: f32, f64);
+#[cfg(feature = "half")]
+rings!(Self::from_f32_const(0.0), Self::from_f32_const(1.0), add, mul: half::f16, half::bf16);
+#[cfg(feature = "num-complex")]
+rings!(Self::new(0.0, 0.0), Self::new(1.0, 0.0), add, mul: num_complex::Complex32, num_complex::Complex64);
+
+macro_rules! primitives {
+    ($is_float:literal: $($type:ty: $ordered:ty, $wrapping:ty, $bits:ty;)*) => {$(
+        impl Number for $type {}
+
+        impl Primitive for $type {
+            const IS_FLOAT: bool = $is_float;
+            const IS_SIGNED: bool = <$type>::MIN != Self::ZERO;
+            type Ordered = $ordered;
+            type Wrapping = $wrapping;
+            type Bits = $bits;
+
+            #[inline(always)]
+            fn to_raw(self) -> $bits {
+                <$bits>::from_ne_bytes(self.to_ne_bytes())
+            }
+
+            #[inline(always)]
+            fn from_raw(bits: $bits) -> Self {
+                Self::from_ne_bytes(bits.to_ne_bytes())
+            }
+
+            #[inline(always)]
+            fn convert<T: Number>(value: T) -> Self {
+                if $is_float { AsPrimitive::<f64>::as_(value) as Self } else { AsPrimitive::<u64>::as_(value) as Self }
+            }
+        }
+    )*};
+}
+
+macro_rules! integers {
+    ($($type:ty: $ordered:ty, $bits:ty;)*) => {$(
+        primitives!(false: $type: $ordered, $bits, $bits;);
+
+        impl Integer for $type {}
+
+        impl Bitwise for $type {
+            #[inline(always)]
+            fn truncate(value: u64) -> Self {
+                value as Self
+            }
+        }
+    )*};
+}
+
+primitives!(true: f32: f32, f32, u32; f64: f64, f64, u64;);
+integers! {
+    u8: u8, u8; u16: u16, u16; u32: u32, u32; u64: u64, u64; usize: u64, u64;
+    i8: i8, u8; i16: i16, u16; i32: i32, u32; i64: i64, u64; isize: i64, u64;
+}
+
+macro_rules! indices {
+    ($($type:ty: $shipped:ty),*) => {$(
+        impl Index for $type {}
+
+        impl Position for $type {
+            type Shipped = $shipped;
+
+            #[inline(always)]
+            fn position(self) -> usize {
+                self as usize
+            }
+        }
+    )*};
+}
+
+indices!(u32: u32, u64: u64, usize: u64);
+
+/// Whether `value` is a NaN.
+#[inline(always)]
+#[allow(clippy::eq_op)]
+pub fn is_nan<T: PartialEq>(value: &T) -> bool {
+    value != value
+}

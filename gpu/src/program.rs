@@ -1,0 +1,147 @@
+//! What the last step of a pipeline is to the machinery that launches it, and what crosses to the GPU.
+
+use core::marker::PhantomData;
+use core::mem::MaybeUninit;
+
+use crate::element::{Element, Fingerprint};
+use crate::fault::Misuse;
+use crate::simt;
+
+/// The most phases that a program can have: `#[pipeline]` makes this many entries, and the unused ones are dropped.
+pub const MAX_PHASES: usize = 4;
+
+/// The launch bounds of one phase.
+#[derive(Clone, Copy, Debug)]
+pub struct Bounds {
+    /// The most threads in a block.
+    pub threads: u32,
+    /// So many such blocks must fit a multiprocessor, which caps the registers. Zero leaves that to the compiler.
+    pub blocks: u32,
+}
+
+/// An algorithm with its inputs and outputs: the value of a pipeline's body.
+///
+/// The body runs on the host, which plans launches from it, and again in every GPU thread.
+pub trait Program: Sized {
+    /// What the host decides for a launch: `repr(C)`, at most 128 bytes of numbers and device addresses.
+    type Plan: Copy;
+
+    /// The kernels that the algorithm has.
+    const PHASES: &'static [Bounds];
+
+    /// The types that the host makes room for or reads back.
+    const LAYOUT: Fingerprint;
+
+    /// Finds what the lengths alone show to be wrong.
+    fn check(&self) -> Result<(), Misuse>;
+
+    /// The lengths that the plan rests on.
+    fn extent(&self) -> [usize; 2];
+
+    /// One GPU thread's share of a phase.
+    ///
+    /// # Safety
+    /// [`Self::check`] has passed, and the plan, grid and shared memory are what this program's host half made for
+    /// this extent.
+    unsafe fn run<const PHASE: usize>(&self, plan: Self::Plan);
+}
+
+/// What a pipeline's parameter can be: an element or a slice.
+///
+/// # Safety
+/// The value means the same on the GPU, and has nothing to drop.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be an argument of a pipeline",
+    note = "an argument is a `Slice`, a `SliceMut` or an `Element`"
+)]
+pub unsafe trait Argument {
+    /// The fingerprint of the layout.
+    const LAYOUT: Fingerprint;
+
+    /// Makes device memory unreadable, for the run of the body that only plans.
+    #[inline(always)]
+    fn blind(&mut self) {}
+}
+
+// SAFETY: that is what an element is.
+unsafe impl<T: Element> Argument for T {
+    const LAYOUT: Fingerprint = T::LAYOUT;
+}
+
+/// A list of arguments.
+#[repr(C)]
+pub struct Cons<A, Rest>(pub A, pub Rest);
+
+// SAFETY: holds nothing but arguments, at offsets that follow from their layouts.
+unsafe impl<A: Argument, Rest: Argument> Argument for Cons<A, Rest> {
+    const LAYOUT: Fingerprint = Fingerprint::of::<Self>().number(A::LAYOUT.0).number(Rest::LAYOUT.0);
+
+    #[inline(always)]
+    fn blind(&mut self) {
+        self.0.blind();
+        self.1.blind();
+    }
+}
+
+/// The part of a kernel's parameter that is the same for all.
+#[repr(C)]
+pub struct Header {
+    /// [`Program::extent`] as the host saw it.
+    pub extent: [usize; 2],
+    /// Room for a [`Program::Plan`].
+    pub plan: [MaybeUninit<u64>; 16],
+}
+
+/// A kernel's one parameter. One block, because zero-sized parameters would take no slot.
+#[repr(C)]
+pub struct Launch<A> {
+    /// What the host planned.
+    pub header: Header,
+    /// The pipeline's arguments.
+    pub arguments: A,
+}
+
+/// The constants of one kernel, as `asm!` can take them.
+pub trait Phase {
+    /// See [`Bounds::threads`].
+    const THREADS: u32;
+    /// See [`Bounds::blocks`].
+    const BLOCKS: u32;
+    /// See [`layout`].
+    const LAYOUT: u64;
+}
+
+struct PhaseOf<A, P, const PHASE: usize>(PhantomData<(A, P)>);
+
+impl<A: Argument, P: Program, const PHASE: usize> Phase for PhaseOf<A, P, PHASE> {
+    const THREADS: u32 = if PHASE < P::PHASES.len() { P::PHASES[PHASE].threads } else { 0 };
+    const BLOCKS: u32 = if PHASE < P::PHASES.len() { P::PHASES[PHASE].blocks } else { 0 };
+    const LAYOUT: u64 = layout::<A, P>();
+}
+
+/// The fingerprint of all that crosses between the host and the GPU in a call.
+pub const fn layout<A: Argument, P: Program>() -> u64 {
+    assert!(size_of::<Launch<A>>() <= 4096, "a pipeline's arguments must fit in 3952 bytes: pass a `Slice` instead");
+    assert!(align_of::<A>() <= 16, "a pipeline's argument cannot be aligned to more than 16 bytes");
+    assert!(size_of::<P::Plan>() <= 128 && align_of::<P::Plan>() <= 8 && P::PHASES.len() <= MAX_PHASES);
+    Fingerprint::of::<P::Plan>().number(A::LAYOUT.0).number(P::LAYOUT.0).0
+}
+
+/// The whole of a kernel: builds the program from its arguments, and runs one phase.
+///
+/// # Safety
+/// The launch is what the program's host half made.
+#[inline(always)]
+pub unsafe fn enter<const PHASE: usize, A: Argument, P: Program>(launch: Launch<A>, body: impl FnOnce(A) -> P) {
+    if const { PHASE < P::PHASES.len() } {
+        simt::announce::<PhaseOf<A, P, PHASE>>();
+        let (Header { extent, plan }, program) = (launch.header, body(launch.arguments));
+        // Safe code can make a body that differs between the targets. Its plan would not fit.
+        let here = program.extent();
+        if program.check().is_err() | (here[0] != extent[0]) | (here[1] != extent[1]) {
+            simt::trap();
+        }
+        // SAFETY: the host wrote a plan there, for this extent.
+        unsafe { program.run::<PHASE>(plan.as_ptr().cast::<P::Plan>().read()) }
+    }
+}

@@ -1,0 +1,112 @@
+//! Counter-based random numbers.
+
+use core::f64::consts::TAU;
+
+use crate::kernel::Element;
+use crate::simt::float::double::sqrt;
+use crate::items::Indexed;
+use crate::source::from_fn;
+
+/// An endless stream of random numbers, any of which can be had without those before it.
+///
+/// A seed gives the same bits on every back end and in every release. The generator is Philox4x32-10, with the seed as
+/// its key and the index and stream number as its counter. It is not for cryptography.
+#[derive(Clone, Copy, Debug, Element)]
+pub struct Random {
+    seed: u64,
+    stream: u64,
+}
+
+impl Random {
+    /// Stream 0 of this seed.
+    #[inline(always)]
+    pub const fn new(seed: u64) -> Self {
+        Self { seed, stream: 0 }
+    }
+
+    /// Another, independent stream of the same seed.
+    #[inline(always)]
+    pub const fn stream(self, stream: u64) -> Self {
+        Self { stream, ..self }
+    }
+
+    /// The 128 random bits at `index`.
+    #[inline(always)]
+    pub fn bits(self, index: usize) -> [u32; 4] {
+        let halves = |value: u64| (value as u32, (value >> 32) as u32);
+        let ((mut a, mut b), (mut c, mut d), mut key) = (halves(index as u64), halves(self.stream), halves(self.seed));
+        for _ in 0..10 {
+            let (first, second) = (halves(u64::from(a) * 0xd251_1f53), halves(u64::from(c) * 0xcd9e_8d57));
+            (a, b, c, d) = (second.1 ^ b ^ key.0, second.0, first.1 ^ d ^ key.1, first.0);
+            key = (key.0.wrapping_add(0x9e37_79b9), key.1.wrapping_add(0xbb67_ae85));
+        }
+        [a, b, c, d]
+    }
+
+    /// The uniform value at `index`: in `[0, 1)` for a float, over the whole type for an integer.
+    #[inline(always)]
+    pub fn uniform_at<T: Uniform>(self, index: usize) -> T {
+        let [low, high, ..] = self.bits(index);
+        T::from_random(u64::from(high) << 32 | u64::from(low))
+    }
+
+    /// The normal value at `index`, with mean 0 and standard deviation 1.
+    #[inline(always)]
+    pub fn normal_at<T: Normal>(self, index: usize) -> T {
+        let [a, b, c, d] = self.bits(index).map(u64::from);
+        let (radius, turn) = (1.0 - f64::from_random(b << 32 | a), f64::from_random(d << 32 | c));
+        // `libm` on every back end, because `std` may round differently.
+        T::from_normal(sqrt(-2.0 * libm::log(radius)) * libm::cos(TAU * turn))
+    }
+
+    /// The first `len` values of [`Self::uniform_at`], as a source.
+    #[inline(always)]
+    pub fn uniform<T: Uniform>(self, len: usize) -> impl Indexed<Item = T> {
+        from_fn(len, move |index| self.uniform_at(index))
+    }
+
+    /// The first `len` values of [`Self::normal_at`], as a source.
+    #[inline(always)]
+    pub fn normal<T: Normal>(self, len: usize) -> impl Indexed<Item = T> {
+        from_fn(len, move |index| self.normal_at(index))
+    }
+}
+
+/// A type that [`Random`] has uniform values of: every [`Number`](crate::number::Number). This trait is sealed.
+pub trait Uniform: crate::number::Number {
+    #[doc(hidden)]
+    fn from_random(bits: u64) -> Self;
+}
+
+impl<T: crate::number::Integer> Uniform for T {
+    #[inline(always)]
+    fn from_random(bits: u64) -> Self {
+        T::truncate(bits)
+    }
+}
+
+/// A type that [`Random`] has normal values of: `f32` or `f64`. This trait is sealed.
+pub trait Normal: Uniform {
+    #[doc(hidden)]
+    fn from_normal(value: f64) -> Self;
+}
+
+macro_rules! floats {
+    ($($type:ty),*) => {$(
+        impl Uniform for $type {
+            #[inline(always)]
+            fn from_random(bits: u64) -> Self {
+                (bits >> (64 - Self::MANTISSA_DIGITS)) as Self * (Self::EPSILON / 2.0)
+            }
+        }
+
+        impl Normal for $type {
+            #[inline(always)]
+            fn from_normal(value: f64) -> Self {
+                value as Self
+            }
+        }
+    )*};
+}
+
+floats!(f32, f64);

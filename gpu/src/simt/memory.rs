@@ -1,0 +1,269 @@
+//! Typed access to registers, shared memory and global memory, in the widest pieces that alignment allows.
+
+use core::marker::PhantomData;
+use core::mem::{ManuallyDrop, MaybeUninit};
+use core::ptr::copy_nonoverlapping;
+
+use super::{Piece, Word, load_global, load_shared, shared_base, store_global, store_shared};
+
+/// The widest piece that divides `bytes`.
+pub const fn piece_bytes(bytes: usize) -> usize {
+    1 << (bytes | 16).trailing_zeros()
+}
+
+#[inline(always)]
+unsafe fn read_pieces(to: *mut u8, bytes: usize, piece: usize, read: impl Fn(usize) -> Piece) {
+    for index in 0..bytes / piece {
+        // SAFETY: the caller has `bytes` of room at `to`, and a piece is at most 16 bytes.
+        unsafe { copy_nonoverlapping(read(index * piece).as_ptr().cast(), to.add(index * piece), piece) };
+    }
+}
+
+#[inline(always)]
+unsafe fn write_pieces(from: *const u8, bytes: usize, piece: usize, write: impl Fn(usize, Piece)) {
+    for index in 0..bytes / piece {
+        let mut words: Piece = [Word::uninit(); 4];
+        // SAFETY: the caller has `bytes` at `from`, and a piece is at most 16 bytes.
+        unsafe { copy_nonoverlapping(from.add(index * piece), words.as_mut_ptr().cast(), piece) };
+        write(index * piece, words);
+    }
+}
+
+/// Reads one item of global memory.
+///
+/// # Safety
+/// As for [`core::ptr::read`].
+#[inline(always)]
+pub unsafe fn load<T: Copy>(from: *const T) -> T {
+    // SAFETY: both arms read exactly the item, which is aligned to the piece.
+    unsafe {
+        if cfg!(not(target_arch = "nvptx64")) {
+            super::check_global(from.cast(), size_of::<T>());
+            return from.read();
+        }
+        let (mut item, piece) = (MaybeUninit::<T>::uninit(), const { piece_bytes(align_of::<T>()) });
+        read_pieces(item.as_mut_ptr().cast(), size_of::<T>(), piece, |at| load_global(from.byte_add(at).cast(), piece));
+        item.assume_init()
+    }
+}
+
+/// Writes one item of global memory.
+///
+/// # Safety
+/// As for [`core::ptr::write`].
+#[inline(always)]
+pub unsafe fn store<T: Copy>(to: *mut T, item: T) {
+    // SAFETY: both arms write exactly the item, which is aligned to the piece.
+    unsafe {
+        if cfg!(not(target_arch = "nvptx64")) {
+            super::check_global(to.cast(), size_of::<T>());
+            return to.write(item);
+        }
+        let piece = const { piece_bytes(align_of::<T>()) };
+        write_pieces((&raw const item).cast(), size_of::<T>(), piece, |at, words| {
+            store_global(to.byte_add(at).cast(), piece, words);
+        });
+    }
+}
+
+/// A thread's own array of up to [`Self::CAPACITY`] items.
+///
+/// Stable Rust cannot size an array by `size_of::<T>()`, so the room is fixed. It costs nothing: while every slot
+/// number is a constant after inlining and unrolling, only the slots in use become registers.
+#[repr(C)]
+pub union Registers<T> {
+    words: [Word; 64],
+    one: ManuallyDrop<T>,
+}
+
+impl<T: Copy> Registers<T> {
+    /// As many items as fit in 256 bytes, and at least one.
+    pub const CAPACITY: usize = match size_of::<T>() {
+        0 => usize::MAX,
+        size @ 1..=256 => 256 / size,
+        _ => 1,
+    };
+
+    /// No slot is set.
+    #[inline(always)]
+    #[allow(clippy::new_without_default)]
+    pub fn new() -> Self {
+        Self { words: [Word::uninit(); 64] }
+    }
+
+    /// The same room as whole registers. It holds one item rounded up to words, and at least one word.
+    #[inline(always)]
+    pub fn words(&mut self) -> *mut Word {
+        (&raw mut *self).cast()
+    }
+
+    /// # Safety
+    /// The slot has been set.
+    #[inline(always)]
+    pub unsafe fn get(&self, slot: usize) -> T {
+        // SAFETY: the union is aligned for `T`, and a slot that was set is inside it.
+        unsafe { (&raw const *self).cast::<T>().add(slot).read() }
+    }
+
+    /// # Safety
+    /// `slot` is below the capacity.
+    #[inline(always)]
+    pub unsafe fn set(&mut self, slot: usize, item: T) {
+        // SAFETY: the union is aligned for `T`, and the caller keeps inside it.
+        unsafe { self.words().cast::<T>().add(slot).write(item) }
+    }
+
+    /// Packs the first `slots` items into whole registers, as a wide load leaves them. Where a path of narrow loads
+    /// meets one of wide loads, this keeps the compiler from unpacking the latter instead, which would wait for them.
+    ///
+    /// # Safety
+    /// The slots are below the capacity.
+    #[inline(always)]
+    pub unsafe fn settle(&mut self, slots: usize) {
+        if cfg!(target_arch = "nvptx64") && align_of::<T>() != 4 {
+            for word in 0..slots * size_of::<T>() / 4 {
+                // SAFETY: any bytes may be moved as a `Word`, and the slots are inside the union.
+                unsafe { *self.words().add(word) = Word::new(super::freeze(*self.words().add(word))) };
+            }
+        }
+    }
+
+    /// Whether `width` items at `address` can be moved by [`Self::load`] and [`Self::store`].
+    #[inline(always)]
+    pub fn is_aligned(address: *const T, width: usize) -> bool {
+        address.addr().is_multiple_of(piece_bytes(width * size_of::<T>()))
+    }
+
+    #[inline(always)]
+    unsafe fn read(&mut self, slot: usize, width: usize, read: impl Fn(usize, usize) -> Piece) {
+        let (bytes, piece) = (width * size_of::<T>(), piece_bytes(width * size_of::<T>()));
+        // SAFETY: the caller keeps the slots below the capacity.
+        unsafe { read_pieces(self.words().cast::<T>().add(slot).cast(), bytes, piece, |at| read(at, piece)) }
+    }
+
+    #[inline(always)]
+    unsafe fn write(&self, slot: usize, width: usize, write: impl Fn(usize, usize, Piece)) {
+        let (bytes, piece) = (width * size_of::<T>(), piece_bytes(width * size_of::<T>()));
+        // SAFETY: the caller keeps the slots below the capacity.
+        unsafe {
+            let from = (&raw const *self).cast::<T>().add(slot).cast();
+            write_pieces(from, bytes, piece, |at, words| write(at, piece, words));
+        }
+    }
+
+    /// Sets `width` slots from global memory.
+    ///
+    /// # Safety
+    /// The slots are below the capacity; `from` has that many items and passes [`Self::is_aligned`].
+    #[inline(always)]
+    pub unsafe fn load(&mut self, slot: usize, width: usize, from: *const T) {
+        // SAFETY: passed on to the caller.
+        unsafe { self.read(slot, width, |at, piece| load_global(from.byte_add(at).cast(), piece)) }
+    }
+
+    /// Writes `width` slots to global memory.
+    ///
+    /// # Safety
+    /// The slots are set; `to` has room for them and passes [`Self::is_aligned`].
+    #[inline(always)]
+    pub unsafe fn store(&self, slot: usize, width: usize, to: *mut T) {
+        // SAFETY: passed on to the caller.
+        unsafe { self.write(slot, width, |at, piece, words| store_global(to.byte_add(at).cast(), piece, words)) }
+    }
+}
+
+/// The start of an array in the block's shared memory.
+///
+/// It is a 32-bit offset for `ld.shared` and `st.shared`: through a Rust pointer these become slow generic accesses.
+///
+/// For all the `unsafe` methods: the items lie inside the shared memory that the launch asked for; an item that is read
+/// has been written; and a barrier stands between two threads' accesses to one item, unless both read or are atomic.
+pub struct Shared<T> {
+    address: u32,
+    item: PhantomData<T>,
+}
+
+impl<T> Clone for Shared<T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T> Copy for Shared<T> {}
+
+impl<T: Copy> Shared<T> {
+    /// The bytes that `len` items take, rounded up so that another array can follow.
+    pub const fn bytes(len: u32) -> u32 {
+        (len * size_of::<T>() as u32).next_multiple_of(16)
+    }
+
+    /// The array that starts `offset` bytes, a multiple of 16, into shared memory.
+    #[inline(always)]
+    pub fn at(offset: u32) -> Self {
+        Self { address: shared_base() + offset, item: PhantomData }
+    }
+
+    /// The array without its first `count` items.
+    #[inline(always)]
+    pub fn skip(self, count: u32) -> Self {
+        Self { address: self.address.wrapping_add(count.wrapping_mul(size_of::<T>() as u32)), item: PhantomData }
+    }
+
+    /// The same bytes as items of another type, whose size's widest piece must divide the address.
+    #[inline(always)]
+    pub fn cast<U>(self) -> Shared<U> {
+        Shared { address: self.address, item: PhantomData }
+    }
+
+    /// The address that the shared-memory atomics take.
+    #[inline(always)]
+    pub fn address(self, index: u32) -> u32 {
+        self.skip(index).address
+    }
+
+    /// # Safety
+    /// See the type.
+    #[inline(always)]
+    pub unsafe fn read(self, index: u32) -> T {
+        let mut registers = Registers::new();
+        // SAFETY: one item always fits, and is aligned to its size's widest piece because the array starts on 16 bytes.
+        unsafe {
+            self.read_group(index, 1, &mut registers, 0);
+            registers.get(0)
+        }
+    }
+
+    /// # Safety
+    /// See the type.
+    #[inline(always)]
+    pub unsafe fn write(self, index: u32, item: T) {
+        let mut registers = Registers::new();
+        // SAFETY: as in `read`.
+        unsafe {
+            registers.set(0, item);
+            self.write_group(index, 1, &registers, 0);
+        }
+    }
+
+    /// Reads `width` items into the slots from `slot` on.
+    ///
+    /// # Safety
+    /// See the type. Also, the slots are below the capacity, and the items start at a multiple of `width`.
+    #[inline(always)]
+    pub unsafe fn read_group(self, index: u32, width: usize, registers: &mut Registers<T>, slot: usize) {
+        // SAFETY: passed on to the caller.
+        unsafe { registers.read(slot, width, |at, piece| load_shared(self.address(index) + at as u32, piece)) }
+    }
+
+    /// Writes `width` items from the slots from `slot` on.
+    ///
+    /// # Safety
+    /// As for [`Self::read_group`].
+    #[inline(always)]
+    pub unsafe fn write_group(self, index: u32, width: usize, registers: &Registers<T>, slot: usize) {
+        // SAFETY: passed on to the caller.
+        unsafe {
+            registers.write(slot, width, |at, piece, words| store_shared(self.address(index) + at as u32, piece, words));
+        }
+    }
+}

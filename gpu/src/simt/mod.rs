@@ -1,0 +1,79 @@
+//! The machine. All that is specific to the GPU or to its compiler is in `ptx`, which has a host twin for the emulator.
+//!
+//! Blocks are one-dimensional and a whole number of warps. Every lane of a warp must reach a warp operation, and every
+//! thread of a block the same barrier.
+
+use core::mem::MaybeUninit;
+
+#[cfg(target_arch = "nvptx64")]
+#[path = "ptx.rs"]
+mod machine;
+#[cfg(not(target_arch = "nvptx64"))]
+#[path = "twin.rs"]
+mod machine;
+mod memory;
+
+pub use machine::*;
+pub use memory::{Registers, Shared, load, piece_bytes, store};
+
+/// Threads in a warp.
+pub const LANES: u32 = 32;
+
+/// One register's worth of a value. It may be padding, so it can be moved but not looked at.
+pub type Word = MaybeUninit<u32>;
+
+/// What one load or store moves: its first 1, 2, 4, 8 or 16 bytes.
+pub type Piece = [Word; 4];
+
+/// Which lane a shuffle reads. A lane that would read past either end of the warp reads itself.
+#[derive(Clone, Copy)]
+pub enum Lane {
+    /// The lane of this number.
+    At(u32),
+    /// So many lanes before the caller.
+    Before(u32),
+    /// So many lanes after the caller.
+    After(u32),
+}
+
+/// This thread's place in its warp.
+#[inline(always)]
+pub fn lane() -> u32 {
+    thread() % LANES
+}
+
+/// This warp's place in its block.
+#[inline(always)]
+pub fn warp() -> u32 {
+    thread() / LANES
+}
+
+/// Warps in this block.
+#[inline(always)]
+pub fn warps() -> u32 {
+    threads() / LANES
+}
+
+/// This thread's place in the grid.
+#[inline(always)]
+pub fn grid_thread() -> usize {
+    block() as usize * threads() as usize + thread() as usize
+}
+
+/// The `value` of another lane.
+#[inline(always)]
+#[cfg_attr(not(target_arch = "nvptx64"), track_caller)]
+pub fn shuffle<T: Copy>(value: T, from: Lane) -> T {
+    let mut registers = Registers::new();
+    guard_warp();
+    // SAFETY: `Registers` always has room for one item, rounded up to words, and every word comes from the same lane,
+    // which the guard has shown to be alive.
+    unsafe {
+        registers.set(0, value);
+        for word in 0..size_of::<T>().div_ceil(4) {
+            let word = registers.words().add(word);
+            *word = shuffle_word(*word, from);
+        }
+        registers.get(0)
+    }
+}

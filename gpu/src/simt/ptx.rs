@@ -1,0 +1,308 @@
+//! The real machine. Its twin documents each function.
+//!
+//! - Barriers, shuffles and votes are LLVM intrinsics, because rustc does not mark `asm!` convergent.
+//! - Atomics are inline PTX, because `core`'s lose their ordering on this target and cannot name a scope.
+//! - `devvec-build` reads the `devvec.` comments, and deletes the `/*guard*/` lines from a kernel that cannot fault.
+//!
+//! A thread that faults leaves by `exit`, since `trap` would end the context for the whole process. The guards make its
+//! warp and block follow at their next exchange, before they could take garbage from it, and end every spin loop.
+#![allow(missing_docs, clippy::missing_safety_doc)]
+
+use core::arch::{asm, global_asm, nvptx};
+use core::panic::{Location, PanicInfo};
+
+use super::{Lane, Piece, Word};
+use crate::fault::{Alarm, Cause, Report};
+
+global_asm!(".extern .shared .align 16 .b8 devvec_shared[];", ".visible .global .align 8 .u64 devvec_fault;");
+
+#[allow(improper_ctypes)]
+unsafe extern "C" {
+    #[link_name = "llvm.nvvm.shfl.sync.idx.i32"]
+    safe fn shuffle_at(lanes: u32, word: Word, lane: u32, clamp: u32) -> Word;
+    #[link_name = "llvm.nvvm.shfl.sync.up.i32"]
+    safe fn shuffle_before(lanes: u32, word: Word, distance: u32, clamp: u32) -> Word;
+    #[link_name = "llvm.nvvm.shfl.sync.down.i32"]
+    safe fn shuffle_after(lanes: u32, word: Word, distance: u32, clamp: u32) -> Word;
+    #[link_name = "llvm.nvvm.vote.ballot.sync"]
+    safe fn vote(lanes: u32, yes: bool) -> u32;
+    #[link_name = "llvm.nvvm.bar.warp.sync"]
+    safe fn sync_warp(lanes: u32);
+}
+
+pub mod float {
+    pub use core::f32::math as single;
+    pub use core::f64::math as double;
+}
+
+#[inline(always)]
+pub fn thread() -> u32 {
+    // SAFETY: reads a special register.
+    unsafe { nvptx::_thread_idx_x() as u32 }
+}
+
+#[inline(always)]
+pub fn threads() -> u32 {
+    // SAFETY: reads a special register.
+    unsafe { nvptx::_block_dim_x() as u32 }
+}
+
+#[inline(always)]
+pub fn block() -> u32 {
+    // SAFETY: reads a special register.
+    unsafe { nvptx::_block_idx_x() as u32 }
+}
+
+#[inline(always)]
+pub fn blocks() -> u32 {
+    // SAFETY: reads a special register.
+    unsafe { nvptx::_grid_dim_x() as u32 }
+}
+
+#[inline(always)]
+pub fn barrier() {
+    // SAFETY: only synchronizes, or ends the thread.
+    unsafe {
+        nvptx::_syncthreads();
+        asm!(
+            "/*guard*/ {{ .reg .pred p; .reg .u32 n, all; setp.eq.u32 p, 0, 0; barrier.red.popc.u32 n, 0, p; \
+             mov.u32 all, %ntid.x; setp.ne.u32 p, n, all; @p exit; }}",
+            options(nostack)
+        );
+    }
+}
+
+#[inline(always)]
+pub(super) fn guard_warp() {
+    // SAFETY: only synchronizes, or ends the thread.
+    unsafe {
+        asm!(
+            "/*guard*/ {{ .reg .pred p; .reg .b32 m; setp.eq.u32 p, 0, 0; vote.sync.ballot.b32 m, p, -1; \
+             setp.ne.u32 p, m, -1; @p exit; }}",
+            options(nostack, nomem)
+        );
+    }
+}
+
+#[inline(always)]
+pub fn warp_barrier() {
+    guard_warp();
+    sync_warp(!0);
+}
+
+#[inline(always)]
+pub fn ballot(yes: bool) -> u32 {
+    guard_warp();
+    vote(!0, yes)
+}
+
+#[inline(always)]
+pub(super) fn shuffle_word(word: Word, from: Lane) -> Word {
+    match from {
+        Lane::At(lane) => shuffle_at(!0, word, lane, 31),
+        Lane::Before(distance) => shuffle_before(!0, word, distance, 0),
+        Lane::After(distance) => shuffle_after(!0, word, distance, 31),
+    }
+}
+
+#[inline(always)]
+pub fn pause(nanoseconds: u32) {
+    // SAFETY: the host points `devvec_fault` at an `Alarm`, whose first field is read, when it loads the module.
+    unsafe {
+        asm!(
+            "/*guard*/ {{ .reg .pred p; .reg .u64 a; .reg .u32 f; ld.global.u64 a, [devvec_fault]; \
+             ld.relaxed.gpu.global.u32 f, [a]; setp.ne.u32 p, f, 0; @p exit; }}",
+            options(nostack)
+        );
+        asm!("nanosleep.u32 {};", in(reg32) nanoseconds, options(nostack));
+    }
+}
+
+#[inline(always)]
+pub(super) fn shared_base() -> u32 {
+    let base;
+    // SAFETY: takes an address.
+    unsafe { asm!("mov.u32 {}, devvec_shared;", out(reg32) base, options(pure, nomem, nostack)) };
+    base
+}
+
+/// The loads and stores of one address space. `asm!` needs literals, so this cannot be generic.
+macro_rules! pieces {
+    ($space:literal, $load:ident($from:ty), $store:ident($to:ty), $register:ident) => {
+        #[inline(always)]
+        pub(super) unsafe fn $load(from: $from, bytes: usize) -> Piece {
+            let [mut a, mut b, mut c, mut d] = [Word::uninit(); 4];
+            // SAFETY: the caller gives an aligned address with `bytes` behind it.
+            unsafe {
+                match bytes {
+                    1 => asm!(concat!("ld.", $space, ".u8 {}, [{}];"), out(reg32) a, in($register) from,
+                        options(nostack, readonly)),
+                    2 => asm!(concat!("ld.", $space, ".u16 {}, [{}];"), out(reg32) a, in($register) from,
+                        options(nostack, readonly)),
+                    4 => asm!(concat!("ld.", $space, ".u32 {}, [{}];"), out(reg32) a, in($register) from,
+                        options(nostack, readonly)),
+                    8 => asm!(concat!("ld.", $space, ".v2.u32 {{{}, {}}}, [{}];"), out(reg32) a, out(reg32) b,
+                        in($register) from, options(nostack, readonly)),
+                    _ => asm!(concat!("ld.", $space, ".v4.u32 {{{}, {}, {}, {}}}, [{}];"), out(reg32) a, out(reg32) b,
+                        out(reg32) c, out(reg32) d, in($register) from, options(nostack, readonly)),
+                }
+            }
+            [a, b, c, d]
+        }
+
+        #[inline(always)]
+        pub(super) unsafe fn $store(to: $to, bytes: usize, [a, b, c, d]: Piece) {
+            // SAFETY: the caller gives an aligned address with room for `bytes`.
+            unsafe {
+                match bytes {
+                    1 => asm!(concat!("st.", $space, ".u8 [{}], {};"), in($register) to, in(reg32) a, options(nostack)),
+                    2 => asm!(concat!("st.", $space, ".u16 [{}], {};"), in($register) to, in(reg32) a, options(nostack)),
+                    4 => asm!(concat!("st.", $space, ".u32 [{}], {};"), in($register) to, in(reg32) a, options(nostack)),
+                    8 => asm!(concat!("st.", $space, ".v2.u32 [{}], {{{}, {}}};"), in($register) to, in(reg32) a,
+                        in(reg32) b, options(nostack)),
+                    _ => asm!(concat!("st.", $space, ".v4.u32 [{}], {{{}, {}, {}, {}}};"), in($register) to,
+                        in(reg32) a, in(reg32) b, in(reg32) c, in(reg32) d, options(nostack)),
+                }
+            }
+        }
+    };
+}
+
+pieces!("global", load_global(*const u8), store_global(*mut u8), reg64);
+pieces!("shared", load_shared(u32), store_shared(u32), reg32);
+
+#[inline(always)]
+pub(super) fn check_global(_: *const u8, _: usize) {}
+
+#[inline(always)]
+pub unsafe fn prefetch(address: *const u8) {
+    // SAFETY: a hint, at an address that the caller vouches for.
+    unsafe { asm!("prefetch.global.L2 [{}];", in(reg64) address, options(nostack, readonly)) };
+}
+
+#[inline(always)]
+pub fn fence() {
+    // SAFETY: only orders memory.
+    unsafe { asm!("fence.acq_rel.gpu;", options(nostack)) };
+}
+
+#[inline(always)]
+pub unsafe fn load_relaxed(from: *const u64) -> u64 {
+    let value;
+    // SAFETY: the caller gives a valid address.
+    unsafe { asm!("ld.relaxed.gpu.global.u64 {}, [{}];", out(reg64) value, in(reg64) from, options(nostack)) };
+    value
+}
+
+#[inline(always)]
+pub unsafe fn store_relaxed(to: *mut u64, value: u64) {
+    // SAFETY: the caller gives a valid address.
+    unsafe { asm!("st.relaxed.gpu.global.u64 [{}], {};", in(reg64) to, in(reg64) value, options(nostack)) };
+}
+
+#[inline(always)]
+pub fn freeze(word: Word) -> u32 {
+    let value;
+    // SAFETY: copies a register, which always holds some number.
+    unsafe { asm!("mov.b32 {}, {};", out(reg32) value, in(reg32) word, options(pure, nomem, nostack)) };
+    value
+}
+
+#[inline(always)]
+pub unsafe fn load_relaxed_u32(from: *const u32) -> u32 {
+    let value;
+    // SAFETY: the caller gives a valid address.
+    unsafe { asm!("ld.relaxed.gpu.global.u32 {}, [{}];", out(reg32) value, in(reg64) from, options(nostack)) };
+    value
+}
+
+#[inline(always)]
+pub unsafe fn store_relaxed_u32(to: *mut u32, value: u32) {
+    // SAFETY: the caller gives a valid address.
+    unsafe { asm!("st.relaxed.gpu.global.u32 [{}], {};", in(reg64) to, in(reg32) value, options(nostack)) };
+}
+
+#[inline(always)]
+pub unsafe fn take_ticket(counter: *mut u32, tickets: u32) -> u32 {
+    let ticket;
+    // SAFETY: the caller gives a valid address.
+    unsafe {
+        asm!("atom.relaxed.gpu.global.inc.u32 {}, [{}], {};", out(reg32) ticket, in(reg64) counter,
+            in(reg32) tickets - 1, options(nostack));
+    }
+    ticket
+}
+
+#[inline(always)]
+pub unsafe fn atomic_add(to: *mut u64, value: u64) {
+    // SAFETY: the caller gives a valid address.
+    unsafe { asm!("red.relaxed.gpu.global.add.u64 [{}], {};", in(reg64) to, in(reg64) value, options(nostack)) };
+}
+
+#[inline(always)]
+pub unsafe fn atomic_max(to: *mut u64, value: u64) {
+    // SAFETY: the caller gives a valid address.
+    unsafe { asm!("red.relaxed.gpu.global.max.u64 [{}], {};", in(reg64) to, in(reg64) value, options(nostack)) };
+}
+
+#[inline(always)]
+pub unsafe fn shared_add(address: u32, value: u32) -> u32 {
+    let old;
+    // SAFETY: the caller gives a valid address.
+    unsafe {
+        asm!("atom.relaxed.cta.shared.add.u32 {}, [{}], {};", out(reg32) old, in(reg32) address, in(reg32) value,
+            options(nostack));
+    }
+    old
+}
+
+#[inline(always)]
+pub unsafe fn shared_or(address: u32, bits: u32) {
+    // SAFETY: the caller gives a valid address.
+    unsafe { asm!("red.relaxed.cta.shared.or.b32 [{}], {};", in(reg32) address, in(reg32) bits, options(nostack)) };
+}
+
+#[inline(always)]
+pub fn announce<P: crate::program::Phase>() {
+    // SAFETY: a comment.
+    unsafe {
+        asm!("// devvec.kernel threads={} blocks={} layout={}", const P::THREADS, const P::BLOCKS, const P::LAYOUT,
+            options(nostack, nomem));
+    }
+}
+
+#[inline(always)]
+pub fn trap() -> ! {
+    // SAFETY: ends the kernel.
+    unsafe { nvptx::trap() }
+}
+
+#[cold]
+#[inline(never)]
+pub fn raise(cause: Cause, first: u64, second: u64, location: &Location) -> ! {
+    // SAFETY: the host points `devvec_fault` at an `Alarm` when it loads the module, and the exchange lets one thread
+    // alone write the report. The file name is cut to the room that it has.
+    unsafe {
+        let (alarm, raised): (*mut Alarm, u32);
+        asm!("// devvec.raise", "ld.global.u64 {}, [devvec_fault];", out(reg64) alarm, options(nostack));
+        asm!("atom.relaxed.gpu.global.exch.b32 {}, [{}], 1;", out(reg32) raised, in(reg64) alarm, options(nostack));
+        if raised == 0 {
+            let (report, file) = ((*alarm).report, location.file().as_bytes());
+            let kept = file.len().min(Report::FILE_BYTES);
+            for index in 0..kept {
+                (&raw mut (*report).file).cast::<u8>().add(index).write(*file.get_unchecked(file.len() - kept + index));
+            }
+            (*report).file_len = kept as u32;
+            (*report).line = location.line();
+            (*report).numbers = [first, second];
+            (*report).cause = Some(cause);
+        }
+        asm!("exit;", options(noreturn, nostack));
+    }
+}
+
+/// The message is left out: formatting it would put a stack frame into every kernel that can panic.
+#[panic_handler]
+fn panic(info: &PanicInfo) -> ! {
+    raise(Cause::Panic, 0, 0, info.location().unwrap_or(Location::caller()))
+}

@@ -1,0 +1,295 @@
+//! The host twin of the machine. It hands each operation to the [`Machine`] that the emulator has put on this thread.
+//!
+//! The `unsafe` functions need an aligned address in live device memory, or in the launch's shared memory.
+#![allow(clippy::missing_safety_doc)]
+
+use core::cell::Cell;
+use core::panic::Location;
+use core::ptr::copy_nonoverlapping;
+use std::boxed::Box;
+
+use super::{LANES, Lane, Piece, Word};
+use crate::fault::{Cause, Fault};
+
+/// Where the running GPU thread is.
+#[derive(Clone, Copy, Default)]
+pub struct Place {
+    /// Its number in the block.
+    pub thread: u32,
+    /// Threads in the block.
+    pub threads: u32,
+    /// The block's number.
+    pub block: u32,
+    /// Blocks in the grid.
+    pub blocks: u32,
+}
+
+/// What a thread does to shared memory.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Access {
+    /// A plain load.
+    Read,
+    /// A plain store.
+    Write,
+    /// An atomic change.
+    Atomic,
+}
+
+/// A GPU that runs one of its threads at a time.
+pub trait Machine {
+    /// Where the running thread is.
+    fn place(&self) -> Place;
+    /// Waits for the block.
+    fn barrier(&self, at: &'static Location<'static>);
+    /// Waits for the warp. Only an exchange that `orders_memory` separates shared-memory accesses.
+    fn exchange(&self, word: u32, orders_memory: bool, at: &'static Location<'static>) -> &[Cell<u32>; LANES as usize];
+    /// Lets other threads run. A thread that is `waiting` can get no further until they have.
+    fn pause(&self, waiting: bool);
+    /// Checks an access to shared memory, and gives its address.
+    fn shared(&self, address: u32, bytes: usize, access: Access) -> *mut u8;
+    /// Checks an access to global memory.
+    fn check_global(&self, address: *const u8, bytes: usize);
+}
+
+std::thread_local!(static MACHINE: Cell<Option<*const dyn Machine>> = const { Cell::new(None) });
+
+/// Runs `work` with `machine` as this thread's GPU.
+pub fn emulate<R>(machine: &(dyn Machine + 'static), work: impl FnOnce() -> R) -> R {
+    struct Restore(Option<*const dyn Machine>);
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            MACHINE.set(self.0);
+        }
+    }
+    let _restore = Restore(MACHINE.replace(Some(machine)));
+    work()
+}
+
+#[inline]
+fn with<R>(work: impl FnOnce(&dyn Machine) -> R) -> R {
+    // SAFETY: `emulate` removes the pointer before its borrow ends.
+    work(unsafe { &*MACHINE.get().expect("a kernel runs only on a GPU or the emulator") })
+}
+
+/// The float functions that are single instructions on the GPU, and exact everywhere.
+#[allow(missing_docs)]
+pub mod float {
+    pub mod single {
+        pub use libm::{ceilf as ceil, floorf as floor, fmaf as mul_add, sqrtf as sqrt, truncf as trunc};
+    }
+    pub mod double {
+        pub use libm::{ceil, floor, fma as mul_add, sqrt, trunc};
+    }
+}
+
+/// This thread's place in its block.
+pub fn thread() -> u32 {
+    with(|machine| machine.place().thread)
+}
+
+/// Threads in this block.
+pub fn threads() -> u32 {
+    with(|machine| machine.place().threads)
+}
+
+/// This block's place in the grid.
+pub fn block() -> u32 {
+    with(|machine| machine.place().block)
+}
+
+/// Blocks in the grid.
+pub fn blocks() -> u32 {
+    with(|machine| machine.place().blocks)
+}
+
+/// Waits for the block, and orders its memory accesses.
+#[track_caller]
+pub fn barrier() {
+    let at = Location::caller();
+    with(|machine| machine.barrier(at));
+}
+
+#[inline]
+pub(super) fn guard_warp() {}
+
+/// Waits for the warp, and orders its memory accesses.
+#[track_caller]
+pub fn warp_barrier() {
+    let at = Location::caller();
+    with(|machine| _ = machine.exchange(0, true, at));
+}
+
+/// One bit for each lane that says yes.
+#[track_caller]
+pub fn ballot(yes: bool) -> u32 {
+    let at = Location::caller();
+    with(|machine| machine.exchange(yes.into(), false, at).iter().rev().fold(0, |bits, vote| bits << 1 | vote.get()))
+}
+
+#[track_caller]
+pub(super) fn shuffle_word(word: Word, from: Lane) -> Word {
+    let (at, lane) = (Location::caller(), super::lane());
+    let from = match from {
+        Lane::At(other) => other % LANES,
+        Lane::Before(distance) => lane.checked_sub(distance).unwrap_or(lane),
+        Lane::After(distance) if lane + distance < LANES => lane + distance,
+        Lane::After(_) => lane,
+    };
+    Word::new(with(|machine| machine.exchange(freeze(word), false, at)[from as usize].get()))
+}
+
+/// The body of every spin loop: backs off, and ends the thread if another has faulted.
+pub fn pause(_nanoseconds: u32) {
+    with(|machine| machine.pause(true));
+}
+
+#[inline]
+pub(super) fn shared_base() -> u32 {
+    0
+}
+
+unsafe fn read(from: *const u8, bytes: usize) -> Piece {
+    assert!(from.addr().is_multiple_of(bytes), "misaligned load of {bytes} bytes");
+    let mut piece = [Word::uninit(); 4];
+    // SAFETY: the machine has checked the address, and a piece is at most 16 bytes.
+    unsafe { copy_nonoverlapping(from, piece.as_mut_ptr().cast(), bytes) };
+    piece
+}
+
+unsafe fn write(to: *mut u8, bytes: usize, piece: Piece) {
+    assert!(to.addr().is_multiple_of(bytes), "misaligned store of {bytes} bytes");
+    // SAFETY: as in `read`.
+    unsafe { copy_nonoverlapping(piece.as_ptr().cast(), to, bytes) };
+}
+
+pub(super) unsafe fn load_global(from: *const u8, bytes: usize) -> Piece {
+    check_global(from, bytes);
+    // SAFETY: just checked.
+    unsafe { read(from, bytes) }
+}
+
+pub(super) unsafe fn store_global(to: *mut u8, bytes: usize, piece: Piece) {
+    check_global(to, bytes);
+    // SAFETY: just checked.
+    unsafe { write(to, bytes, piece) }
+}
+
+pub(super) unsafe fn load_shared(from: u32, bytes: usize) -> Piece {
+    // SAFETY: the machine checks the address.
+    unsafe { read(with(|machine| machine.shared(from, bytes, Access::Read)), bytes) }
+}
+
+pub(super) unsafe fn store_shared(to: u32, bytes: usize, piece: Piece) {
+    // SAFETY: the machine checks the address.
+    unsafe { write(with(|machine| machine.shared(to, bytes, Access::Write)), bytes, piece) }
+}
+
+/// The CPU back end reads and writes through here too, so without the emulator this must cost nothing.
+#[inline(always)]
+pub(super) fn check_global(address: *const u8, bytes: usize) {
+    if cfg!(feature = "emulator") && bytes > 0 && MACHINE.get().is_some() {
+        with(|machine| machine.check_global(address, bytes));
+    }
+}
+
+/// Starts to bring the line at `address` into the L2 cache.
+pub unsafe fn prefetch(address: *const u8) {
+    check_global(address, 1);
+}
+
+/// Orders this thread's memory accesses for the whole device.
+pub fn fence() {}
+
+/// Some number: the word's bytes where they are set.
+#[inline]
+pub fn freeze(mut word: Word) -> u32 {
+    // SAFETY: the empty assembly may have written anything to the word, so the compiler must treat it as set.
+    unsafe {
+        core::arch::asm!("/* {} */", in(reg) word.as_mut_ptr(), options(nostack, preserves_flags));
+        word.assume_init()
+    }
+}
+
+/// Other blocks may run just before any atomic access.
+unsafe fn atomic<T: Copy>(address: *const T, change: impl FnOnce(T) -> T) -> T {
+    with(|machine| machine.pause(false));
+    // SAFETY: the caller gives a valid address, and one GPU thread runs at a time.
+    unsafe {
+        let old = super::load(address);
+        address.cast_mut().write(change(old));
+        old
+    }
+}
+
+/// An atomic load that orders nothing.
+pub unsafe fn load_relaxed(from: *const u64) -> u64 {
+    // SAFETY: passed on to the caller.
+    unsafe { atomic(from, |old| old) }
+}
+
+/// An atomic store that orders nothing.
+pub unsafe fn store_relaxed(to: *mut u64, value: u64) {
+    // SAFETY: passed on to the caller.
+    unsafe { atomic(to, |_| value) };
+}
+
+/// [`load_relaxed`] of 32 bits.
+pub unsafe fn load_relaxed_u32(from: *const u32) -> u32 {
+    // SAFETY: passed on to the caller.
+    unsafe { atomic(from, |old| old) }
+}
+
+/// [`store_relaxed`] of 32 bits.
+pub unsafe fn store_relaxed_u32(to: *mut u32, value: u32) {
+    // SAFETY: passed on to the caller.
+    unsafe { atomic(to, |_| value) };
+}
+
+/// The next of `tickets` numbers. Taking the last one sets the counter back to zero.
+pub unsafe fn take_ticket(counter: *mut u32, tickets: u32) -> u32 {
+    // SAFETY: passed on to the caller.
+    unsafe { atomic(counter, |old| (old + 1) % tickets) }
+}
+
+/// Adds to global memory.
+pub unsafe fn atomic_add(to: *mut u64, value: u64) {
+    // SAFETY: passed on to the caller.
+    unsafe { atomic(to, |old| old.wrapping_add(value)) };
+}
+
+/// Raises global memory to at least `value`.
+pub unsafe fn atomic_max(to: *mut u64, value: u64) {
+    // SAFETY: passed on to the caller.
+    unsafe { atomic(to, |old| old.max(value)) };
+}
+
+fn shared_atomic(address: u32, change: impl FnOnce(u32) -> u32) -> u32 {
+    let word = with(|machine| machine.shared(address, 4, Access::Atomic)).cast::<u32>();
+    // SAFETY: the machine has checked the address.
+    unsafe { word.replace(change(*word)) }
+}
+
+/// Adds to shared memory, and gives the old value.
+pub unsafe fn shared_add(address: u32, value: u32) -> u32 {
+    shared_atomic(address, |old| old.wrapping_add(value))
+}
+
+/// Sets bits in shared memory.
+pub unsafe fn shared_or(address: u32, bits: u32) {
+    shared_atomic(address, |old| old | bits);
+}
+
+/// Tells `devvec-build` that this entry is a kernel, with its launch bounds and layout fingerprint.
+pub fn announce<P: crate::program::Phase>() {}
+
+/// Ends the kernel, and on a GPU the context with it.
+pub fn trap() -> ! {
+    panic!("the pipeline's lengths differ between the host and the device")
+}
+
+/// Ends this thread, and makes the call return an error.
+#[cold]
+pub fn raise(cause: Cause, first: u64, second: u64, location: &Location) -> ! {
+    let (file, line) = (location.file().into(), location.line());
+    std::panic::resume_unwind(Box::new(Fault { cause, numbers: [first, second], file, line }))
+}

@@ -1,0 +1,107 @@
+//! Where items go.
+
+use crate::element::Element;
+use crate::fault::Misuse;
+use crate::simt::{self, Registers};
+use crate::slice::SliceMut;
+use crate::source::Batch;
+
+/// A `SliceMut`, or a tuple of up to eight, among which tuples of items are split. This trait is sealed.
+///
+/// # Safety
+/// Once `check_len(len)` has passed, every position below `len` can be written.
+pub unsafe trait Sink: Sync + sealed::Sealed {
+    /// What it takes.
+    type Item: Element;
+
+    #[doc(hidden)]
+    fn check_len(&self, len: usize) -> Result<(), Misuse>;
+
+    /// # Safety
+    /// The position is below the length, and no other thread uses it.
+    #[doc(hidden)]
+    unsafe fn put(&self, position: usize, item: Self::Item);
+
+    /// Writes the item that `item` gives for each slot.
+    ///
+    /// # Safety
+    /// As for `put`, for each live position. A row of items fits in `Registers`.
+    #[doc(hidden)]
+    unsafe fn put_batch(&self, batch: Batch, item: impl Fn(usize) -> Self::Item);
+}
+
+mod sealed {
+    pub trait Sealed {}
+}
+
+impl<T> sealed::Sealed for SliceMut<'_, T> {}
+
+// SAFETY: the positions are the items that `from_raw_parts` was promised.
+unsafe impl<T: Element> Sink for SliceMut<'_, T> {
+    type Item = T;
+
+    #[inline(always)]
+    fn check_len(&self, len: usize) -> Result<(), Misuse> {
+        Misuse::same_len(len, self.len())
+    }
+
+    #[inline(always)]
+    unsafe fn put(&self, position: usize, item: T) {
+        // SAFETY: passed on to the caller.
+        unsafe { simt::store(self.as_ptr().add(position), item) }
+    }
+
+    #[inline(always)]
+    unsafe fn put_batch(&self, batch: Batch, item: impl Fn(usize) -> T) {
+        // SAFETY: passed on to the caller. Rows lie a multiple of the width apart, so all are aligned if the first is.
+        unsafe {
+            if Registers::is_aligned(self.as_ptr().wrapping_add(batch.first), batch.shape.width) {
+                batch.each_row(|row| {
+                    let mut items = Registers::new();
+                    batch.each_in_row(row, |spot| items.set(spot.column, item(spot.slot)));
+                    items.store(0, batch.shape.width, self.as_ptr().add(row.position));
+                });
+            } else {
+                batch.each(|spot| self.put(spot.position, item(spot.slot)));
+            }
+        }
+    }
+}
+
+macro_rules! tuples {
+    ($(($($type:ident $index:tt),+))*) => {$(
+        impl<$($type),+> sealed::Sealed for ($($type,)+) {}
+
+        // SAFETY: `check_len` asks every sink.
+        unsafe impl<$($type: Sink),+> Sink for ($($type,)+) {
+            type Item = ($($type::Item,)+);
+
+            #[inline(always)]
+            fn check_len(&self, len: usize) -> Result<(), Misuse> {
+                Ok(())$(.and(self.$index.check_len(len)))+
+            }
+
+            #[inline(always)]
+            unsafe fn put(&self, position: usize, item: Self::Item) {
+                // SAFETY: passed on to the caller.
+                unsafe { $(self.$index.put(position, item.$index);)+ }
+            }
+
+            #[inline(always)]
+            unsafe fn put_batch(&self, batch: Batch, item: impl Fn(usize) -> Self::Item) {
+                // SAFETY: passed on to the caller.
+                unsafe { $(self.$index.put_batch(batch, |slot| item(slot).$index);)+ }
+            }
+        }
+    )*};
+}
+
+tuples! {
+    (A 0, B 1)
+    (A 0, B 1, C 2)
+    (A 0, B 1, C 2, D 3)
+    (A 0, B 1, C 2, D 3, E 4)
+    (A 0, B 1, C 2, D 3, E 4, F 5)
+    (A 0, B 1, C 2, D 3, E 4, F 5, G 6)
+    (A 0, B 1, C 2, D 3, E 4, F 5, G 6, H 7)
+}

@@ -1,0 +1,210 @@
+//! Device memory as a pipeline sees it.
+
+use core::marker::PhantomData;
+use core::ops;
+use core::panic::Location;
+
+use crate::element::{Element, Fingerprint};
+use crate::fault::{self, Cause, Misuse};
+use crate::program::Argument;
+use crate::simt::{self, Registers};
+use crate::source::{Batch, Dense, Source, Spot, width_for};
+
+/// Device memory that a pipeline reads: a source of its items, which a closure can also capture and index.
+///
+/// Its items can be read only inside closures. The rest of the body also runs on the host, where they are not.
+#[repr(C)]
+pub struct Slice<'a, T> {
+    start: *const T,
+    len: usize,
+    /// The length, or zero in the run of the body that only plans.
+    readable: usize,
+    borrow: PhantomData<&'a [T]>,
+}
+
+impl<T> Clone for Slice<'_, T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T> Copy for Slice<'_, T> {}
+
+// SAFETY: it stands for a `&[T]`.
+unsafe impl<T: Sync> Sync for Slice<'_, T> {}
+
+impl<'a, T: Element> Slice<'a, T> {
+    /// # Safety
+    /// `len` items at `start` are valid and stay unchanged for `'a`, on the device that runs the pipeline.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub unsafe fn from_raw_parts(start: *const T, len: usize) -> Self {
+        Self { start, len, readable: len, borrow: PhantomData }
+    }
+
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn as_ptr(&self) -> *const T {
+        self.start
+    }
+
+    /// The number of items.
+    #[inline(always)]
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Whether there are no items.
+    #[inline(always)]
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// All the items, for a closure to use the methods of Rust's slices on.
+    #[inline(always)]
+    #[track_caller]
+    pub fn as_slice(&self) -> &'a [T] {
+        if cfg!(not(target_arch = "nvptx64")) && self.readable != self.len {
+            simt::raise(Cause::EagerRead, 0, 0, Location::caller());
+        }
+        // SAFETY: the slice is not blind, so this is the device that `from_raw_parts` was promised the items on.
+        unsafe { core::slice::from_raw_parts(self.start, self.len) }
+    }
+
+    /// The item at `index`, if there is one.
+    #[inline(always)]
+    #[track_caller]
+    pub fn get(&self, index: usize) -> Option<T> {
+        self.as_slice().get(index).copied()
+    }
+}
+
+impl<T: Element> ops::Index<usize> for Slice<'_, T> {
+    type Output = T;
+
+    #[inline(always)]
+    #[track_caller]
+    fn index(&self, index: usize) -> &T {
+        fault::check_index(index, self.len, Location::caller());
+        // SAFETY: just checked.
+        unsafe { self.as_slice().get_unchecked(index) }
+    }
+}
+
+// SAFETY: the address is a device address, and nothing is owned.
+unsafe impl<T: Element> Argument for Slice<'_, T> {
+    const LAYOUT: Fingerprint = Fingerprint::of::<Self>().field::<T>(0);
+
+    #[inline(always)]
+    fn blind(&mut self) {
+        self.readable = 0;
+    }
+}
+
+// SAFETY: the positions are the items that `from_raw_parts` was promised.
+unsafe impl<T: Element> Source for Slice<'_, T> {
+    type Item = T;
+    /// The items, and whether they fitted.
+    type Fetched = (Registers<T>, bool);
+    const DENSE: bool = true;
+    const BYTES: usize = size_of::<T>();
+    const WIDTH: usize = width_for(size_of::<T>());
+
+    #[inline(always)]
+    fn positions(&self) -> usize {
+        self.len
+    }
+
+    #[inline(always)]
+    fn check(&self) -> Result<(), Misuse> {
+        Misuse::unless(size_of::<T>() > 0 || self.len <= isize::MAX as usize, "a pipeline has at most isize::MAX items")
+    }
+
+    #[inline(always)]
+    fn arrays(&self, position: usize, visit: &mut impl FnMut(*const u8, usize)) {
+        visit(self.start.wrapping_add(position).cast(), size_of::<T>());
+    }
+
+    #[inline(always)]
+    unsafe fn item_at(&self, position: usize) -> Option<T> {
+        // SAFETY: the caller keeps below the length.
+        Some(unsafe { simt::load(self.start.add(position)) })
+    }
+
+    #[inline(always)]
+    unsafe fn fetch(&self, batch: Batch) -> Self::Fetched {
+        let (mut items, width) = (Registers::new(), batch.shape.width);
+        let fits = batch.shape.slots() <= Registers::<T>::CAPACITY;
+        // SAFETY: the caller keeps the batch below the length, and the slots fit. Rows lie a multiple of the width
+        // apart, so all are aligned if the first is.
+        unsafe {
+            if fits && Registers::is_aligned(self.start.wrapping_add(batch.first), width) {
+                batch.each_row(|row| items.load(row.slot, width, self.start.add(row.position)));
+            } else if fits {
+                batch.each(|spot| items.set(spot.slot, self.dense_at(spot.position)));
+                items.settle(batch.shape.slots());
+            }
+        }
+        (items, fits)
+    }
+
+    #[inline(always)]
+    unsafe fn unpack(&self, (items, fits): &Self::Fetched, spot: Spot) -> Option<T> {
+        // SAFETY: `fetch` set the slot if it fitted.
+        unsafe { if *fits { Some(items.get(spot.slot)) } else { self.item_at(spot.position) } }
+    }
+}
+
+// SAFETY: `DENSE` is true.
+unsafe impl<T: Element> Dense for Slice<'_, T> {}
+
+/// Device memory that a pipeline writes to, or changes in place.
+#[repr(C)]
+pub struct SliceMut<'a, T> {
+    items: Slice<'a, T>,
+    borrow: PhantomData<&'a mut [T]>,
+}
+
+impl<'a, T: Element> SliceMut<'a, T> {
+    /// # Safety
+    /// `len` items at `start` are for this slice alone for `'a`, on the device that runs the pipeline.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub unsafe fn from_raw_parts(start: *mut T, len: usize) -> Self {
+        // SAFETY: `items` is read only through `alias`.
+        Self { items: unsafe { Slice::from_raw_parts(start, len) }, borrow: PhantomData }
+    }
+
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn as_ptr(&self) -> *mut T {
+        self.items.start.cast_mut()
+    }
+
+    /// The same items as a source, for an algorithm that works in place.
+    ///
+    /// # Safety
+    /// No user's code gets the alias, and the algorithm never reads an item while another thread may change it.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub unsafe fn alias(&self) -> Slice<'a, T> {
+        self.items
+    }
+
+    /// The number of items.
+    #[inline(always)]
+    pub fn len(&self) -> usize {
+        self.items.len
+    }
+
+    /// Whether there are no items.
+    #[inline(always)]
+    pub fn is_empty(&self) -> bool {
+        self.items.is_empty()
+    }
+}
+
+// SAFETY: the address is a device address, and nothing is owned.
+unsafe impl<T: Element> Argument for SliceMut<'_, T> {
+    const LAYOUT: Fingerprint = Slice::<T>::LAYOUT;
+}

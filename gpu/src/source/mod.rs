@@ -1,0 +1,127 @@
+//! Lazy inputs. Every kernel reads through [`Source`], so a chain of adaptors fuses into it.
+//!
+//! A source has a number of positions, each of which yields one item or, after a filter, none. There are two ways to
+//! read it. [`Source::item_at`] reads one position. The fast way has two steps: [`Source::fetch`] issues the widest
+//! loads for a whole [`Batch`] of positions, and only then does [`Source::unpack`] run the closures on each, so that
+//! no branch in a user's code comes between the loads.
+
+use crate::fault::Misuse;
+use crate::simt;
+
+mod batch;
+mod map;
+mod plain;
+mod previous;
+mod window;
+mod zip;
+
+pub use batch::{Batch, Shape, Spot, width_for};
+pub use map::{Map, Step};
+pub use plain::{Chain, Gather, Plain, Strided, from_fn, range, repeat};
+pub use previous::WithPrevious;
+pub use window::Window;
+pub use zip::{Zip, zip};
+
+/// A lazy input.
+///
+/// # Safety
+/// Once `check` has passed, every position below `positions` can be read, and yields an item if `DENSE`.
+pub unsafe trait Source: Sized + Sync {
+    /// What a position yields.
+    type Item;
+
+    /// The registers that a batch is loaded into.
+    #[doc(hidden)]
+    type Fetched;
+
+    /// Whether every position yields an item.
+    #[doc(hidden)]
+    const DENSE: bool;
+
+    /// The bytes that `fetch` loads for each position.
+    #[doc(hidden)]
+    const BYTES: usize;
+
+    /// The positions in a row that make all those loads 16 bytes wide.
+    #[doc(hidden)]
+    const WIDTH: usize;
+
+    #[doc(hidden)]
+    fn positions(&self) -> usize;
+
+    /// Finds what the lengths alone show to be wrong.
+    #[doc(hidden)]
+    fn check(&self) -> Result<(), Misuse>;
+
+    /// Calls `visit` with the address and item size of each array that `fetch` would read at `position`.
+    #[doc(hidden)]
+    fn arrays(&self, position: usize, visit: &mut impl FnMut(*const u8, usize));
+
+    /// # Safety
+    /// `check` has passed, and the position is below `positions`.
+    #[doc(hidden)]
+    unsafe fn item_at(&self, position: usize) -> Option<Self::Item>;
+
+    /// # Safety
+    /// As for `item_at`, for each live position of the batch.
+    #[doc(hidden)]
+    unsafe fn fetch(&self, batch: Batch) -> Self::Fetched;
+
+    /// # Safety
+    /// The spot is a live one of the batch that was fetched.
+    #[doc(hidden)]
+    unsafe fn unpack(&self, fetched: &Self::Fetched, spot: Spot) -> Option<Self::Item>;
+}
+
+/// A source whose every position yields an item.
+///
+/// # Safety
+/// `DENSE` is true.
+#[diagnostic::on_unimplemented(
+    message = "the length of this pipeline is not known before it runs",
+    note = "after `filter` or `filter_map` items have no positions: zip, enumerate or scan before filtering"
+)]
+pub unsafe trait Dense: Source {
+    /// # Safety
+    /// As for `item_at`.
+    #[doc(hidden)]
+    #[inline(always)]
+    unsafe fn dense_at(&self, position: usize) -> Self::Item {
+        // SAFETY: passed on to the caller, and a dense source always yields.
+        unsafe { self.item_at(position).unwrap_unchecked() }
+    }
+
+    /// # Safety
+    /// As for `unpack`.
+    #[doc(hidden)]
+    #[inline(always)]
+    unsafe fn unpack_dense(&self, fetched: &Self::Fetched, spot: Spot) -> Self::Item {
+        // SAFETY: passed on to the caller, and a dense source always yields.
+        unsafe { self.unpack(fetched, spot).unwrap_unchecked() }
+    }
+}
+
+/// How many positions come before the first at which the source's first array is aligned to 16 bytes.
+pub fn lead<S: Source>(source: &S) -> usize {
+    let mut lead = None;
+    source.arrays(0, &mut |address, size| {
+        lead.get_or_insert_with(|| (0..16).find(|skip| (address.addr() + skip * size).is_multiple_of(16)).unwrap_or(0));
+    });
+    lead.unwrap_or(0).min(source.positions())
+}
+
+/// The block starts to bring the arrays behind `count` positions from `first` into the L2 cache. Positions past the end
+/// are left out.
+#[inline(always)]
+pub fn prefetch<S: Source>(source: &S, first: usize, count: u32) {
+    const LINE: u32 = 128;
+    let count = source.positions().saturating_sub(first).min(count as usize) as u32;
+    source.arrays(first, &mut |address, size| {
+        let mut offset = simt::thread() * LINE;
+        while offset < count * size as u32 {
+            // SAFETY: the offset is inside the positions that the array has.
+            unsafe { simt::prefetch(address.wrapping_add(offset as usize)) };
+            offset += simt::threads() * LINE;
+        }
+    });
+}

@@ -1,0 +1,80 @@
+//! `zip`.
+
+use super::{Batch, Dense, Source, Spot};
+use crate::fault::Misuse;
+
+/// A tuple of sources, read side by side.
+#[derive(Clone, Copy)]
+pub struct Zip<Sources>(Sources);
+
+/// Reads a tuple of two to eight sources side by side. Unequal lengths make the call an error.
+#[inline(always)]
+pub fn zip<Sources>(sources: Sources) -> Zip<Sources>
+where
+    Zip<Sources>: Dense,
+{
+    Zip(sources)
+}
+
+macro_rules! tuples {
+    ($(($($type:ident $index:tt),+))*) => {$(
+        // SAFETY: `check` shows that all the sources have the first one's positions.
+        unsafe impl<$($type: Dense),+> Source for Zip<($($type,)+)> {
+            type Item = ($($type::Item,)+);
+            type Fetched = ($($type::Fetched,)+);
+            const DENSE: bool = true;
+            const BYTES: usize = 0 $(+ $type::BYTES)+;
+            const WIDTH: usize = 1 << (0 $(| $type::WIDTH)+).ilog2();
+
+            #[inline(always)]
+            fn positions(&self) -> usize {
+                self.0.0.positions()
+            }
+
+            #[inline(always)]
+            fn check(&self) -> Result<(), Misuse> {
+                $(
+                    self.0.$index.check()?;
+                    Misuse::same_len(self.positions(), self.0.$index.positions())?;
+                )+
+                Ok(())
+            }
+
+            #[inline(always)]
+            fn arrays(&self, position: usize, visit: &mut impl FnMut(*const u8, usize)) {
+                $(self.0.$index.arrays(position, visit);)+
+            }
+
+            #[inline(always)]
+            unsafe fn item_at(&self, position: usize) -> Option<Self::Item> {
+                // SAFETY: passed on to the caller.
+                unsafe { Some(($(self.0.$index.dense_at(position),)+)) }
+            }
+
+            #[inline(always)]
+            unsafe fn fetch(&self, batch: Batch) -> Self::Fetched {
+                // SAFETY: passed on to the caller.
+                unsafe { ($(self.0.$index.fetch(batch),)+) }
+            }
+
+            #[inline(always)]
+            unsafe fn unpack(&self, fetched: &Self::Fetched, spot: Spot) -> Option<Self::Item> {
+                // SAFETY: passed on to the caller.
+                unsafe { Some(($(self.0.$index.unpack_dense(&fetched.$index, spot),)+)) }
+            }
+        }
+
+        // SAFETY: `DENSE` is true.
+        unsafe impl<$($type: Dense),+> Dense for Zip<($($type,)+)> {}
+    )*};
+}
+
+tuples! {
+    (A 0, B 1)
+    (A 0, B 1, C 2)
+    (A 0, B 1, C 2, D 3)
+    (A 0, B 1, C 2, D 3, E 4)
+    (A 0, B 1, C 2, D 3, E 4, F 5)
+    (A 0, B 1, C 2, D 3, E 4, F 5, G 6)
+    (A 0, B 1, C 2, D 3, E 4, F 5, G 6, H 7)
+}
