@@ -1,1 +1,116 @@
-//! Compiles devvec pipelines from Rust to PTX in a build script
+//! Compiles devvec pipelines from Rust to PTX in a build script.
+//!
+//! ```no_run
+//! // In `main` of build.rs:
+//! devvec_build::compile("src/kernels.rs");
+//! ```
+//!
+//! The module is compiled a second time, as a `no_std` crate of its own, by rustc's `nvptx64-nvidia-cuda` back end.
+//! That takes stable Rust and its `rust-src` component: no nightly, no CUDA toolkit and no network.
+//!
+//! # The cache
+//! `core` for the GPU, the module's dependencies and its PTX are kept in a folder that all of a user's builds share,
+//! so that debug, release, clippy and doc builds compile the kernels once between them. It is `DEVVEC_CACHE_DIR` if
+//! that is set, else `devvec` in the user's cache folder, else the build script's `OUT_DIR` where neither can be
+//! written. It can be deleted whenever no build is running.
+
+mod files;
+mod kernel_crate;
+mod manifest;
+mod output;
+mod ptx;
+mod toolchain;
+
+use std::env;
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+
+use anyhow::{Context, Result};
+
+use crate::kernel_crate::KernelCrate;
+use crate::output::Archives;
+use crate::toolchain::Toolchain;
+
+/// What devvec's own `xtask` needs. Not part of the public API.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::files::lock;
+    pub use crate::kernel_crate::KernelCrate;
+    pub use crate::output::Archives;
+    pub use crate::toolchain::Toolchain;
+}
+
+/// Compiles the pipelines in the module at `path`, which is relative to the package's `Cargo.toml`.
+///
+/// Call it once for each module that has pipelines. [`Kernels`] does the same for a module that uses other crates.
+///
+/// If the module does not compile, this prints the compiler's errors and ends the build script with a failure.
+pub fn compile(path: impl AsRef<Path>) {
+    Kernels::new(path).compile();
+}
+
+/// A module of pipelines, and the crates that it uses.
+///
+/// ```no_run
+/// devvec_build::Kernels::new("src/kernels.rs").dependency("glam", &["libm"]).compile();
+/// ```
+#[derive(Clone, Debug)]
+#[must_use = "nothing is built until `compile` is called"]
+pub struct Kernels {
+    path: PathBuf,
+    dependencies: Vec<(String, Vec<String>)>,
+}
+
+impl Kernels {
+    /// The module at `path`, which is relative to the package's `Cargo.toml`.
+    pub fn new(path: impl AsRef<Path>) -> Self {
+        Self { path: path.as_ref().to_owned(), dependencies: Vec::new() }
+    }
+
+    /// Lets the module use a `no_std` crate that the package has under `name` in its `[dependencies]`.
+    ///
+    /// The GPU gets the same version as the host, with default features off and `features` on.
+    pub fn dependency(mut self, name: &str, features: &[&str]) -> Self {
+        self.dependencies.push((name.to_owned(), features.iter().map(|&feature| feature.to_owned()).collect()));
+        self
+    }
+
+    /// Compiles the module, as [`compile`] does.
+    pub fn compile(self) {
+        if let Err(error) = self.try_compile() {
+            eprintln!("error: cannot compile {} for the GPU: {error:#}", self.path.display());
+            std::process::exit(1);
+        }
+    }
+
+    fn try_compile(&self) -> Result<()> {
+        /// The kernels of every module that this build script has compiled so far.
+        static ARCHIVES: Mutex<Archives> = Mutex::new(Archives::new());
+
+        let variable = |name| env::var_os(name).with_context(|| format!("{name} is not set: call this from build.rs"));
+        let package_dir = PathBuf::from(variable("CARGO_MANIFEST_DIR")?);
+        let out_dir = PathBuf::from(variable("OUT_DIR")?);
+        let features = env::var("CARGO_CFG_FEATURE").unwrap_or_default();
+
+        let kernel_crate = KernelCrate {
+            module: package_dir.join(&self.path),
+            package_dir,
+            features: features.split_terminator(',').map(str::to_owned).collect(),
+            dependencies: self.dependencies.clone(),
+            out_dir: out_dir.clone(),
+            lane: 0,
+        };
+        let compiled = kernel_crate.compile(&Toolchain::new(&out_dir)?)?;
+
+        let kernels_dir = out_dir.join("devvec-kernels");
+        let mut archives = ARCHIVES.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+        archives.add(&compiled.ptx)?;
+        archives.write(&kernels_dir)?;
+
+        println!("cargo::rustc-env=DEVVEC_KERNELS={}", kernels_dir.display());
+        for input in compiled.inputs {
+            println!("cargo::rerun-if-changed={}", input.display());
+        }
+        Ok(())
+    }
+}
