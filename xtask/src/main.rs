@@ -1,2 +1,53 @@
-//! Builds, tests, lints, benchmarks and bundles devvec
-fn main() {}
+//! Builds, tests, lints, benchmarks and bundles devvec.
+
+mod bench;
+mod build;
+mod bundle;
+mod lint;
+mod ptx;
+mod shipped;
+mod test;
+mod tools;
+mod workspace;
+
+use std::process::ExitCode;
+
+use anyhow::anyhow;
+
+const USAGE: &str = "\
+Usage: cargo xtask COMMAND
+
+  build [FAMILY...]              Compile host/src/builtin/ into host/kernels/, where it has changed
+  test [ARGS...]                 Run the tests on the CPU and the emulator, or on DEVVEC_DEVICE; ARGS go to cargo test
+  lint [-v] [FILTER]             Assemble the shipped kernels and refuse spills; -v prints their registers.
+                                 Without FILTER, also run clippy on devvec-gpu for the GPU
+  ptx FILTER [DIR]               Print the kernels whose names contain FILTER: the shipped ones, or those under DIR
+  bench [--arch ARCH] [ARGS...]  Measure devvec beside Thrust and CUB, built for ARCH (sm_90); ARGS go to the benchmark
+  bundle [--arch ARCH] [--only NAME]... [DIR]
+                                 Write executables and run.sh to DIR (bundle/), for a GPU host without Rust.
+                                 NAME is tests, examples, bench, or one test or example";
+
+fn main() -> ExitCode {
+    let mut args = std::env::args().skip(1);
+    let (command, args) = (args.next(), args.collect::<Vec<_>>());
+    let result = match command.as_deref() {
+        Some("build") => build::run(&args),
+        Some("test") => test::run(&args),
+        Some("lint") => lint::run(&args),
+        Some("ptx") => ptx::run(&args),
+        Some("bench") => bench::run(&args),
+        Some("bundle") => bundle::run(&args),
+        None | Some("help" | "--help" | "-h") => {
+            println!("{USAGE}");
+            Ok(())
+        }
+        Some(other) => Err(anyhow!("there is no command `{other}`\n\n{USAGE}")),
+    };
+    match result {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}

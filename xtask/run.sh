@@ -1,0 +1,122 @@
+#!/usr/bin/env bash
+# Runs the executables beside this script on a GPU. `cargo xtask bundle` copies it into each bundle.
+set -u
+shopt -s nullglob
+
+usage() {
+    cat <<'END'
+Usage: run.sh [--out DIR] [--timeout SECONDS] [--filter TEXT] [STEP...]
+
+  tests            The test suite
+  large            The tests that take gigabytes, one at a time
+  sanitize         A smaller run of the suite under compute-sanitizer's memcheck and racecheck
+  examples         Each example
+  bench [ARGS...]  The benchmark, run in DIR; all further arguments go to it
+
+With no STEP, runs every step that the bundle has executables for. Logs go to DIR (logs). Each executable
+gets SECONDS (540). With --filter, only the tests whose names contain TEXT are run.
+END
+}
+
+misuse() {
+    echo "error: $1" >&2
+    usage >&2
+    exit 2
+}
+
+bundle=$(cd "$(dirname "$0")" && pwd)
+out=logs limit=540 filter=() steps=() bench_args=()
+while (($#)); do
+    case $1 in
+        --out | --timeout | --filter) (($# > 1)) || misuse "$1 needs a value" ;;&
+        --out) out=$2 && shift ;;
+        --timeout) limit=$2 && shift ;;
+        --filter) filter=("$2") && shift ;;
+        tests | large | sanitize | examples) steps+=("$1") ;;
+        bench) steps+=(bench) && bench_args=("${@:2}") && break ;;
+        -h | --help) usage && exit ;;
+        *) misuse "there is no step $1" ;;
+    esac
+    shift
+done
+if ((${#steps[@]} == 0)); then
+    [[ -d $bundle/tests ]] && steps+=(tests large sanitize)
+    [[ -d $bundle/examples ]] && steps+=(examples)
+    [[ -d $bundle/bench ]] && steps+=(bench)
+fi
+
+mkdir -p "$out" && cd "$out" && : >summary.txt || exit 2
+export DEVVEC_DEVICE=${DEVVEC_DEVICE:-cuda}
+
+record() {
+    printf '%-7s %s\n' "$1" "$2" | tee -a summary.txt
+}
+
+# check NAME COMMAND...: runs the command into NAME.log and records how it ended.
+check() {
+    local name=$1 start=$SECONDS verdict
+    timeout --kill-after=10 "$limit" "${@:2}" >"$name.log" 2>&1 </dev/null
+    case $? in
+        0) verdict=ok ;;
+        124) verdict=TIMEOUT ;;
+        *) verdict=FAILED ;;
+    esac
+    [[ $verdict == ok ]] || tail -n 15 "$name.log"
+    record "$verdict" "$name ($((SECONDS - start)) s)"
+}
+
+has() {
+    [[ -d $bundle/$1 ]] || { record FAILED "the bundle has no $1" && false; }
+}
+
+step_tests() {
+    has tests || return
+    for test in "$bundle"/tests/*; do
+        check "tests-${test##*/}" "$test" "${filter[@]}"
+    done
+}
+
+step_large() {
+    has tests || return
+    for test in "$bundle"/tests/*; do
+        check "large-${test##*/}" "$test" --ignored --test-threads=1 "${filter[@]}"
+    done
+}
+
+step_sanitize() {
+    has tests || return
+    local sanitizer
+    if ! sanitizer=$(PATH=$PATH:${CUDA_HOME:-/usr/local/cuda}/bin command -v compute-sanitizer); then
+        record FAILED "compute-sanitizer is not on PATH or in CUDA_HOME"
+        return
+    fi
+    for tool in memcheck racecheck; do
+        for test in "$bundle"/tests/*; do
+            # Tests provoke driver errors on purpose, and some executables never open a device.
+            DEVVEC_TEST_SCALE=small check "$tool-${test##*/}" "$sanitizer" --tool "$tool" --error-exitcode 1 \
+                --report-api-errors no --require-cuda-init no "$test" --test-threads=1 "${filter[@]}" &
+        done
+        wait
+    done
+}
+
+step_examples() {
+    has examples || return
+    for example in "$bundle"/examples/*; do
+        check "example-${example##*/}" "$example"
+    done
+}
+
+step_bench() {
+    has bench || return
+    check bench "$bundle/bench/devvec-bench" "${bench_args[@]}"
+    cat bench.log
+}
+
+for step in "${steps[@]}"; do
+    "step_$step"
+done
+
+echo
+echo "$(grep -c '^ok' summary.txt) of $(wc -l <summary.txt) passed; the logs are in $PWD"
+[[ -s summary.txt ]] && ! grep -v '^ok' summary.txt

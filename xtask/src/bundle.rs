@@ -1,0 +1,79 @@
+//! `cargo xtask bundle`: a folder of executables and one script, for a GPU host without Rust.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Result, bail, ensure};
+
+use crate::workspace::{Run, cargo, children, copy, root, stem, take_option};
+use crate::{bench, shipped, tools};
+
+/// The bundle's folders, which are also names that `--only` takes.
+const PARTS: [&str; 3] = ["tests", "examples", "bench"];
+
+pub fn run(args: &[String]) -> Result<()> {
+    let mut args = args.to_vec();
+    let arch = bench::take_arch(&mut args)?;
+    let only = take_option(&mut args, "--only")?;
+    let only: Vec<_> = only.iter().flat_map(|names| names.split(',')).collect();
+    let dir = match &args[..] {
+        [] => root().join("bundle"),
+        [dir] if !dir.starts_with('-') => PathBuf::from(dir),
+        _ => bail!("usage: cargo xtask bundle [--arch ARCH] [--only NAME]... [DIR]"),
+    };
+    let is_bundle = dir.join("run.sh").exists() && !dir.join("Cargo.toml").exists();
+    ensure!(is_bundle || children(&dir)?.is_empty(), "{} is neither empty nor a bundle", dir.display());
+
+    let (tests, examples) = (targets("tests/tests")?, targets("host/examples")?);
+    for name in &only {
+        let exists = PARTS.contains(name) || tests.iter().chain(&examples).any(|target| target == name);
+        ensure!(exists, "`{name}` is not tests, examples, bench, or the name of a test or an example");
+    }
+    let whole = |part| only.is_empty() || only.contains(&part);
+    // Cargo's arguments for the chosen targets of a part, or none if there are none.
+    let select = |part, all: &str, one: &str, names: &[String]| match whole(part) {
+        true => vec![all.to_owned()],
+        false => {
+            names.iter().filter(|name| only.contains(&name.as_str())).map(|name| format!("{one}={name}")).collect()
+        }
+    };
+
+    tools::rust_src(&tools::toolchain()?)?;
+    let mut files = Vec::new();
+    let chosen = select("tests", "--tests", "--test", &tests);
+    if !chosen.is_empty() {
+        let built = cargo("test").args(["--no-run", "--package", "devvec-tests"]).args(chosen).executables()?;
+        files.extend(built.into_iter().filter(|test| test.is_test).map(|test| ("tests", test.name, test.path)));
+    }
+    let chosen = select("examples", "--examples", "--example", &examples);
+    if !chosen.is_empty() {
+        let built = cargo("build").args(["--release", "--package", "devvec"]).args(chosen).executables()?;
+        files.extend(built.into_iter().map(|example| ("examples", example.name, example.path)));
+    }
+    if whole("bench") {
+        let (benchmark, peer) = bench::build(&arch)?;
+        files.extend([("bench", "devvec-bench".to_owned(), benchmark.path), ("bench", "peer".to_owned(), peer)]);
+    }
+    write(&dir, &files)
+}
+
+/// The names of the targets that cargo finds in one of the workspace's folders.
+fn targets(dir: &str) -> Result<Vec<String>> {
+    Ok(children(&root().join(dir))?.iter().map(|path| stem(path).to_owned()).collect())
+}
+
+/// Replaces the bundle in `dir` by one of `files`, each given as its part, its name and where it is now.
+fn write(dir: &Path, files: &[(&str, String, PathBuf)]) -> Result<()> {
+    fs::create_dir_all(dir)?;
+    copy(&root().join("xtask/run.sh"), &dir.join("run.sh"))?;
+    for part in PARTS.map(|part| dir.join(part)).iter().filter(|part| part.exists()) {
+        fs::remove_dir_all(part)?;
+    }
+    for (part, name, path) in files {
+        fs::create_dir_all(dir.join(part))?;
+        Command::new("strip").arg(path).arg("-o").arg(dir.join(part).join(name)).run()?;
+    }
+    eprintln!("{} holds {} executables in {} MB", dir.display(), files.len(), shipped::size(dir)? / 1_000_000);
+    Ok(())
+}

@@ -1,0 +1,113 @@
+//! `cargo xtask lint`: checks without a GPU that the shipped kernels will load and stay in registers.
+
+use std::fs;
+use std::path::PathBuf;
+use std::process::Command;
+
+use anyhow::{Context, Result, bail, ensure};
+use devvec_build::internal::lock;
+use rayon::prelude::*;
+use xxhash_rust::xxh3::xxh3_128;
+
+use crate::shipped::{self, Kernel};
+use crate::tools;
+use crate::workspace::{Run, root};
+
+/// The oldest architecture that the kernels run on, and the one that they are tuned for.
+const ARCHITECTURES: [&str; 2] = ["sm_75", "sm_90"];
+
+pub fn run(args: &[String]) -> Result<()> {
+    let (flags, filters): (Vec<_>, Vec<_>) = args.iter().partition(|arg| *arg == "-v");
+    let verbose = !flags.is_empty();
+    match filters[..] {
+        [] => assemble_all("", verbose).and_then(|()| clippy_for_the_gpu()),
+        [filter] => assemble_all(filter, verbose),
+        _ => bail!("usage: cargo xtask lint [-v] [FILTER]"),
+    }
+}
+
+fn assemble_all(filter: &str, verbose: bool) -> Result<()> {
+    let kernels = shipped::kernels(&shipped::kernels_dir(), filter)?;
+    ensure!(!kernels.is_empty(), "no shipped kernel has `{filter}` in its name");
+    let ptxas = Ptxas::find()?;
+    let _lock = lock(&ptxas.cache)?;
+    let verdicts: Vec<_> = kernels
+        .par_iter()
+        .map(|kernel| ARCHITECTURES.map(|arch| ptxas.report(kernel, arch).and_then(|report| registers(&report))))
+        .collect();
+
+    let mut failures = 0;
+    for (kernel, verdicts) in kernels.iter().zip(verdicts) {
+        failures += usize::from(verdicts.iter().any(Result::is_err));
+        for (arch, verdict) in ARCHITECTURES.into_iter().zip(verdicts) {
+            match verdict {
+                Ok(registers) if verbose => println!("{registers:>3} registers  {arch}  {}", kernel.name),
+                Ok(_) => {}
+                Err(error) => eprintln!("error: {} for {arch}: {error:#}", kernel.name),
+            }
+        }
+    }
+    ensure!(failures == 0, "{failures} of {} kernels failed", kernels.len());
+    eprintln!("{} kernels assemble for {} without spills", kernels.len(), ARCHITECTURES.join(" and "));
+    Ok(())
+}
+
+struct Ptxas {
+    path: PathBuf,
+    /// The reports of this version of ptxas, by the hash of their input.
+    cache: PathBuf,
+}
+
+impl Ptxas {
+    fn find() -> Result<Self> {
+        let path = tools::ptxas()?;
+        let version = xxh3_128(Command::new(&path).arg("--version").read()?.as_bytes());
+        Ok(Self { path, cache: tools::toolchain()?.cache().join(format!("lint-{version:032x}")) })
+    }
+
+    /// What `ptxas -v` says of a kernel. An undefined symbol makes it fail.
+    fn report(&self, kernel: &Kernel, arch: &str) -> Result<String> {
+        let hash = xxh3_128(format!("{arch} {} {}", kernel.name, kernel.ptx).as_bytes());
+        let [report, partial, ptx, cubin] =
+            ["txt", "partial", "ptx", "cubin"].map(|extension| self.cache.join(format!("{hash:032x}.{extension}")));
+        if !report.exists() {
+            fs::write(&ptx, &kernel.ptx)?;
+            let output = Command::new(&self.path).args(["-v", "-arch", arch, "-o"]).args([&cubin, &ptx]).output()?;
+            ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr).trim_end());
+            fs::write(&partial, [output.stdout, output.stderr].concat())?;
+            fs::rename(&partial, &report)?;
+            fs::remove_file(ptx)?;
+            fs::remove_file(cubin)?;
+        }
+        Ok(fs::read_to_string(report)?)
+    }
+}
+
+/// The registers that a report gives, or an error if it shows any use of local memory.
+fn registers(report: &str) -> Result<u32> {
+    const CLEAN: &str = "0 bytes stack frame, 0 bytes spill stores, 0 bytes spill loads";
+    if let Some(line) = report.lines().map(str::trim).find(|line| line.contains("stack frame") && *line != CLEAN) {
+        bail!("{line}");
+    }
+    let count = report.split_once("Used ").and_then(|(_, rest)| rest.split_once(" registers")?.0.parse().ok());
+    count.with_context(|| format!("ptxas gave no register count:\n{report}"))
+}
+
+/// The host's clippy never sees the code under `cfg(target_arch = "nvptx64")`.
+fn clippy_for_the_gpu() -> Result<()> {
+    let toolchain = tools::toolchain()?;
+    tools::rust_src(&toolchain)?;
+    let mut clippy = toolchain.cargo("clippy", 0)?;
+    clippy.current_dir(root()).args(["--quiet", "--package", "devvec-gpu", "--", "-D", "warnings"]).run()
+}
+
+#[test]
+fn local_memory_is_refused() {
+    let report = |frame| {
+        format!(
+            "  {frame} bytes stack frame, 0 bytes spill stores, 0 bytes spill loads\nptxas info : Used 24 registers"
+        )
+    };
+    assert_eq!(registers(&report(0)).unwrap(), 24);
+    assert!(registers(&report(80)).is_err());
+}

@@ -1,0 +1,79 @@
+//! Finds `rust-src` and the CUDA tools, and installs into devvec's cache those that are missing.
+
+use std::env;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result};
+use devvec_build::internal::{Toolchain, lock};
+
+use crate::workspace::{Run, target_dir};
+
+const CUDA_VERSION: &str = "13.0";
+
+pub fn toolchain() -> Result<Toolchain> {
+    Toolchain::new(&target_dir())
+}
+
+/// The `library` folder of `rust-src`, from rustup or else from conda-forge.
+pub fn rust_src(toolchain: &Toolchain) -> Result<PathBuf> {
+    let _lock = lock(&toolchain.cache().join("installing"))?;
+    toolchain
+        .rust_src()
+        .or_else(|_| {
+            eprintln!("Installing rust-src with rustup");
+            Command::new("rustup").args(["component", "add", "rust-src"]).run()?;
+            toolchain.rust_src()
+        })
+        .or_else(|_| {
+            let package = format!("rust-src={}", toolchain.release());
+            if let Err(error) = conda_install(&toolchain.rust_src_prefix(), &["--no-deps", &package]) {
+                eprintln!("warning: {error:#}");
+            }
+            toolchain.rust_src()
+        })
+}
+
+pub fn ptxas() -> Result<PathBuf> {
+    cuda_tool("ptxas", &["cuda-nvcc-tools"])
+}
+
+pub fn nvcc() -> Result<PathBuf> {
+    cuda_tool("nvcc", &["cuda-nvcc-impl", "cuda-cudart-static", "cuda-cudart-dev", "cuda-driver-dev", "cuda-cccl"])
+}
+
+fn cuda_tool(name: &str, packages: &[&str]) -> Result<PathBuf> {
+    let cuda_home = env::var_os("CUDA_HOME").and_then(|home| program_in(&Path::new(&home).join("bin"), name));
+    if let Some(tool) = on_path(name).or(cuda_home) {
+        return Ok(tool);
+    }
+
+    let cache = toolchain()?.cache().to_owned();
+    let _lock = lock(&cache.join("installing"))?;
+    let prefix = cache.join(format!("{name}-{CUDA_VERSION}"));
+    let missing = || format!("{name} is not on PATH or in CUDA_HOME; install the CUDA toolkit, or micromamba");
+    if program_in(&prefix.join("bin"), name).is_none() {
+        let version = format!("cuda-version={CUDA_VERSION}");
+        conda_install(&prefix, &[packages, &[&version]].concat()).with_context(missing)?;
+    }
+    program_in(&prefix.join("bin"), name).with_context(missing)
+}
+
+fn conda_install(prefix: &Path, args: &[&str]) -> Result<()> {
+    let installer = ["micromamba", "mamba", "conda"].into_iter().find_map(on_path);
+    let installer = installer.context("there is no micromamba, mamba or conda to install from conda-forge with")?;
+    eprintln!("Installing from conda-forge into {}", prefix.display());
+    Command::new(installer)
+        .args(["create", "--yes", "--quiet", "--override-channels", "--channel", "conda-forge", "--prefix"])
+        .arg(prefix)
+        .args(args)
+        .run()
+}
+
+pub fn on_path(name: &str) -> Option<PathBuf> {
+    env::split_paths(&env::var_os("PATH")?).find_map(|dir| program_in(&dir, name))
+}
+
+fn program_in(dir: &Path, name: &str) -> Option<PathBuf> {
+    Some(dir.join(format!("{name}{}", env::consts::EXE_SUFFIX))).filter(|path| path.is_file())
+}
