@@ -7,9 +7,10 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use toml::{Table, Value};
 
+use crate::explain::explain;
 use crate::files::{key, lock, read, utf8, write_if_changed};
 use crate::manifest::Package;
 use crate::toolchain::{TARGET, Toolchain, run};
@@ -69,10 +70,11 @@ impl KernelCrate {
         run(toolchain
             .cargo("rustc", self.lane)?
             .current_dir(outer_dir)
-            .args(["--offline", "--quiet", "--profile=kernels", "--manifest-path"])
+            .args(["--offline", "--quiet", "--color=never", "--profile=kernels", "--manifest-path"])
             .arg(dir.join("Cargo.toml"))
             .args(["--", &format!("--emit=asm={ptx}")])
-            .args(flags))?;
+            .args(flags))
+        .map_err(|error| anyhow!(explain(&format!("{error:#}"))))?;
 
         let dep_info = toolchain.target_dir(self.lane).join(TARGET).join("kernels").join(format!("lib{name}.d"));
         let mut inputs: BTreeSet<_> = prerequisites(&read(&dep_info)?).map(|path| outer_dir.join(path)).collect();

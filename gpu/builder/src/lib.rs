@@ -8,12 +8,17 @@
 //! The module is compiled a second time, as a `no_std` crate of its own, by rustc's `nvptx64-nvidia-cuda` back end.
 //! That takes stable Rust and its `rust-src` component: no nightly, no CUDA toolkit and no network.
 //!
+//! # Where the GPU's compiler differs
+//! - It cannot compile `as` from a float to a 128-bit integer. Convert through a 64-bit integer.
+//! - It computes `x % y` on floats as `x - (x / y).trunc() * y`, which is not exact where the quotient is rounded.
+//!
 //! # The cache
 //! `core` for the GPU, the module's dependencies and its PTX are kept in a folder that all of a user's builds share,
 //! so that debug, release, clippy and doc builds compile the kernels once between them. It is `DEVVEC_CACHE_DIR` if
 //! that is set, else `devvec` in the user's cache folder, else the build script's `OUT_DIR` where neither can be
 //! written. It can be deleted whenever no build is running.
 
+mod explain;
 mod files;
 mod kernel_crate;
 mod manifest;

@@ -23,7 +23,7 @@ const FLAGS: &[&str] = &[
     "-Zmir-enable-passes=-JumpThreading",
     // A register tile whose loops are not fully unrolled goes to local memory and loses its vector loads.
     "-Cllvm-args=-unroll-threshold=4000",
-    // The back end has no library calls, and aborts on a cast between a float and a 128-bit integer unless it is
+    // The back end has no library calls, and aborts on a cast from a 128-bit integer to a float unless it is
     // expanded in line.
     "-Cllvm-args=-expand-fp-convert-bits=64",
 ];

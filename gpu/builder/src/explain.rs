@@ -1,0 +1,33 @@
+//! Makes the inner cargo's errors readable for someone who did not run it.
+
+/// Paragraphs that are about how cargo was run, and not about the user's code.
+const NOISE: [&str; 2] = ["warning: unstable feature specified", "Caused by:\n  process didn't exit successfully"];
+
+/// Advice for the errors whose cause is not plain from their text.
+const HINTS: [(&str, &str); 4] = [
+    (
+        "unsupported library call operation",
+        "the GPU's compiler cannot cast a float to a 128-bit integer; convert through a 64-bit one",
+    ),
+    ("can't find crate for `std`", "there is no `std` on the GPU: use `core`, and only `no_std` crates and features"),
+    (
+        "unresolved module or unlinked crate",
+        "a kernel module can use `core`, `devvec` and the crates that build.rs names with `Kernels::dependency`",
+    ),
+    ("--offline", "kernels are built offline: enable the same features of the crate in Cargo.toml, and `cargo fetch`"),
+];
+
+pub fn explain(output: &str) -> String {
+    let is_noise =
+        |paragraph: &str| NOISE.iter().any(|noise| paragraph.starts_with(noise)) && !paragraph.contains("--- stderr");
+    let errors = output.split("\n\n").filter(|paragraph| !is_noise(paragraph)).map(str::to_owned);
+    let hints = HINTS.iter().filter(|(symptom, _)| output.contains(symptom)).map(|(_, hint)| format!("help: {hint}"));
+    errors.chain(hints).collect::<Vec<_>>().join("\n\n")
+}
+
+#[test]
+fn noise_gives_way_to_advice() {
+    let output = "warning: unstable feature specified for ptx70\n  |\n\nerror[E0463]: can't find crate for `std`";
+    let explained = explain(output);
+    assert!(explained.starts_with("error[E0463]") && explained.contains("\n\nhelp: there is no `std`"), "{explained}");
+}
