@@ -66,10 +66,15 @@ impl KernelCrate {
 
         // Cargo looks for its configuration, and so for vendored sources, from the folder that it runs in.
         let outer_dir = outer_lock.as_deref().and_then(Path::parent).unwrap_or(&self.package_dir);
+        // The cache outlives `cargo clean`, so checksums are safer than modification times. But cargo loses the
+        // checksum of a file that has a space in its path, and would build it again every time.
+        let sources = [outer_dir, &self.module, &dir, Path::new(devvec_gpu::SOURCE_DIR)];
+        let use_checksums = sources.iter().all(|path| !path.to_string_lossy().contains(' '));
         let ptx = format!("lane-{}.ptx", self.lane);
         run(toolchain
             .cargo("rustc", self.lane)?
             .current_dir(outer_dir)
+            .env("CARGO_UNSTABLE_CHECKSUM_FRESHNESS", use_checksums.to_string())
             .args(["--offline", "--quiet", "--color=never", "--profile=kernels", "--manifest-path"])
             .arg(dir.join("Cargo.toml"))
             .args(["--", &format!("--emit=asm={ptx}")])

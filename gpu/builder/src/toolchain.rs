@@ -122,9 +122,7 @@ impl Toolchain {
             .env("RUSTC_WRAPPER", "")
             .env("RUSTC_WORKSPACE_WRAPPER", "")
             .env("CARGO_TARGET_DIR", self.target_dir(lane))
-            .env("CARGO_BUILD_BUILD_DIR", self.target_dir(lane))
-            // The cache outlives `cargo clean`, so it cannot trust modification times.
-            .env("CARGO_UNSTABLE_CHECKSUM_FRESHNESS", "true");
+            .env("CARGO_BUILD_BUILD_DIR", self.target_dir(lane));
         Ok(cargo)
     }
 
