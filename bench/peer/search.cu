@@ -1,0 +1,66 @@
+// Work with scattered access: histograms, gather, scatter and binary search.
+#include <thrust/binary_search.h>
+#include <thrust/gather.h>
+#include <thrust/scatter.h>
+
+#include <cub/device/device_histogram.cuh>
+
+#include "data.cuh"
+
+namespace {
+
+enum class Samples { uniform, equal };
+
+template <class T, int bins, Samples samples> Measurement cub_histogram(int n) {
+    auto sample = [] __device__(u64 i) { return T(samples == Samples::equal ? 7 : uniform<T>(0, i) % bins); };
+    auto in = generate<T>(n, sample);
+    Buffer<u32> counts(bins);
+    double time = measure_cub(Clock::device, [&](void* scratch, size_t& bytes) {
+        return cub::DeviceHistogram::HistogramEven(scratch, bytes, in.get(), counts.get(), bins + 1, 0, bins, n);
+    });
+    return {time, checksum(counts.get(), bins)};
+}
+
+Buffer<u32> permutation(int n) {
+    return generate<u32>(n, [=] __device__(u64 i) { return permuted(i, n); });
+}
+
+Measurement thrust_gather(int n) {
+    auto in = uniform_items<u32>(0, n), indices = permutation(n);
+    Buffer<u32> out(n);
+    double time = measure_thrust([&](auto policy) {
+        thrust::gather(policy, indices.get(), indices.get() + n, in.get(), out.get());
+    });
+    return {time, checksum(out.get(), n)};
+}
+
+Measurement thrust_scatter(int n) {
+    auto in = uniform_items<u32>(0, n), indices = permutation(n);
+    Buffer<u32> out(n);
+    double time = measure_thrust([&](auto policy) {
+        thrust::scatter(policy, in.get(), in.get() + n, indices.get(), out.get());
+    });
+    return {time, checksum(out.get(), n)};
+}
+
+Measurement thrust_lower_bound(int n) {
+    int count = n / 4;
+    auto sorted = sorted_items(0, n), needles = uniform_items<u32>(1, count);
+    Buffer<u32> out(count);
+    double time = measure_thrust([&](auto policy) {
+        thrust::lower_bound(policy, sorted.get(), sorted.get() + n, needles.get(), needles.get() + count, out.get());
+    });
+    return {time, checksum(out.get(), count)};
+}
+
+const Cases cases{
+    {"cub/histogram-u8", cub_histogram<u8, 256, Samples::uniform>},
+    {"cub/histogram-u8-equal", cub_histogram<u8, 256, Samples::equal>},
+    {"cub/histogram-u32", cub_histogram<u32, 4096, Samples::uniform>},
+    {"cub/histogram-u32-equal", cub_histogram<u32, 4096, Samples::equal>},
+    {"thrust/gather", thrust_gather},
+    {"thrust/scatter", thrust_scatter},
+    {"thrust/lower-bound", thrust_lower_bound},
+};
+
+}  // namespace

@@ -1,0 +1,12 @@
+//! Measures devvec beside Thrust and CUB. `README.md` gives the method and the cases.
+
+pub mod chart;
+pub mod data;
+pub mod peer;
+pub mod report;
+pub mod row;
+pub mod rows;
+pub mod timing;
+
+/// Errors here are only ever printed.
+pub type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
