@@ -1,12 +1,15 @@
 //! Measures devvec beside Thrust and CUB. `README.md` gives the method and the cases.
 
+pub mod bench;
 pub mod chart;
-pub mod data;
+mod kernels;
 pub mod peer;
 pub mod report;
 pub mod row;
 pub mod rows;
 pub mod timing;
+
+pub use kernels::data;
 
 /// Errors here are only ever printed.
 pub type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;

@@ -4,9 +4,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+use devvec_bench::bench::Bench;
 use devvec_bench::peer::Peer;
 use devvec_bench::report::Report;
-use devvec_bench::timing::Timer;
 use devvec_bench::{Result, chart, rows};
 
 const USAGE: &str = "\
@@ -28,6 +28,7 @@ struct Options {
 enum Action {
     Measure(Options),
     Chart { csv: PathBuf, svg: PathBuf },
+    FirstSum,
     Help,
 }
 
@@ -40,6 +41,7 @@ fn parse(mut arguments: impl Iterator<Item = String>) -> Result<Action> {
             "--sweep" => options.sweep = true,
             "--csv" => options.csv = Some(path()?),
             "--chart" => chart = Some(Action::Chart { csv: path()?, svg: path()? }),
+            rows::FIRST_SUM => return Ok(Action::FirstSum),
             "--help" | "-h" => return Ok(Action::Help),
             _ if argument.starts_with('-') => return Err(format!("unknown option {argument}\n\n{USAGE}").into()),
             _ => options.filters.push(argument),
@@ -53,8 +55,8 @@ fn parse(mut arguments: impl Iterator<Item = String>) -> Result<Action> {
 }
 
 fn measure(options: &Options) -> Result<()> {
-    let timer = Timer::cpu();
-    let mut rows = if options.sweep { rows::sweep(&timer) } else { rows::targets(&timer) };
+    let bench = Bench::open()?;
+    let mut rows = if options.sweep { rows::sweep(&bench) } else { rows::targets(&bench) };
     rows.retain(|row| options.filters.is_empty() || options.filters.iter().any(|part| row.name().contains(part)));
     if rows.is_empty() {
         return Err(format!("no row matches {:?}", options.filters).into());
@@ -78,6 +80,7 @@ fn run() -> Result<()> {
     match parse(std::env::args().skip(1))? {
         Action::Measure(options) => measure(&options)?,
         Action::Chart { csv, svg } => draw(&csv, &svg)?,
+        Action::FirstSum => println!("{}", rows::first_sum()?),
         Action::Help => println!("{USAGE}"),
     }
     Ok(())

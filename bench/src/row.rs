@@ -49,7 +49,7 @@ pub struct Row<'a> {
     sizes: Vec<usize>,
     target: Option<f64>,
     ours: Side<'a>,
-    baselines: Vec<(&'a str, Side<'a>)>,
+    baselines: Vec<(String, Side<'a>)>,
 }
 
 impl<'a> Row<'a> {
@@ -65,8 +65,9 @@ impl<'a> Row<'a> {
     }
 
     /// Adds a case of the peer as a baseline.
-    pub fn against(self, case: &'a str) -> Self {
-        self.with_baseline(case, Box::new(move |peer, n| peer.measure(case, n)))
+    pub fn against(self, case: impl Into<String>) -> Self {
+        let case = case.into();
+        self.with_baseline(&case.clone(), Box::new(move |peer, n| peer.measure(&case, n)))
     }
 
     /// Adds as a baseline the rate of a case of the peer: it runs on `items`, and its time is scaled to the row's size.
@@ -83,8 +84,8 @@ impl<'a> Row<'a> {
         self.with_baseline(name, Box::new(move |_, n| baseline(n)))
     }
 
-    fn with_baseline(mut self, name: &'a str, side: Side<'a>) -> Self {
-        self.baselines.push((name, side));
+    fn with_baseline(mut self, name: &str, side: Side<'a>) -> Self {
+        self.baselines.push((name.into(), side));
         self
     }
 

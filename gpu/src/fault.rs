@@ -80,6 +80,9 @@ pub struct Report {
 impl Report {
     /// The room for a file name.
     pub const FILE_BYTES: usize = 228;
+
+    /// All is well.
+    pub const NONE: Self = Self { cause: None, line: 0, numbers: [0; 2], file_len: 0, file: [0; Self::FILE_BYTES] };
 }
 
 /// A fault as the host holds it.

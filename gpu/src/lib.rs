@@ -19,9 +19,9 @@
     allow(internal_features)
 )]
 
+extern crate self as devvec;
 #[cfg(not(target_arch = "nvptx64"))]
 extern crate std;
-extern crate self as devvec;
 
 #[cfg(not(target_arch = "nvptx64"))]
 pub mod archive;

@@ -2,9 +2,9 @@
 
 use core::f64::consts::TAU;
 
+use crate::items::Indexed;
 use crate::kernel::Element;
 use crate::simt::float::double::sqrt;
-use crate::items::Indexed;
 use crate::source::from_fn;
 
 /// An endless stream of random numbers, any of which can be had without those before it.

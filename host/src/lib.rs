@@ -1,1 +1,60 @@
-//! Thrust for Rust: a GPU vector and its parallel algorithms
+//! Thrust for Rust: a GPU vector and its parallel algorithms, with every kernel written in Rust.
+//!
+//! ```
+//! use devvec::prelude::*;
+//!
+//! let device = Device::auto()?;
+//! let mut x = DeviceVec::from_slice(&device, &[3u32, 1, 2, 9])?;
+//! x.slice_mut(2..)?.fill(5)?;
+//! assert_eq!(x.sum()?, 14);
+//! assert_eq!(x.argmin()?, Some((1, 1)));
+//! # devvec::Result::Ok(())
+//! ```
+//!
+//! - A [`Device`] is a GPU, or the CPU.
+//! - A [`DeviceVec`] owns memory on one. It and its views dereference to [`DeviceSlice`], which has the algorithms.
+//! - [`kernel`] is for pipelines over your own types and closures.
+//!
+//! Calls are ordered on the device, and wait only if they return something to the host or can fail on the device.
+//! Misuse is an [`Error`] that leaves the data as it was and the device working.
+
+extern crate self as devvec;
+
+mod algorithms;
+mod backend;
+mod buffer;
+mod builtin;
+mod call;
+mod device;
+mod error;
+mod execute;
+pub mod kernel;
+pub mod op;
+mod slice;
+mod vec;
+mod view;
+
+pub use algorithms::OnDevice;
+pub use device::{Device, DeviceKind, GpuInfo};
+pub use devvec_gpu::kernel::{Arithmetic, Element, Integer, Number};
+pub use devvec_gpu::number::Index;
+pub use error::{Error, Result};
+pub use slice::{DeviceSlice, Storable};
+pub use vec::DeviceVec;
+pub use view::{View, ViewMut};
+
+/// The names that most programs need.
+pub mod prelude {
+    pub use crate::{Device, DeviceSlice, DeviceVec, op};
+}
+
+/// What the macros expand to.
+#[doc(hidden)]
+pub mod __private {
+    pub use devvec_gpu::__private::*;
+
+    pub use crate::call::{Call, Kernels, Output};
+}
+
+#[doc(hidden)]
+pub use devvec_gpu::__gpu;

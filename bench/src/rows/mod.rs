@@ -1,8 +1,14 @@
 //! The rows, one module for each family of algorithms.
 
 use crate::Result;
+use crate::bench::Bench;
 use crate::row::{Measurement, Row};
-use crate::timing::Timer;
+
+mod memory;
+mod pipeline;
+mod reduce;
+
+pub use reduce::{FIRST_SUM, first_sum};
 
 /// Starts the name of every row that the chart draws.
 pub const SWEEP_PREFIX: &str = "sweep/";
@@ -14,13 +20,14 @@ pub const GIB: usize = 1 << 30;
 pub const LARGE: [usize; 2] = [1 << 28, 15 << 24];
 
 /// The rows that have a target.
-pub fn targets(_timer: &Timer) -> Vec<Row<'_>> {
-    Vec::new()
+pub fn targets(bench: &Bench) -> Vec<Row<'_>> {
+    let families = [reduce::rows, memory::rows, pipeline::rows];
+    families.iter().flat_map(|rows| rows(bench)).collect()
 }
 
 /// The rows that feed the chart.
-pub fn sweep(_timer: &Timer) -> Vec<Row<'_>> {
-    Vec::new()
+pub fn sweep(bench: &Bench) -> Vec<Row<'_>> {
+    vec![memory::sweep(bench), reduce::sweep(bench)]
 }
 
 /// A panel of the chart: `ours` against the peer's `cases`, at every other power of two from 2^10 to 2^30.

@@ -2,7 +2,9 @@
 
 use syn::parse::{Parse, ParseStream};
 use syn::punctuated::Punctuated;
-use syn::{Error, GenericArgument, GenericParam, Generics, Ident, LitStr, Result, Token, bracketed, parenthesized, token};
+use syn::{
+    Error, GenericArgument, GenericParam, Generics, Ident, LitStr, Result, Token, bracketed, parenthesized, token,
+};
 
 /// `T = [A, B]`, or `(T, U) = [(A, B), (C, D)]`.
 struct List {

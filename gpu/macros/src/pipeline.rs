@@ -42,7 +42,8 @@ fn parameter(index: usize, input: &mut FnArg) -> Result<Parameter> {
         && (segment.ident == "Slice" || segment.ident == "SliceMut")
         && let [item] = &type_arguments(segment)[..]
     {
-        let (mutability, method) = if segment.ident == "Slice" { (None, "slice") } else { (Some(quote!(mut)), "slice_mut") };
+        let (mutability, method) =
+            if segment.ident == "Slice" { (None, "slice") } else { (Some(quote!(mut)), "slice_mut") };
         (outer, converter) = (quote!(&#mutability ::devvec::DeviceSlice<#item>), Some(format_ident!("{method}")));
         segment.arguments = PathArguments::AngleBracketed(parse_quote!(<'call, #item>));
     }
@@ -59,14 +60,17 @@ fn output(function: &mut ItemFn) -> Result<(TokenStream, Ident)> {
             ("Action", []) => Some((quote!(()), "run")),
             ("Reduction", [value]) => Some((quote!(#value), "run")),
             ("Collection", [item]) => Some((quote!(::devvec::DeviceVec<#item>), "collect")),
-            ("Collections", [a, b]) => Some((quote!((::devvec::DeviceVec<#a>, ::devvec::DeviceVec<#b>)), "collect_two")),
+            ("Collections", [a, b]) => {
+                Some((quote!((::devvec::DeviceVec<#a>, ::devvec::DeviceVec<#b>)), "collect_two"))
+            }
             _ => None,
         }
     {
         output.bounds.push(parse_quote!('call));
         return Ok((outer, format_ident!("{method}")));
     }
-    let expected = "a pipeline returns `impl Action`, `impl Reduction<T>`, `impl Collection<T>` or `impl Collections<A, B>`";
+    let expected =
+        "a pipeline returns `impl Action`, `impl Reduction<T>`, `impl Collection<T>` or `impl Collections<A, B>`";
     Err(Error::new_spanned(&function.sig, expected))
 }
 
@@ -110,7 +114,8 @@ pub fn expand(options: &Options, mut body: ItemFn) -> Result<TokenStream> {
 
     let private = quote!(::devvec::__private);
     let names: Vec<&Ident> = parameters.iter().map(|parameter| &parameter.name).collect();
-    let list = |items: Vec<TokenStream>, end| items.iter().rfold(end, |rest, item| quote!(#private::Cons(#item, #rest)));
+    let list =
+        |items: Vec<TokenStream>, end| items.iter().rfold(end, |rest, item| quote!(#private::Cons(#item, #rest)));
     let pattern = list(names.iter().map(ToTokens::to_token_stream).collect(), quote!(_));
     let (types, phantom) = (generics.type_params().map(|generic| &generic.ident), quote!(::core::marker::PhantomData));
     let instance = quote!(struct __Instance<#declared>(#phantom<fn() -> (#(#types,)*)>) #bounds;);

@@ -6,7 +6,7 @@ use crate::simt::{self, LANES, Lane};
 /// Combines the lanes' values in order. Lane 0 gets the result.
 #[inline(always)]
 pub fn reduce<T: Copy>(mut value: Option<T>, op: &impl Operator<T>) -> Option<T> {
-    for step in 0..LANES.ilog2() {
+    for step in 0..simt::rolled(LANES.ilog2()) {
         let later = simt::shuffle(value, Lane::After(1 << step));
         if simt::lane() + (1 << step) < LANES {
             value = op.join(value, later);
@@ -30,7 +30,7 @@ pub fn reduce_full<T: Copy>(mut value: T, op: &impl Operator<T>) -> T {
 /// Gives each lane the values up to and including its own, combined in order.
 #[inline(always)]
 pub fn scan<T: Copy>(mut value: Option<T>, op: &impl Operator<T>) -> Option<T> {
-    for step in 0..LANES.ilog2() {
+    for step in 0..simt::rolled(LANES.ilog2()) {
         let earlier = simt::shuffle(value, Lane::Before(1 << step));
         if simt::lane() >= 1 << step {
             value = op.join(earlier, value);

@@ -28,10 +28,7 @@ macro_rules! Reduction {
 pub trait Items: Source {
     /// Applies a function to each item.
     #[inline(always)]
-    fn map<U>(
-        self,
-        function: impl Fn(Self::Item) -> U + Sync,
-    ) -> Map<Self, impl Step<Self::Item, U>, true> {
+    fn map<U>(self, function: impl Fn(Self::Item) -> U + Sync) -> Map<Self, impl Step<Self::Item, U>, true> {
         Map::total(self, move |_, item| function(item))
     }
 
@@ -171,7 +168,10 @@ pub trait Items: Source {
         self,
         predicate: impl Fn(Self::Item) -> bool + Sync,
     ) -> Find<impl Source, impl Fn(Option<usize>) -> bool + Sync> {
-        Find { source: self.filter_map(move |item| predicate(item).then_some(())), finish: |hit: Option<usize>| hit.is_some() }
+        Find {
+            source: self.filter_map(move |item| predicate(item).then_some(())),
+            finish: |hit: Option<usize>| hit.is_some(),
+        }
     }
 
     /// Whether the predicate accepts every item. Stops early.

@@ -32,7 +32,7 @@ pub struct Fill<'a> {
     pub inline: Inline,
 }
 
-/// The launch plan. The grid is a multiple of `period`.
+/// The launch plan. Each `period` blocks cover `rows` times as many stores as they have threads.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Plan {
@@ -77,7 +77,7 @@ impl Program for Fill<'_> {
                 _ => simt::load(output.sub(self.size).add(offset as usize)),
             };
 
-            // The first warp also sets the bytes before the first aligned store and after the last.
+            // The first block also sets the bytes before the first aligned store and after the last.
             let loose = if thread < head { thread as usize } else { stores * 16 + thread as usize };
             if simt::block() == 0 && loose < self.output.len() {
                 simt::store(output.add(loose), byte((loose % size as usize) as u32));

@@ -81,14 +81,19 @@ pub unsafe fn fold<S: Source<Item: Copy>, O: Operator<S::Item>>(
         let mut batches = None;
         while range.end - range.start >= step::<S>() {
             // To keep the order a lane needs an unbroken run, and the warp must be folded after each.
-            let batch = if O::COMMUTES { shape.striped(range.start, lane, LANES) } else { shape.blocked(range.start, lane) };
+            let batch =
+                if O::COMMUTES { shape.striped(range.start, lane, LANES) } else { shape.blocked(range.start, lane) };
             let mut run = None;
             // SAFETY: the warp's whole step is inside the range, and a run of a dense source has items.
             unsafe {
                 let fetched = source.fetch(batch);
                 batch.each(|spot| run = op.join(run, source.unpack(&fetched, spot)));
                 if !O::COMMUTES {
-                    run = if S::DENSE { Some(warp::reduce_full(run.unwrap_unchecked(), op)) } else { warp::reduce(run, op) };
+                    run = if S::DENSE {
+                        Some(warp::reduce_full(run.unwrap_unchecked(), op))
+                    } else {
+                        warp::reduce(run, op)
+                    };
                 }
             }
             if O::COMMUTES || lane == 0 {
@@ -103,7 +108,11 @@ pub unsafe fn fold<S: Source<Item: Copy>, O: Operator<S::Item>>(
 
 /// A warp folds a range of any length. Lane 0 gets the result, and the others `None`.
 #[inline(always)]
-fn fold_loose<T: Copy>(mut range: Range<usize>, op: &impl Operator<T>, item_at: impl Fn(usize) -> Option<T>) -> Option<T> {
+fn fold_loose<T: Copy>(
+    mut range: Range<usize>,
+    op: &impl Operator<T>,
+    item_at: impl Fn(usize) -> Option<T>,
+) -> Option<T> {
     let mut folded = None;
     while range.start < range.end {
         let (first, mut items) = (range.start + simt::lane() as usize * LOOSE, [None; LOOSE]);
@@ -138,7 +147,8 @@ impl<S: Source<Item: Element>, O: Operator<S::Item>, R: Element, F: Fn(Option<S:
     for Reduce<S, O, F>
 {
     type Plan = Plan<S::Item, R>;
-    const PHASES: &'static [Bounds] = &[Bounds { threads: THREADS, blocks: 0 }];
+    const PHASES: &'static [Bounds] =
+        &[Bounds { threads: THREADS, blocks: if size_of::<S::Item>() <= 16 { 4 } else { 0 } }];
     const LAYOUT: Fingerprint = {
         assert!(size_of::<S::Item>() <= 4096 && size_of::<R>() <= 4096, "a reduction's items are at most 4096 bytes");
         R::LAYOUT.field::<Option<S::Item>>(step::<S>())

@@ -221,7 +221,8 @@ impl<S: Source<Item: Element>> Program for Collect<S> {
             if const { S::DENSE } {
                 write::write_tile(&self.0, &SliceMut::from_raw_parts(plan.outputs[0], plan.room[0]));
             } else {
-                let judge = |item: Option<S::Item>| (item.is_some(), item.map_or(MaybeUninit::uninit(), MaybeUninit::new));
+                let judge =
+                    |item: Option<S::Item>| (item.is_some(), item.map_or(MaybeUninit::uninit(), MaybeUninit::new));
                 compact::<S, _, false>(&self.0, plan, judge);
             }
         }

@@ -263,7 +263,8 @@ impl<T: Copy> Shared<T> {
     pub unsafe fn write_group(self, index: u32, width: usize, registers: &Registers<T>, slot: usize) {
         // SAFETY: passed on to the caller.
         unsafe {
-            registers.write(slot, width, |at, piece, words| store_shared(self.address(index) + at as u32, piece, words));
+            registers
+                .write(slot, width, |at, piece, words| store_shared(self.address(index) + at as u32, piece, words));
         }
     }
 }

@@ -60,6 +60,13 @@ pub fn grid_thread() -> usize {
     block() as usize * threads() as usize + thread() as usize
 }
 
+/// A loop count that LLVM cannot see, so that the loop is not unrolled in the PTX. The driver's compiler can see it, and
+/// unrolls where that pays. This keeps the shipped kernels small.
+#[inline(always)]
+pub fn rolled(count: u32) -> u32 {
+    freeze(Word::new(count))
+}
+
 /// The `value` of another lane.
 #[inline(always)]
 #[cfg_attr(not(target_arch = "nvptx64"), track_caller)]

@@ -13,10 +13,7 @@ pub struct Map<S, F, const KEEPS_ALL: bool> {
 impl<S: Source> Map<S, (), true> {
     /// Keeps every item.
     #[inline(always)]
-    pub fn total<U>(
-        source: S,
-        function: impl Fn(usize, S::Item) -> U + Sync,
-    ) -> Map<S, impl Step<S::Item, U>, true> {
+    pub fn total<U>(source: S, function: impl Fn(usize, S::Item) -> U + Sync) -> Map<S, impl Step<S::Item, U>, true> {
         Map { source, function: move |position, item: Option<S::Item>| Some(function(position, item?)) }
     }
 

@@ -1,0 +1,156 @@
+//! Loading the driver, checking its calls, and making a context current.
+//!
+//! This builds on cudarc's `sys` layer. Its safe layer makes two events for each allocation and reports a failed drop in
+//! a later call; and without a driver every call panics, so [`load`] looks first.
+
+use std::ffi::CStr;
+use std::ptr;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+use cudarc::driver::sys::{self, CUcontext, CUdevice, CUdevice_attribute, CUresult};
+
+use crate::{Error, GpuInfo, Result};
+
+/// The driver that has memory pools. Calling a function that a driver lacks would panic.
+const OLDEST_DRIVER: i32 = 11_020;
+
+/// Errors that every later call repeats, until the process ends.
+const STICKY: [u32; 13] = [214, 220, 700, 702, 709, 710, 714, 715, 716, 717, 718, 719, 999];
+
+/// Calls a driver function, and checks its result with [`check`] or with a [`Context`].
+macro_rules! call {
+    ($function:ident($($argument:expr),*)) => {
+        $crate::backend::cuda::driver::check(stringify!($function), cudarc::driver::sys::$function($($argument),*))
+    };
+    ($context:expr, $function:ident($($argument:expr),*)) => {
+        $context.remember(call!($function($($argument),*)))
+    };
+}
+pub(crate) use call;
+
+fn describe(code: CUresult) -> String {
+    let mut text = ptr::null();
+    // SAFETY: the driver gives a static C string, if it knows the code.
+    unsafe {
+        match sys::cuGetErrorString(code, &mut text) {
+            CUresult::CUDA_SUCCESS if !text.is_null() => CStr::from_ptr(text).to_string_lossy().into_owned(),
+            _ => "unknown error".into(),
+        }
+    }
+}
+
+pub fn check(call: &'static str, code: CUresult) -> Result<()> {
+    match code {
+        CUresult::CUDA_SUCCESS => Ok(()),
+        _ => Err(Error::Driver { call, code: code as u32, description: describe(code) }),
+    }
+}
+
+/// Loads and starts the driver, and counts the GPUs.
+pub fn load() -> Result<usize> {
+    static IS_PRESENT: std::sync::OnceLock<bool> = std::sync::OnceLock::new();
+    let (mut version, mut count) = (0, 0);
+    // SAFETY: loading the driver runs only its own initialisers. The calls take addresses of locals.
+    unsafe {
+        if !IS_PRESENT.get_or_init(|| sys::is_culib_present()) {
+            return Err(Error::NoDriver { reason: "its library, libcuda, could not be loaded" });
+        }
+        match sys::cuInit(0) {
+            CUresult::CUDA_ERROR_NO_DEVICE => return Ok(0),
+            CUresult::CUDA_ERROR_STUB_LIBRARY => {
+                return Err(Error::NoDriver { reason: "libcuda is the toolkit's stub" });
+            }
+            code => check("cuInit", code)?,
+        }
+        call!(cuDriverGetVersion(&mut version))?;
+        call!(cuDeviceGetCount(&mut count))?;
+    }
+    if version < OLDEST_DRIVER {
+        let (major, minor) = (version / 1000, version % 1000 / 10);
+        let problem = format!("the NVIDIA driver is for CUDA {major}.{minor}, and devvec needs one for 11.2 or later");
+        return Err(Error::Unsupported { problem });
+    }
+    Ok(count as usize)
+}
+
+pub fn attribute(gpu: CUdevice, attribute: CUdevice_attribute) -> Result<u32> {
+    let mut value = 0;
+    // SAFETY: takes the address of a local.
+    unsafe { call!(cuDeviceGetAttribute(&mut value, attribute, gpu)) }?;
+    Ok(value as u32)
+}
+
+/// The handle and description of a GPU that [`load`] has counted.
+pub fn inspect(index: usize) -> Result<(CUdevice, GpuInfo)> {
+    let (mut gpu, mut name, mut total_memory) = (0, [0u8; 256], 0);
+    // SAFETY: takes addresses of locals, and the name's length.
+    unsafe {
+        call!(cuDeviceGet(&mut gpu, index as i32))?;
+        call!(cuDeviceGetName(name.as_mut_ptr().cast(), 255, gpu))?;
+        call!(cuDeviceTotalMem_v2(&mut total_memory, gpu))?;
+    }
+    let name = CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into_owned();
+    let major = attribute(gpu, CUdevice_attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
+    let minor = attribute(gpu, CUdevice_attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
+    Ok((gpu, GpuInfo { index, name, total_memory, compute_capability: (major, minor) }))
+}
+
+/// A GPU's primary context. Other libraries share it, so it is never reset, and its flags are left alone. Nor is it
+/// released: that would make reopening slow, and is undefined after `main`.
+pub struct Context {
+    handle: CUcontext,
+    /// The sticky error, or zero.
+    lost: AtomicU32,
+}
+
+/// Restores the caller's context when dropped.
+pub struct Current {
+    was_pushed: bool,
+}
+
+impl Context {
+    pub fn retain(gpu: CUdevice) -> Result<Self> {
+        let mut context = Self { handle: ptr::null_mut(), lost: AtomicU32::new(0) };
+        // SAFETY: takes the address of a field.
+        let retained = unsafe { call!(cuDevicePrimaryCtxRetain(&mut context.handle, gpu)) };
+        context.remember(retained).map(|()| context)
+    }
+
+    /// Makes the context current on this thread.
+    pub fn enter(&self) -> Result<Current> {
+        if let code @ 1.. = self.lost.load(Relaxed) {
+            // SAFETY: `remember` stored the number of a variant.
+            let description = describe(unsafe { std::mem::transmute::<u32, CUresult>(code) });
+            return Err(Error::DeviceLost { code, description });
+        }
+        let mut current = ptr::null_mut();
+        // SAFETY: takes the address of a local, and a context that is never released.
+        unsafe {
+            call!(self, cuCtxGetCurrent(&mut current))?;
+            if current != self.handle {
+                call!(self, cuCtxPushCurrent_v2(self.handle))?;
+            }
+        }
+        Ok(Current { was_pushed: current != self.handle })
+    }
+
+    /// Notes a sticky error, so that every later call can say what it means.
+    pub fn remember(&self, result: Result<()>) -> Result<()> {
+        match result {
+            Err(Error::Driver { code, description, .. }) if STICKY.contains(&code) => {
+                self.lost.store(code, Relaxed);
+                Err(Error::DeviceLost { code, description })
+            }
+            result => result,
+        }
+    }
+}
+
+impl Drop for Current {
+    fn drop(&mut self) {
+        if self.was_pushed {
+            // SAFETY: pops what `enter` pushed. If that fails, there is nothing left to restore.
+            _ = unsafe { call!(cuCtxPopCurrent_v2(&mut ptr::null_mut())) };
+        }
+    }
+}

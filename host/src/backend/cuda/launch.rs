@@ -1,0 +1,110 @@
+//! Loading kernels and launching them. Each kernel is a module of its own, which the driver compiles at its first use.
+
+use std::collections::hash_map::Entry;
+use std::ffi::{CStr, CString, c_void};
+use std::ptr;
+
+use cudarc::driver::sys::{CUfunction, CUfunction_attribute, CUjit_option, CUmodule};
+
+use super::Cuda;
+use super::driver::call;
+use crate::backend::{Grid, Job, Launcher, Memory, lock};
+use crate::error::Outcome;
+use crate::{Error, Result};
+
+/// The address of a pipeline's kernels, the instance and the phase.
+pub type Key = (usize, usize, usize);
+
+#[derive(Clone, Copy)]
+pub struct Module {
+    pub handle: CUmodule,
+    function: CUfunction,
+    is_fallible: bool,
+}
+
+impl Cuda {
+    fn load(&self, job: &Job) -> Result<Module> {
+        let record = job.kernel.record()?;
+        let damaged = || job.kernel.error("its kernel file is damaged");
+        let ptx = miniz_oxide::inflate::decompress_to_vec(record.code).map_err(|_| damaged())?;
+        let (ptx, name) =
+            (CString::new(ptx).map_err(|_| damaged())?, CString::new(record.name).map_err(|_| damaged())?);
+        let (mut handle, mut log) = (ptr::null_mut(), [0u8; 4096]);
+        let mut options = [CUjit_option::CU_JIT_ERROR_LOG_BUFFER, CUjit_option::CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
+        let mut values: [*mut c_void; 2] = [log.as_mut_ptr().cast(), ptr::without_provenance_mut(log.len() - 1)];
+        // SAFETY: the context is current, the text ends in NUL, and the log has the room that the driver is told of.
+        let loaded = unsafe {
+            call!(
+                self.context,
+                cuModuleLoadDataEx(&mut handle, ptx.as_ptr().cast(), 2, options.as_mut_ptr(), values.as_mut_ptr())
+            )
+        };
+        if let Err(Error::Driver { call, code, description }) = loaded {
+            let log = CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy();
+            return Err(Error::Driver { call, code, description: format!("{description}, in {}\n{log}", record.name) });
+        }
+        loaded?;
+        let module = self.prepare(handle, &name, record.fallible, job);
+        if module.is_err() {
+            // SAFETY: nothing has run from the module.
+            _ = unsafe { call!(self.context, cuModuleUnload(handle)) };
+        }
+        module
+    }
+
+    /// Finds the module's kernel, and tells it where the alarm is.
+    fn prepare(&self, handle: CUmodule, name: &CStr, is_fallible: bool, job: &Job) -> Result<Module> {
+        let (mut function, mut variable) = (ptr::null_mut(), 0);
+        let shared = CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+        // SAFETY: the context is current, the calls take addresses of locals, and the variable holds one address.
+        unsafe {
+            call!(self.context, cuModuleGetFunction(&mut function, handle, name.as_ptr()))?;
+            call!(self.context, cuFuncSetAttribute(function, shared, Grid::MAX_SHARED as i32))?;
+            if is_fallible {
+                call!(self.context, cuModuleGetGlobal_v2(&mut variable, &mut 0, handle, c"devvec_fault".as_ptr()))?;
+                self.upload((&raw const job.alarm).cast(), ptr::without_provenance_mut(variable as usize), 8)?;
+            }
+        }
+        Ok(Module { handle, function, is_fallible })
+    }
+}
+
+impl Launcher for Cuda {
+    unsafe fn launch(&self, job: &Job) -> Outcome<bool> {
+        let _current = self.context.enter()?;
+        let key = (ptr::from_ref(job.kernel.kernels).addr(), job.kernel.instance, job.kernel.phase);
+        let module = match lock(&self.modules).entry(key) {
+            Entry::Occupied(entry) => *entry.get(),
+            Entry::Vacant(entry) => *entry.insert(self.load(job)?),
+        };
+        let (Grid { blocks, threads, shared }, mut parameters) = (job.grid, [job.parameter.cast::<c_void>()]);
+        // SAFETY: the context is current, and the caller vouches for the job, whose parameter the driver copies.
+        unsafe {
+            call!(
+                self.context,
+                cuLaunchKernel(
+                    module.function,
+                    blocks as u32,
+                    1,
+                    1,
+                    threads,
+                    1,
+                    1,
+                    shared,
+                    self.stream,
+                    parameters.as_mut_ptr(),
+                    ptr::null_mut()
+                )
+            )
+        }?;
+        Ok(module.is_fallible)
+    }
+
+    fn mailbox(&self) -> *mut u8 {
+        self.mailbox
+    }
+
+    fn multiprocessors(&self) -> usize {
+        self.multiprocessors
+    }
+}

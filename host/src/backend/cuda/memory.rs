@@ -1,0 +1,126 @@
+//! GPU memory, from a stream-ordered pool of the device's own.
+
+use std::mem::MaybeUninit;
+use std::ptr::{self, NonNull};
+
+use cudarc::driver::sys::{self, CUmemPool_attribute, CUresult};
+
+use super::Cuda;
+use super::driver::call;
+use crate::backend::Memory;
+use crate::{Error, Result};
+
+impl Cuda {
+    /// The driver's default pool would give its memory back at every synchronization.
+    pub(super) fn create_pool(&mut self) -> Result<()> {
+        // The fields differ between CUDA versions, but all start with the same ones, and zero is the default of the rest.
+        let mut properties = MaybeUninit::<sys::CUmemPoolProps>::zeroed();
+        let (pinned, no_handles, on_device, mut keep_all) = (1, 0, 1, u64::MAX);
+        let threshold = CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD;
+        // SAFETY: the caller has made the context current, and the struct starts with four 32-bit fields.
+        unsafe {
+            properties.as_mut_ptr().cast::<[u32; 4]>().write([pinned, no_handles, on_device, self.info.index as u32]);
+            call!(self.context, cuMemPoolCreate(&mut self.pool, properties.as_ptr()))?;
+            call!(self.context, cuMemPoolSetAttribute(self.pool, threshold, (&raw mut keep_all).cast()))
+        }
+    }
+
+    /// Bytes that the pool holds and no vector uses. The driver counts them as taken.
+    fn cached_bytes(&self) -> Result<usize> {
+        let mut bytes = [0u64; 2];
+        let attributes = [
+            CUmemPool_attribute::CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT,
+            CUmemPool_attribute::CU_MEMPOOL_ATTR_USED_MEM_CURRENT,
+        ];
+        for (bytes, attribute) in bytes.iter_mut().zip(attributes).filter(|_| !self.pool.is_null()) {
+            // SAFETY: both attributes are 64 bits.
+            unsafe { call!(self.context, cuMemPoolGetAttribute(self.pool, attribute, ptr::from_mut(bytes).cast())) }?;
+        }
+        Ok(bytes[0].saturating_sub(bytes[1]) as usize)
+    }
+
+    /// `None` if there is too little memory.
+    fn try_allocate(&self, bytes: usize) -> Result<Option<NonNull<u8>>> {
+        let mut address = 0;
+        // SAFETY: the caller has made the context current, and the call takes the address of a local.
+        let result = unsafe {
+            match self.pool.is_null() {
+                true => call!(self.context, cuMemAlloc_v2(&mut address, bytes)),
+                false => call!(self.context, cuMemAllocFromPoolAsync(&mut address, bytes, self.pool, self.stream)),
+            }
+        };
+        match result {
+            Err(Error::Driver { code, .. }) if code == CUresult::CUDA_ERROR_OUT_OF_MEMORY as u32 => Ok(None),
+            result => result.map(|()| NonNull::new(ptr::without_provenance_mut(address as usize))),
+        }
+    }
+}
+
+impl Memory for Cuda {
+    fn allocate(&self, bytes: usize) -> Result<NonNull<u8>> {
+        let _current = self.context.enter()?;
+        if bytes <= self.info.total_memory {
+            if let Some(address) = self.try_allocate(bytes)? {
+                return Ok(address);
+            }
+            if !self.pool.is_null() {
+                self.synchronize()?;
+                // SAFETY: the context is current, and trimming releases only what is free.
+                unsafe { call!(self.context, cuMemPoolTrimTo(self.pool, 0)) }?;
+            }
+            if let Some(address) = self.try_allocate(bytes)? {
+                return Ok(address);
+            }
+        }
+        Err(Error::OutOfMemory { requested: bytes, free: self.free_bytes()? })
+    }
+
+    unsafe fn free(&self, address: NonNull<u8>, _: usize) {
+        let (Ok(_current), address) = (self.context.enter(), address.addr().get() as u64) else { return };
+        // SAFETY: the context is current, and either way the memory lasts until the work queued on it is done. A sticky
+        // error is remembered for the next call.
+        _ = unsafe {
+            match self.pool.is_null() {
+                true => self.synchronize().and_then(|()| call!(self.context, cuMemFree_v2(address))),
+                false => call!(self.context, cuMemFreeAsync(address, self.stream)),
+            }
+        };
+    }
+
+    unsafe fn upload(&self, from: *const u8, to: *mut u8, bytes: usize) -> Result<()> {
+        let _current = self.context.enter()?;
+        // SAFETY: passed on to the caller. The host's bytes may be pinned, so only the wait shows that they were read.
+        unsafe { call!(self.context, cuMemcpyHtoDAsync_v2(to.addr() as u64, from.cast(), bytes, self.stream)) }?;
+        self.synchronize()
+    }
+
+    unsafe fn download(&self, from: *const u8, to: *mut u8, bytes: usize) -> Result<()> {
+        let _current = self.context.enter()?;
+        // SAFETY: passed on to the caller, who gets the bytes back only after the wait.
+        unsafe { call!(self.context, cuMemcpyDtoHAsync_v2(to.cast(), from.addr() as u64, bytes, self.stream)) }?;
+        self.synchronize()
+    }
+
+    unsafe fn zero(&self, address: *mut u8, bytes: usize) -> Result<()> {
+        let _current = self.context.enter()?;
+        // SAFETY: passed on to the caller.
+        unsafe { call!(self.context, cuMemsetD8Async(address.addr() as u64, 0, bytes, self.stream)) }
+    }
+
+    fn synchronize(&self) -> Result<()> {
+        let _current = self.context.enter()?;
+        // SAFETY: the context is current.
+        unsafe { call!(self.context, cuStreamSynchronize(self.stream)) }
+    }
+
+    fn free_bytes(&self) -> Result<usize> {
+        let (_current, mut free) = (self.context.enter()?, 0);
+        // SAFETY: the context is current, and the call takes addresses of locals.
+        unsafe { call!(self.context, cuMemGetInfo_v2(&mut free, &mut 0)) }?;
+        Ok(free + self.cached_bytes()?)
+    }
+
+    fn total_bytes(&self) -> usize {
+        self.info.total_memory
+    }
+}

@@ -1,0 +1,107 @@
+//! The CUDA back end.
+
+use std::collections::HashMap;
+use std::ptr;
+use std::sync::Mutex;
+
+use cudarc::driver::sys::{self, CUdevice_attribute, CUmemoryPool, CUstream};
+
+use self::driver::{Context, call};
+use super::MAILBOX;
+use crate::{Error, GpuInfo, Result};
+
+mod driver;
+mod launch;
+mod memory;
+
+/// The architecture that the kernels are compiled for.
+const OLDEST_GPU: (u32, u32) = (7, 5);
+
+pub struct Cuda {
+    info: GpuInfo,
+    multiprocessors: usize,
+    context: Context,
+    stream: CUstream,
+    /// Null where the GPU has no pools.
+    pool: CUmemoryPool,
+    mailbox: *mut u8,
+    modules: Mutex<HashMap<launch::Key, launch::Module>>,
+}
+
+// SAFETY: the driver's handles may be used from any thread on which their context is current, and the mailbox is used
+// only under the workspace's lock.
+unsafe impl Send for Cuda {}
+// SAFETY: as above.
+unsafe impl Sync for Cuda {}
+
+pub fn gpus() -> Result<Vec<GpuInfo>> {
+    (0..driver::load()?).map(|index| Ok(driver::inspect(index)?.1)).collect()
+}
+
+impl Cuda {
+    pub fn open(index: usize) -> Result<Self> {
+        let count = driver::load()?;
+        if index >= count {
+            return Err(Error::NoSuchGpu { index, count });
+        }
+        let (gpu, info) = driver::inspect(index)?;
+        if info.compute_capability < OLDEST_GPU {
+            let (name, (major, minor)) = (&info.name, info.compute_capability);
+            let problem = format!("the {name} has compute capability {major}.{minor}, and devvec needs 7.5 or later");
+            return Err(Error::Unsupported { problem });
+        }
+        let mut cuda = Self {
+            info,
+            multiprocessors: driver::attribute(gpu, CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?
+                as usize,
+            context: Context::retain(gpu)?,
+            stream: ptr::null_mut(),
+            pool: ptr::null_mut(),
+            mailbox: ptr::null_mut(),
+            modules: Mutex::default(),
+        };
+        let _current = cuda.context.enter()?;
+        let (stream_flags, mailbox) = (sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32, &raw mut cuda.mailbox);
+        let mailbox_flags = sys::CU_MEMHOSTALLOC_PORTABLE | sys::CU_MEMHOSTALLOC_DEVICEMAP;
+        // SAFETY: the context is current, and the calls take addresses of fields, which `drop` releases once set.
+        unsafe {
+            call!(cuda.context, cuStreamCreate(&mut cuda.stream, stream_flags))?;
+            call!(cuda.context, cuMemHostAlloc(mailbox.cast(), MAILBOX.size(), mailbox_flags))?;
+        }
+        if driver::attribute(gpu, CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED)? != 0 {
+            cuda.create_pool()?;
+        }
+        Ok(cuda)
+    }
+
+    pub fn info(&self) -> &GpuInfo {
+        &self.info
+    }
+
+    pub fn stream(&self) -> CUstream {
+        self.stream
+    }
+}
+
+impl Drop for Cuda {
+    fn drop(&mut self) {
+        let Ok(_current) = self.context.enter() else { return };
+        // SAFETY: the context is current, nothing else has these handles, and the stream is drained first. A failure
+        // here has no one to go to.
+        unsafe {
+            if !self.stream.is_null() {
+                _ = call!(cuStreamSynchronize(self.stream));
+                _ = call!(cuStreamDestroy_v2(self.stream));
+            }
+            for module in super::lock(&self.modules).values() {
+                _ = call!(cuModuleUnload(module.handle));
+            }
+            if !self.mailbox.is_null() {
+                _ = call!(cuMemFreeHost(self.mailbox.cast()));
+            }
+            if !self.pool.is_null() {
+                _ = call!(cuMemPoolDestroy(self.pool));
+            }
+        }
+    }
+}

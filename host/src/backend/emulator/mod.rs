@@ -1,0 +1,115 @@
+//! The emulator: the real kernels and launch plans on the host, one GPU thread at a time, in an order that a seed picks.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::ptr::NonNull;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use super::{HostMemory, Job, Launcher, MAILBOX, Memory, lock};
+use crate::Result;
+use crate::error::Outcome;
+
+mod schedule;
+mod shared;
+#[cfg(test)]
+mod tests;
+
+/// What memory holds before it is written.
+const POISON: u8 = 0xa5;
+
+pub struct Emulator {
+    /// The seed of the next launch.
+    seed: AtomicU64,
+    /// The end of each live allocation, by its start.
+    allocations: Mutex<BTreeMap<usize, usize>>,
+    mailbox: Box<Mailbox>,
+}
+
+/// Atomics, so that it can be written through a shared reference.
+#[repr(align(4096))]
+struct Mailbox([AtomicU64; MAILBOX.size() / 8]);
+
+impl Emulator {
+    pub fn new(seed: u64) -> Self {
+        let mailbox = Box::new(Mailbox([const { AtomicU64::new(0) }; _]));
+        let start = mailbox.0.as_ptr().addr();
+        Self { seed: seed.into(), allocations: Mutex::new([(start, start + MAILBOX.size())].into()), mailbox }
+    }
+
+    fn next_seed(&self) -> u64 {
+        self.seed.fetch_add(0x9e37_79b9_7f4a_7c15, Relaxed)
+    }
+
+    /// The live allocation that holds an address.
+    fn allocation(&self, address: usize) -> Option<Range<usize>> {
+        lock(&self.allocations).range(..=address).next_back().map(|(&start, &end)| start..end)
+    }
+}
+
+impl Memory for Emulator {
+    fn allocate(&self, bytes: usize) -> Result<NonNull<u8>> {
+        let address = HostMemory.allocate(bytes)?;
+        // SAFETY: just allocated.
+        unsafe { address.write_bytes(POISON, bytes) };
+        lock(&self.allocations).insert(address.addr().get(), address.addr().get() + bytes);
+        Ok(address)
+    }
+
+    unsafe fn free(&self, address: NonNull<u8>, bytes: usize) {
+        lock(&self.allocations).remove(&address.addr().get());
+        // SAFETY: passed on to the caller.
+        unsafe { HostMemory.free(address, bytes) }
+    }
+
+    unsafe fn upload(&self, from: *const u8, to: *mut u8, bytes: usize) -> Result<()> {
+        // SAFETY: passed on to the caller.
+        unsafe { to.copy_from_nonoverlapping(from, bytes) };
+        Ok(())
+    }
+
+    unsafe fn download(&self, from: *const u8, to: *mut u8, bytes: usize) -> Result<()> {
+        // SAFETY: passed on to the caller.
+        unsafe { self.upload(from, to, bytes) }
+    }
+
+    unsafe fn zero(&self, address: *mut u8, bytes: usize) -> Result<()> {
+        // SAFETY: passed on to the caller.
+        unsafe { address.write_bytes(0, bytes) };
+        Ok(())
+    }
+
+    fn synchronize(&self) -> Result<()> {
+        Ok(())
+    }
+
+    fn free_bytes(&self) -> Result<usize> {
+        HostMemory.free_bytes()
+    }
+
+    fn total_bytes(&self) -> usize {
+        HostMemory.total_bytes()
+    }
+}
+
+impl Launcher for Emulator {
+    unsafe fn launch(&self, job: &Job) -> Outcome<bool> {
+        // The PTX is not run, but a GPU would need it to be there and to match.
+        job.kernel.record()?;
+        let outcome = schedule::run(self, job.grid, &|| (job.emulate)(job.kernel.phase));
+        match outcome {
+            Ok(()) => Ok(false),
+            Err(schedule::Failure::Stopped(stop)) => Err(stop),
+            Err(schedule::Failure::BrokenRule(rule)) => Err(job.kernel.error(rule).into()),
+        }
+    }
+
+    fn mailbox(&self) -> *mut u8 {
+        self.mailbox.0.as_ptr().cast_mut().cast()
+    }
+
+    /// Few, so that small inputs already take the paths of large ones.
+    fn multiprocessors(&self) -> usize {
+        2
+    }
+}

@@ -1,0 +1,73 @@
+//! One allocation on a device.
+
+use std::ptr::{self, NonNull};
+
+use crate::backend::ALIGNMENT;
+use crate::{Device, Error, Result};
+
+/// Device memory of unknown contents, freed in stream order when dropped.
+pub struct Buffer {
+    device: Device,
+    /// `None` where no bytes were needed.
+    allocation: Option<(NonNull<u8>, usize)>,
+    /// Where the items start: aligned for them, and never null.
+    start: *mut u8,
+}
+
+// SAFETY: it owns its memory, and every back end can free from any thread.
+unsafe impl Send for Buffer {}
+// SAFETY: a shared buffer only gives out its address.
+unsafe impl Sync for Buffer {}
+
+/// The bytes that `len` items take.
+pub fn bytes_of<T>(len: usize) -> Result<usize> {
+    let bytes = len.checked_mul(size_of::<T>()).filter(|&bytes| bytes <= isize::MAX as usize);
+    bytes.ok_or(Error::SizeOverflow { len: len as u128, item_size: size_of::<T>() })
+}
+
+impl Buffer {
+    /// No memory, at an address that suits a `T`.
+    pub fn empty<T>(device: &Device) -> Self {
+        let start = ptr::without_provenance_mut(align_of::<T>().max(ALIGNMENT));
+        Self { device: device.clone(), allocation: None, start }
+    }
+
+    /// Room for `len` items.
+    pub fn new<T>(device: &Device, len: usize) -> Result<Self> {
+        let mut buffer = Self::empty::<T>(device);
+        if let bytes @ 1.. = bytes_of::<T>(len)? {
+            let bytes = bytes + align_of::<T>().saturating_sub(ALIGNMENT);
+            let address = device.memory().allocate(bytes)?;
+            buffer.allocation = Some((address, bytes));
+            buffer.start = address.as_ptr().map_addr(|address| address.next_multiple_of(align_of::<T>()));
+        }
+        Ok(buffer)
+    }
+
+    /// Room for `len` items, all of whose bytes are zero.
+    pub fn zeroed<T>(device: &Device, len: usize) -> Result<Self> {
+        let buffer = Self::new::<T>(device, len)?;
+        if let Some((address, bytes)) = buffer.allocation {
+            // SAFETY: the whole of a live allocation.
+            unsafe { device.memory().zero(address.as_ptr(), bytes) }?;
+        }
+        Ok(buffer)
+    }
+
+    pub fn start<T>(&self) -> *mut T {
+        self.start.cast()
+    }
+
+    pub fn device(&self) -> &Device {
+        &self.device
+    }
+}
+
+impl Drop for Buffer {
+    fn drop(&mut self) {
+        if let Some((address, bytes)) = self.allocation {
+            // SAFETY: allocated by `new`, and freed once.
+            unsafe { self.device.memory().free(address, bytes) }
+        }
+    }
+}

@@ -1,0 +1,5 @@
+//! The built-in algorithms' pipelines. `cargo xtask build` compiles each file here for the GPU on its own, into the
+//! folder of its name under `kernels/`. Types that give the same bits share an instance, to keep those files small.
+
+pub mod memory;
+pub mod reduce;

@@ -1,0 +1,63 @@
+//! Reductions. Those without an initial value are given at least one item.
+
+use devvec::__gpu::kernels::reduce::Reduce;
+use devvec::__gpu::op::{self, BitAnd, BitOr, BitXor, Max, Min, Operator, Product, Sum};
+use devvec::kernel::*;
+
+#[pipeline(shipped = "reduce", (T, O) = [
+    (u8, Sum), (u16, Sum), (u32, Sum), (u64, Sum), (f32, Sum), (f64, Sum),
+    (u8, Product), (u16, Product), (u32, Product), (u64, Product), (f32, Product), (f64, Product),
+    (u8, Min), (u16, Min), (u32, Min), (u64, Min), (i8, Min), (i16, Min), (i32, Min), (i64, Min), (f32, Min), (f64, Min),
+    (u8, Max), (u16, Max), (u32, Max), (u64, Max), (i8, Max), (i16, Max), (i32, Max), (i64, Max), (f32, Max), (f64, Max),
+    (u8, BitAnd), (u16, BitAnd), (u32, BitAnd), (u64, BitAnd),
+    (u8, BitOr), (u16, BitOr), (u32, BitOr), (u64, BitOr),
+    (u8, BitXor), (u16, BitXor), (u32, BitXor), (u64, BitXor),
+])]
+pub fn reduce<T: Number, O: Operator<T> + Element>(items: Slice<T>, initial: Option<T>, op: O) -> impl Collection<T> {
+    Reduce::new(items, op, move |total| op.join(initial, total).unwrap_or(T::ZERO))
+}
+
+#[pipeline(shipped = "reduce", (T, Wide) = [
+    (u8, u16), (u8, u32), (u8, u64), (u8, f32), (u8, f64), (i8, u16), (i8, u32), (i8, u64), (i8, f32), (i8, f64),
+    (u16, u32), (u16, u64), (u16, f32), (u16, f64), (i16, u32), (i16, u64), (i16, f32), (i16, f64),
+    (u32, u64), (u32, f64), (i32, u64), (i32, f64), (f32, f64),
+])]
+pub fn sum_as<T: Number, Wide: Number>(items: Slice<T>) -> impl Collection<Wide> {
+    items.map(Wide::convert).sum()
+}
+
+#[pipeline(shipped = "reduce", T = [u8, u16, u32, u64, usize, i8, i16, i32, i64, isize, f32, f64])]
+pub fn minmax<T: Number>(items: Slice<T>) -> impl Collection<(T, T)> {
+    let op = |left: (T, T), right: (T, T)| (Min.apply(left.0, right.0), Max.apply(left.1, right.1));
+    Reduce::new(items.map(|item| (item, item)), op, |both| both.unwrap_or((T::ZERO, T::ZERO)))
+}
+
+#[pipeline(shipped = "reduce", T = [u8, u16, u32, u64, usize, i8, i16, i32, i64, isize, f32, f64], LEAST = [true, false])]
+pub fn arg_extreme<T: Number, const LEAST: bool>(items: Slice<T>) -> impl Collection<(usize, T)> {
+    let op = |left: (usize, T), right: (usize, T)| {
+        if op::replaces(&left.1, &right.1, if LEAST { right.1 < left.1 } else { right.1 > left.1 }) {
+            right
+        } else {
+            left
+        }
+    };
+    Reduce::new(items.enumerate(), op, |extreme| extreme.unwrap_or((0, T::ZERO)))
+}
+
+#[pipeline(shipped = "reduce", T = [u8, u16, u32, u64, f32, f64])]
+pub fn count<T: Number>(items: Slice<T>, value: T) -> impl Collection<usize> {
+    items.filter(move |&item| item == value).count()
+}
+
+#[pipeline(shipped = "reduce", T = [u8, u16, u32, u64, f32, f64])]
+pub fn dot<T: Number>(left: Slice<T>, right: Slice<T>) -> impl Collection<T> {
+    left.zip(right).map(|(left, right)| left.times(right)).sum()
+}
+
+#[pipeline(shipped = "reduce", T = [u8, u16, u32, u64, f32, f64])]
+pub fn equals<T: Number>(left: Slice<T>, right: Slice<T>) -> impl Collection<bool> {
+    let is_same_len = left.len() == right.len();
+    let compared = if is_same_len { left.len() } else { 0 };
+    let differences = left.take(compared).zip(right.take(compared)).map(|(left, right)| u32::from(left != right));
+    Reduce::new(differences, BitOr, move |differs| is_same_len && differs != Some(1))
+}

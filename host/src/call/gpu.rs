@@ -1,0 +1,144 @@
+//! What a launch plan is written against, on CUDA and on the emulator alike.
+
+use std::sync::MutexGuard;
+
+use devvec_gpu::collective::lookback::Lookback;
+use devvec_gpu::fault::{Alarm, Fault, Report};
+use devvec_gpu::program::{Bounds, Header};
+
+use super::workspace::{Control, Fixed, SCRATCH_BYTES};
+use super::{KernelId, Workspace};
+use crate::backend::{Grid, Job, Launcher, MAILBOX, lock};
+use crate::error::{Outcome, Stop};
+use crate::{Device, Error, Result};
+
+/// One call's hold on a GPU. No other call launches there meanwhile, so a plan must not call another pipeline.
+pub struct Gpu<'a> {
+    device: &'a Device,
+    launcher: &'a dyn Launcher,
+    workspace: MutexGuard<'a, Workspace>,
+    fixed: *mut Fixed,
+    kernel: KernelId,
+    phases: &'static [Bounds],
+    parameter: *mut Header,
+    emulate: &'a dyn Fn(usize),
+}
+
+impl<'a> Gpu<'a> {
+    pub(super) fn new(
+        device: &'a Device,
+        launcher: &'a dyn Launcher,
+        kernel: KernelId,
+        phases: &'static [Bounds],
+        parameter: *mut Header,
+        emulate: &'a dyn Fn(usize),
+    ) -> Result<Self> {
+        let mut workspace = lock(device.workspace());
+        let fixed = workspace.fixed(device.memory())?;
+        let mut gpu = Self { device, launcher, workspace, fixed, kernel, phases, parameter, emulate };
+        if !gpu.workspace.is_clean {
+            let control = Control { alarm: Alarm { raised: 0, report: gpu.report() }, counter: 0, best: 0 };
+            // SAFETY: both are the workspace's, and the upload waits for any kernel that could write the report.
+            unsafe {
+                device.memory().upload((&raw const control).cast(), gpu.control().cast(), size_of::<Control>())?;
+                gpu.report().write(Report::NONE);
+            }
+            gpu.workspace.is_clean = true;
+        }
+        Ok(gpu)
+    }
+
+    fn control(&self) -> *mut Control {
+        self.fixed.wrapping_byte_add(std::mem::offset_of!(Fixed, control)).cast()
+    }
+
+    /// The second half of the mailbox. The first is for results.
+    fn report(&self) -> *mut Report {
+        self.launcher.mailbox().wrapping_add(MAILBOX.size() / 2).cast()
+    }
+
+    pub(crate) fn device(&self) -> &'a Device {
+        self.device
+    }
+
+    pub(crate) fn multiprocessors(&self) -> usize {
+        self.launcher.multiprocessors()
+    }
+
+    /// A counter that is zero, and that the kernel must leave so.
+    pub(crate) fn counter(&self) -> *mut u32 {
+        self.control().wrapping_byte_add(std::mem::offset_of!(Control, counter)).cast()
+    }
+
+    /// A word that is zero, and that the kernel must leave so.
+    pub(crate) fn best(&self) -> *mut u64 {
+        self.control().wrapping_byte_add(std::mem::offset_of!(Control, best)).cast()
+    }
+
+    /// Scratch that needs no allocation, and how many items it holds. Larger scratch is a `Buffer`.
+    pub(crate) fn small_scratch<T>(&self) -> (*mut T, usize) {
+        let start = self.fixed.cast::<T>().map_addr(|address| address.next_multiple_of(align_of::<T>()));
+        (start, (SCRATCH_BYTES - (start.addr() - self.fixed.addr())) / size_of::<T>().max(1))
+    }
+
+    /// The state for one launch that scans `T`s over so many tiles.
+    pub(crate) fn lookback<T>(&mut self, tiles: usize) -> Result<Lookback> {
+        let (words, epoch) = self.workspace.words(self.device.memory(), Lookback::words::<T>(tiles))?;
+        Ok(Lookback { words, counter: self.counter(), epoch, pause: crate::execute::tune("PAUSE", 100) as u32 })
+    }
+
+    /// Where a kernel writes a value for [`Self::receive`].
+    pub(crate) fn mailbox<T>(&self) -> *mut T {
+        const { assert!(size_of::<T>() <= MAILBOX.size() / 2) };
+        self.launcher.mailbox().cast()
+    }
+
+    /// Waits, and reads the mailbox.
+    ///
+    /// # Safety
+    /// A kernel has been launched that writes a `T` there.
+    pub(crate) unsafe fn receive<T>(&self) -> Result<T> {
+        self.device.synchronize()?;
+        // SAFETY: passed on to the caller.
+        Ok(unsafe { self.mailbox::<T>().read() })
+    }
+
+    /// Launches a phase. This waits only for a kernel that can fault, so that no later phase runs after a fault.
+    ///
+    /// # Safety
+    /// The plan is the program's, and with the grid it is what the phase needs.
+    #[inline]
+    pub(crate) unsafe fn launch<Plan: Copy>(&mut self, phase: usize, grid: Grid, plan: Plan) -> Outcome<()> {
+        // SAFETY: `layout` has checked that the program's plan fits. The rest is passed on to the caller.
+        unsafe {
+            (&raw mut (*self.parameter).plan).cast::<Plan>().write(plan);
+            self.launch_planned(phase, grid)
+        }
+    }
+
+    unsafe fn launch_planned(&mut self, phase: usize, grid: Grid) -> Outcome<()> {
+        assert!(
+            grid.blocks > 0 && grid.threads <= self.phases[phase].threads && grid.shared <= Grid::MAX_SHARED,
+            "{grid:?}"
+        );
+        if grid.blocks > i32::MAX as usize {
+            return Err(
+                Error::invalid(format!("the input needs {} blocks, more than a GPU can launch", grid.blocks)).into()
+            );
+        }
+        let (kernel, alarm) = (KernelId { phase, ..self.kernel }, self.control().cast());
+        let job = Job { kernel, grid, parameter: self.parameter, alarm, emulate: self.emulate };
+        self.workspace.is_clean = false;
+        // SAFETY: passed on to the caller.
+        if unsafe { self.launcher.launch(&job) }? {
+            self.device.synchronize()?;
+            // SAFETY: the kernel has ended, and it sets the cause only with all the rest.
+            if let Some((cause, report)) = unsafe { (*self.report()).cause.map(|cause| (cause, *self.report())) } {
+                let file = String::from_utf8_lossy(&report.file[..report.file_len as usize]).into_owned();
+                return Err(Stop::Fault(Fault { cause, numbers: report.numbers, file, line: report.line }, None));
+            }
+        }
+        self.workspace.is_clean = true;
+        Ok(())
+    }
+}

@@ -1,0 +1,84 @@
+//! The device memory that launches reuse, so that a small call allocates and clears nothing.
+
+use std::ptr::NonNull;
+
+use devvec_gpu::fault::Alarm;
+
+use crate::Result;
+use crate::backend::Memory;
+
+/// The room for small scratch, such as a reduction's partial results.
+pub const SCRATCH_BYTES: usize = 512 << 10;
+
+/// What is allocated at a device's first launch.
+#[repr(C)]
+pub struct Fixed {
+    pub scratch: [u8; SCRATCH_BYTES],
+    pub control: Control,
+}
+
+/// Every kernel leaves these as it found them, unless it faults.
+#[repr(C)]
+pub struct Control {
+    pub alarm: Alarm,
+    pub counter: u32,
+    pub best: u64,
+}
+
+#[derive(Default)]
+pub struct Workspace {
+    fixed: Option<NonNull<Fixed>>,
+    /// Whether the control words are as kernels expect them.
+    pub is_clean: bool,
+    /// The look-back's words and their number. They hold zeros and the marks of earlier epochs, and nothing else.
+    words: Option<(NonNull<u64>, usize)>,
+    epoch: u32,
+}
+
+// SAFETY: it owns its device memory.
+unsafe impl Send for Workspace {}
+
+impl Workspace {
+    pub fn fixed(&mut self, memory: &dyn Memory) -> Result<*mut Fixed> {
+        Ok(match self.fixed {
+            Some(fixed) => fixed.as_ptr(),
+            None => self.fixed.insert(memory.allocate(size_of::<Fixed>())?.cast()).as_ptr(),
+        })
+    }
+
+    /// At least `len` look-back words, and an epoch that none of them has.
+    pub fn words(&mut self, memory: &dyn Memory, len: usize) -> Result<(*mut u64, u32)> {
+        let (words, len) = match self.words {
+            Some((words, room)) if room >= len => (words, room),
+            _ => {
+                let len = len.max(1 << 10).next_multiple_of(1 << 10);
+                self.release_words(memory);
+                *self.words.insert((memory.allocate(len * 8)?.cast(), len))
+            }
+        };
+        if self.epoch == 0 {
+            // SAFETY: the whole of a live allocation.
+            unsafe { memory.zero(words.as_ptr().cast(), len * 8) }?;
+        }
+        let epoch = self.epoch + 1;
+        self.epoch = epoch % u32::MAX;
+        Ok((words.as_ptr(), epoch))
+    }
+
+    fn release_words(&mut self, memory: &dyn Memory) {
+        self.epoch = 0;
+        if let Some((words, len)) = self.words.take() {
+            // SAFETY: allocated by `words`, and freed once.
+            unsafe { memory.free(words.cast(), len * 8) };
+        }
+    }
+
+    /// Frees all. This must be last, because loaded kernels know the alarm's address.
+    pub fn release(&mut self, memory: &dyn Memory) {
+        self.release_words(memory);
+        if let Some(fixed) = self.fixed.take() {
+            // SAFETY: allocated by `fixed`, and freed once.
+            unsafe { memory.free(fixed.cast(), size_of::<Fixed>()) };
+        }
+    }
+}

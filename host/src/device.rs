@@ -1,0 +1,208 @@
+//! Opening and asking about devices.
+
+use std::ffi::c_void;
+use std::fmt;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use crate::backend::{Backend, HostMemory, Memory, cuda};
+use crate::call::Workspace;
+use crate::{Error, Result};
+
+/// A GPU or the CPU, with one stream on which its calls are ordered.
+///
+/// Cloning is cheap and gives the same device; it can be used from many threads. Opening a GPU a second time gives
+/// another device, with a stream and memory of its own.
+#[derive(Clone)]
+pub struct Device(Arc<Inner>);
+
+struct Inner {
+    backend: Backend,
+    /// Held for the whole of a call that launches kernels.
+    workspace: Mutex<Workspace>,
+}
+
+impl Drop for Inner {
+    fn drop(&mut self) {
+        self.workspace.get_mut().unwrap_or_else(PoisonError::into_inner).release(self.backend.memory());
+    }
+}
+
+/// What runs a device's algorithms.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum DeviceKind {
+    /// An NVIDIA GPU.
+    Cuda,
+    /// The host's cores, through rayon.
+    Cpu,
+    /// The GPU kernels, emulated on the host for testing.
+    Emulator,
+}
+
+/// One of the machine's GPUs.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct GpuInfo {
+    /// The number that [`Device::cuda`] takes.
+    pub index: usize,
+    /// Its product name.
+    pub name: String,
+    /// Its memory, in bytes.
+    pub total_memory: usize,
+    /// Its compute capability, such as `(9, 0)`.
+    pub compute_capability: (u32, u32),
+}
+
+impl Device {
+    fn new(backend: Backend) -> Self {
+        Self(Arc::new(Inner { backend, workspace: Mutex::default() }))
+    }
+
+    /// The first GPU, or the CPU where there is no driver or no GPU. A driver that is there but broken is an error.
+    ///
+    /// The environment variable `DEVVEC_DEVICE` (`cuda`, `cuda:N`, `cpu` or `emulator`) overrides the choice, and never
+    /// falls back.
+    pub fn auto() -> Result<Self> {
+        match std::env::var_os("DEVVEC_DEVICE").filter(|name| !name.is_empty()) {
+            Some(name) => Self::named(&name.to_string_lossy()),
+            None => match Self::cuda(0) {
+                Err(Error::NoDriver { .. } | Error::NoSuchGpu { .. }) => Ok(Self::cpu()),
+                opened => opened,
+            },
+        }
+    }
+
+    /// The device that `cuda`, `cuda:N`, `cpu` or `emulator` names.
+    pub fn named(name: &str) -> Result<Self> {
+        match name {
+            "cpu" => Ok(Self::cpu()),
+            "cuda" => Self::cuda(0),
+            #[cfg(feature = "emulator")]
+            "emulator" => Ok(Self::emulator(0)),
+            #[cfg(not(feature = "emulator"))]
+            "emulator" => Err(Error::invalid("the emulator needs devvec's `emulator` feature")),
+            _ => match name.strip_prefix("cuda:").map(str::parse) {
+                Some(Ok(index)) => Self::cuda(index),
+                _ => Err(Error::invalid(format!("`{name}` names no device: expected cuda, cuda:N, cpu or emulator"))),
+            },
+        }
+    }
+
+    /// The GPU of this number. It needs compute capability 7.5 and a driver for CUDA 11.2, or later ones.
+    pub fn cuda(index: usize) -> Result<Self> {
+        Ok(Self::new(Backend::Cuda(cuda::Cuda::open(index)?)))
+    }
+
+    /// The host's cores, through rayon's current thread pool. This does not touch the CUDA driver.
+    pub fn cpu() -> Self {
+        Self::new(Backend::Cpu(HostMemory))
+    }
+
+    /// A slow device that runs the real kernels and launch plans on the host, and reports races in shared memory,
+    /// divergent barriers, deadlocks and stray addresses. The seed picks the order in which its threads run.
+    #[cfg(feature = "emulator")]
+    pub fn emulator(seed: u64) -> Self {
+        Self::new(Backend::Emulator(crate::backend::emulator::Emulator::new(seed)))
+    }
+
+    /// The machine's GPUs: none where there is no driver.
+    pub fn gpus() -> Result<Vec<GpuInfo>> {
+        match cuda::gpus() {
+            Err(Error::NoDriver { .. }) => Ok(Vec::new()),
+            listed => listed,
+        }
+    }
+
+    /// What runs this device's algorithms.
+    pub fn kind(&self) -> DeviceKind {
+        match self.0.backend {
+            Backend::Cuda(_) => DeviceKind::Cuda,
+            Backend::Cpu(_) => DeviceKind::Cpu,
+            #[cfg(feature = "emulator")]
+            Backend::Emulator(_) => DeviceKind::Emulator,
+        }
+    }
+
+    /// A name for people, such as `NVIDIA H200`.
+    pub fn name(&self) -> &str {
+        match &self.0.backend {
+            Backend::Cuda(cuda) => &cuda.info().name,
+            Backend::Cpu(_) => "CPU",
+            #[cfg(feature = "emulator")]
+            Backend::Emulator(_) => "emulator",
+        }
+    }
+
+    /// The bytes that could be allocated just now. Other programs may take them first.
+    pub fn free_memory(&self) -> Result<usize> {
+        self.memory().free_bytes()
+    }
+
+    /// The bytes that the device has in all.
+    pub fn total_memory(&self) -> usize {
+        self.memory().total_bytes()
+    }
+
+    /// Waits for all the calls so far.
+    pub fn synchronize(&self) -> Result<()> {
+        self.memory().synchronize()
+    }
+
+    /// The `CUstream` that this device's calls are ordered on, in the GPU's primary context, if it is a GPU.
+    /// It lives as long as the device, and must not be destroyed.
+    pub fn cuda_stream(&self) -> Option<*mut c_void> {
+        match &self.0.backend {
+            Backend::Cuda(cuda) => Some(cuda.stream().cast()),
+            _ => None,
+        }
+    }
+
+    /// Whether the host can use this device's addresses, at any time.
+    pub(crate) fn is_on_host(&self) -> bool {
+        self.kind() != DeviceKind::Cuda
+    }
+
+    pub(crate) fn backend(&self) -> &Backend {
+        &self.0.backend
+    }
+
+    pub(crate) fn memory(&self) -> &dyn Memory {
+        self.0.backend.memory()
+    }
+
+    pub(crate) fn workspace(&self) -> &Mutex<Workspace> {
+        &self.0.workspace
+    }
+
+    /// `Ok` if the two are one device.
+    pub(crate) fn check_same(&self, other: &Self) -> Result<()> {
+        if self == other {
+            Ok(())
+        } else {
+            Err(Error::DifferentDevices { left: self.to_string(), right: other.to_string() })
+        }
+    }
+}
+
+impl PartialEq for Device {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+impl Eq for Device {}
+
+impl fmt::Display for Device {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.0.backend {
+            Backend::Cuda(cuda) => write!(formatter, "{} (cuda:{})", self.name(), cuda.info().index),
+            _ => formatter.write_str(self.name()),
+        }
+    }
+}
+
+impl fmt::Debug for Device {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "Device({self})")
+    }
+}

@@ -1,0 +1,217 @@
+//! All that can go wrong.
+
+use devvec_gpu::fault::{Cause, Fault, Misuse};
+
+/// The result of a devvec call.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a call failed. The device goes on working after every error but [`Error::DeviceLost`].
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// No NVIDIA driver is installed.
+    #[error("CUDA is not available: no NVIDIA driver was found ({reason})")]
+    #[non_exhaustive]
+    NoDriver {
+        /// What showed it.
+        reason: &'static str,
+    },
+
+    /// The machine has no GPU of this number.
+    #[error("there is no GPU {index}: the driver sees {count}")]
+    #[non_exhaustive]
+    NoSuchGpu {
+        /// The number asked for.
+        index: usize,
+        /// How many there are.
+        count: usize,
+    },
+
+    /// The GPU or its driver is too old.
+    #[error("{problem}")]
+    #[non_exhaustive]
+    Unsupported {
+        /// What is needed, and what is there.
+        problem: String,
+    },
+
+    /// A call to the driver failed.
+    #[error("{call} failed with CUDA error {code}: {description}")]
+    #[non_exhaustive]
+    Driver {
+        /// The driver's function.
+        call: &'static str,
+        /// Its `CUresult`.
+        code: u32,
+        /// The driver's words for it.
+        description: String,
+    },
+
+    /// The GPU had a fault that CUDA cannot recover from, here or in another library.
+    #[error("the GPU had a fault that lasts (CUDA error {code}: {description}); restart the process to use it again")]
+    #[non_exhaustive]
+    DeviceLost {
+        /// The `CUresult`.
+        code: u32,
+        /// The driver's words for it.
+        description: String,
+    },
+
+    /// The device has too little memory.
+    #[error("out of memory: {requested} bytes were asked for, and {free} are free")]
+    #[non_exhaustive]
+    OutOfMemory {
+        /// The bytes asked for.
+        requested: usize,
+        /// The bytes free.
+        free: usize,
+    },
+
+    /// So many items would take more than `isize::MAX` bytes.
+    #[error("size overflow: {len} items of {item_size} bytes are too many")]
+    #[non_exhaustive]
+    SizeOverflow {
+        /// The number of items.
+        len: u128,
+        /// The size of one.
+        item_size: usize,
+    },
+
+    /// A range ends before it starts, or past the end.
+    #[error("the range {start}..{end} is out of bounds for length {len}")]
+    #[non_exhaustive]
+    RangeOutOfBounds {
+        /// Its start.
+        start: usize,
+        /// Its end, which it does not include.
+        end: usize,
+        /// The length of what it was taken of.
+        len: usize,
+    },
+
+    /// An index is not below the length.
+    #[error("the index {index} is out of bounds for length {len}")]
+    #[non_exhaustive]
+    IndexOutOfBounds {
+        /// The index.
+        index: usize,
+        /// The length of what it was taken of.
+        len: usize,
+    },
+
+    /// Two lengths that must be equal are not.
+    #[error("the lengths {left} and {right} must be equal")]
+    #[non_exhaustive]
+    LengthMismatch {
+        /// One length.
+        left: usize,
+        /// The other.
+        right: usize,
+    },
+
+    /// The caller's buffer cannot hold the result.
+    #[error("the output has room for {room} items, but the result has {needed}")]
+    #[non_exhaustive]
+    OutputTooShort {
+        /// The length of the result.
+        needed: usize,
+        /// The length of the buffer.
+        room: usize,
+    },
+
+    /// The arguments of one call are on two devices. Two [`Device`](crate::Device)s opened on one GPU count as two.
+    #[error("the arguments are on two devices that were opened separately: {left} and {right}")]
+    #[non_exhaustive]
+    DifferentDevices {
+        /// One device.
+        left: String,
+        /// The other.
+        right: String,
+    },
+
+    /// An argument can never be right.
+    #[error("{problem}")]
+    #[non_exhaustive]
+    InvalidArgument {
+        /// What is wrong with it.
+        problem: String,
+    },
+
+    /// A pipeline's closure panicked, or used an index out of range. Its outputs hold valid but unspecified items.
+    #[error("a pipeline panicked at {file}:{line}{}", message.as_ref().map_or(String::new(), |text| format!(": {text}")))]
+    #[non_exhaustive]
+    Panic {
+        /// The source file.
+        file: String,
+        /// The line in it.
+        line: u32,
+        /// The message. A GPU gives one only for an index out of range.
+        message: Option<String>,
+    },
+
+    /// A pipeline's kernel is missing, does not match the host's code, or broke a rule that the emulator checks.
+    #[error("the pipeline `{pipeline}` cannot run: {problem}")]
+    #[non_exhaustive]
+    Kernel {
+        /// The pipeline's name.
+        pipeline: &'static str,
+        /// What is wrong with it.
+        problem: String,
+    },
+}
+
+impl Error {
+    pub(crate) fn invalid(problem: impl Into<String>) -> Self {
+        Self::InvalidArgument { problem: problem.into() }
+    }
+
+    pub(crate) fn misuse(misuse: Misuse) -> Self {
+        match misuse {
+            Misuse::Lengths(left, right) => Self::LengthMismatch { left, right },
+            Misuse::Argument(problem) => Self::invalid(problem),
+        }
+    }
+
+    /// `Ok` if the two lengths are equal.
+    pub(crate) fn same_len(left: usize, right: usize) -> Result<()> {
+        Misuse::same_len(left, right).map_err(Self::misuse)
+    }
+}
+
+/// Why a program stopped. A fault becomes an [`Error`] only once it is known whose code it was in.
+#[derive(Debug)]
+pub enum Stop {
+    Error(Error),
+    Fault(Fault, Option<String>),
+}
+
+/// The result of running a program.
+pub type Outcome<T> = Result<T, Stop>;
+
+impl From<Error> for Stop {
+    fn from(error: Error) -> Self {
+        Self::Error(error)
+    }
+}
+
+impl Stop {
+    /// In a built-in algorithm a bad index is the caller's data. In a user's pipeline the place matters as well.
+    pub(crate) fn into_error(self, is_shipped: bool) -> Error {
+        let (Fault { cause, numbers: [first, second], file, line }, message) = match self {
+            Self::Error(error) => return error,
+            Self::Fault(fault, message) => (fault, message),
+        };
+        let out_of_bounds = Error::IndexOutOfBounds { index: first as usize, len: second as usize };
+        let message = match cause {
+            Cause::Index if is_shipped => return out_of_bounds,
+            Cause::OffsetFalls => {
+                return Error::invalid(format!("offsets must not fall, but {first} follows {second}"));
+            }
+            Cause::OffsetPastEnd => return Error::invalid(format!("the offset {first} is past the length {second}")),
+            Cause::Index => Some(out_of_bounds.to_string()),
+            Cause::EagerRead => Some("a slice's items can be read only inside a closure".into()),
+            Cause::Panic => message,
+        };
+        Error::Panic { file, line, message }
+    }
+}

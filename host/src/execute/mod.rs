@@ -1,0 +1,83 @@
+//! The host half of each program in `devvec_gpu::kernels`: its launch plan, and its CPU form.
+
+use devvec_gpu::kernel::SliceMut;
+use devvec_gpu::kernels::To;
+
+use crate::call::{Execute, Gpu, Output, Produce};
+use crate::error::Outcome;
+use crate::slice::Span;
+use crate::{Device, Element};
+
+mod copy;
+mod fill;
+mod find;
+mod reduce;
+mod scatter;
+mod select;
+mod write;
+
+/// TEMPORARY: a tuning knob, read from the environment as `DEVVEC_TUNE_<name>`.
+pub(crate) fn tune(name: &str, default: usize) -> usize {
+    static KNOBS: std::sync::LazyLock<Vec<(String, usize)>> = std::sync::LazyLock::new(|| {
+        let knobs = std::env::vars()
+            .filter_map(|(name, value)| Some((name.strip_prefix("DEVVEC_TUNE_")?.into(), value.parse().ok()?)));
+        knobs.collect()
+    });
+    KNOBS.iter().find(|knob| knob.0 == name).map_or(default, |knob| knob.1)
+}
+
+/// The one or two slices of a [`To`].
+pub trait Slices {
+    type Items;
+    fn outputs(&self, device: &Device, is_counted: bool) -> Vec<Output>;
+}
+
+impl<T: Element> Slices for SliceMut<'_, T> {
+    type Items = (T,);
+
+    fn outputs(&self, device: &Device, is_counted: bool) -> Vec<Output> {
+        vec![Output::given(Span { device: device.clone(), start: self.as_ptr(), len: self.len() }, is_counted)]
+    }
+}
+
+impl<T: Element, U: Element> Slices for (SliceMut<'_, T>, SliceMut<'_, U>) {
+    type Items = (T, U);
+
+    fn outputs(&self, device: &Device, is_counted: bool) -> Vec<Output> {
+        self.0.outputs(device, is_counted).into_iter().chain(self.1.outputs(device, is_counted)).collect()
+    }
+}
+
+macro_rules! given_slices {
+    ($($is_counted:literal => $value:ty, $of_len:expr;)*) => {$(
+        impl<P: Produce, S: Slices<Items = P::Items>> Execute for To<P, S, $is_counted> {
+            type Value = $value;
+
+            unsafe fn on_gpu(&self, gpu: &mut Gpu) -> Outcome<$value> {
+                let mut outputs = self.slices.outputs(gpu.device(), $is_counted);
+                // SAFETY: passed on to the caller, and the outputs are of the program's types.
+                unsafe { self.program.produce_on_gpu(gpu, &mut outputs) }.map(|()| $of_len(outputs[0].len()))
+            }
+
+            unsafe fn on_cpu(&self, device: &Device) -> Outcome<$value> {
+                let mut outputs = self.slices.outputs(device, $is_counted);
+                // SAFETY: as above.
+                unsafe { self.program.produce_on_cpu(device, &mut outputs) }.map(|()| $of_len(outputs[0].len()))
+            }
+        }
+    )*};
+}
+
+given_slices! {
+    false => (), (|_| ());
+    true => usize, std::convert::identity;
+}
+
+/// How many tiles ahead of its own a block should prefetch, where a tile reads so many bytes.
+///
+/// A tile that looks back holds its place on the multiprocessor until the slowest load before it is done. Prefetching
+/// keeps memory busy meanwhile, and makes those loads hit the cache. The distance must stay well inside the L2 cache,
+/// whose size goes with the number of multiprocessors.
+fn tiles_ahead(gpu: &Gpu, tile_bytes: usize) -> u32 {
+    (gpu.multiprocessors() * (tune("AHEAD_KB", 48) << 10) / tile_bytes.max(1024)) as u32
+}

@@ -1,0 +1,87 @@
+//! The host half of `kernels::reduce`.
+
+use std::ops::Range;
+
+use devvec_gpu::kernels::reduce::{self, Plan, Reduce, THREADS};
+use devvec_gpu::op::Operator;
+use devvec_gpu::simt::LANES;
+use devvec_gpu::source::{self, Source};
+
+use super::tune;
+use crate::backend::{Grid, cpu};
+use crate::call::{Execute, Gpu, Output, Produce};
+use crate::error::Outcome;
+use crate::{Device, Element};
+
+/// Folds a range of a source on one thread.
+///
+/// # Safety
+/// The source has passed its check, and has these positions.
+#[inline(always)]
+pub unsafe fn fold<S: Source>(source: &S, range: Range<usize>, op: &impl Operator<S::Item>) -> Option<S::Item> {
+    // SAFETY: passed on to the caller.
+    range.filter_map(|position| unsafe { source.item_at(position) }).reduce(|left, right| op.apply(left, right))
+}
+
+impl<S: Source<Item: Element>, O: Operator<S::Item>, R: Element, F: Fn(Option<S::Item>) -> R> Produce
+    for Reduce<S, O, F>
+{
+    type Items = (R,);
+
+    unsafe fn produce_on_gpu(&self, gpu: &mut Gpu, outputs: &mut [Output]) -> Outcome<()> {
+        let (len, is_on_host, result) = (self.source.positions(), outputs[0].is_on_host(), outputs[0].reserve::<R>(1)?);
+        if len == 0 {
+            let value = (self.finish)(None);
+            // SAFETY: the output has room for one, on the host or on the device as it says.
+            unsafe {
+                if is_on_host {
+                    result.write(value);
+                } else if size_of::<R>() > 0 {
+                    gpu.device().memory().upload((&raw const value).cast(), result.cast(), size_of::<R>())?;
+                }
+            }
+            return Ok(());
+        }
+        let ((partials, room), warps, lead) =
+            (gpu.small_scratch(), (THREADS / LANES) as usize, source::lead(&self.source));
+        let most_blocks = room.min(gpu.multiprocessors() * tune("REDUCE_BLOCKS", 32));
+        let span = (len - lead).div_ceil(most_blocks * warps).max(1).next_multiple_of(reduce::step::<S>());
+        let blocks = (len - lead).div_ceil(span * warps).max(1);
+        let grid = Grid { blocks, threads: THREADS, shared: reduce::shared_bytes::<S::Item>() };
+        let to = if is_on_host { gpu.mailbox() } else { result };
+        // SAFETY: the spans cover the source, there is a partial for each block, and the kernel writes the result.
+        unsafe {
+            gpu.launch(0, grid, Plan::<S::Item, R> { lead, span, partials, counter: gpu.counter(), result: to })?;
+            if is_on_host {
+                result.write(gpu.receive()?);
+            }
+        }
+        Ok(())
+    }
+
+    unsafe fn produce_on_cpu(&self, _: &Device, outputs: &mut [Output]) -> Outcome<()> {
+        let (Self { source, op, finish }, result) = (self, outputs[0].reserve::<R>(1)?);
+        // SAFETY: the chunks are inside the source.
+        let partials = cpu::map_chunks(source.positions(), |chunk| unsafe { fold(source, chunk, op) })?;
+        let value = finish(partials.into_iter().flatten().reduce(|left, right| op.apply(left, right)));
+        // SAFETY: the output has room for one.
+        unsafe { result.write(value) };
+        Ok(())
+    }
+}
+
+impl<S: Source<Item: Element>, O: Operator<S::Item>, R: Element, F: Fn(Option<S::Item>) -> R> Execute
+    for Reduce<S, O, F>
+{
+    type Value = R;
+
+    unsafe fn on_gpu(&self, gpu: &mut Gpu) -> Outcome<R> {
+        // SAFETY: passed on to the caller, and this is a reduction to an `R`.
+        unsafe { Output::value(gpu.device(), |outputs| self.produce_on_gpu(gpu, outputs)) }
+    }
+
+    unsafe fn on_cpu(&self, device: &Device) -> Outcome<R> {
+        // SAFETY: as above.
+        unsafe { Output::value(device, |outputs| self.produce_on_cpu(device, outputs)) }
+    }
+}

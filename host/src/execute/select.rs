@@ -1,0 +1,126 @@
+//! The host half of `kernels::select`.
+
+use std::ptr;
+
+use devvec_gpu::collective::lookback::Lookback;
+use devvec_gpu::kernel::SliceMut;
+use devvec_gpu::kernels::select::{self, Collect, Partition, Plan, THREADS};
+use devvec_gpu::simt::LANES;
+use devvec_gpu::source::{Dense, Source};
+
+use super::{tune, write};
+use crate::backend::{Grid, cpu};
+use crate::call::{Gpu, Output, Produce};
+use crate::error::Outcome;
+use crate::{Device, Element};
+
+/// Launches a compaction into one output, or two for a partition.
+unsafe fn compact<S: Source, T: Element>(gpu: &mut Gpu, len: usize, outputs: &mut [Output]) -> Outcome<()> {
+    if len == 0 {
+        return outputs.iter_mut().try_for_each(|output| Ok(output.reserve::<T>(0).map(drop)?));
+    }
+    // Large tiles keep the look-back rare. Small inputs take smaller ones, so that every multiprocessor has some.
+    let (row, size) = (select::row::<S, T>() as usize, size_of::<T>().max(S::BYTES).max(1));
+    let warp_bytes = tune("SELECT_WARP", 8192);
+    let rows = (warp_bytes / (row * size)).min(len / (row * 16 * gpu.multiprocessors())).max(1);
+    let span = (rows * row) as u32;
+    let warps =
+        (tune("SELECT_TILE", 32 << 10) / (rows * row * size).max(warp_bytes)).clamp(1, (THREADS / LANES) as usize);
+    let threads = warps as u32 * LANES;
+    let grid =
+        Grid { blocks: len.div_ceil(warps * rows * row), threads, shared: select::shared_bytes::<T>(threads, span) };
+    let ahead = super::tiles_ahead(gpu, warps * rows * row * S::BYTES);
+
+    let mut pass = |outputs, room| -> Outcome<usize> {
+        let (lookback, count) = (gpu.lookback::<usize>(grid.blocks)?, gpu.mailbox());
+        // SAFETY: there is one block per tile, the outputs have the room that they are said to, and the kernel writes
+        // the count.
+        unsafe {
+            gpu.launch(0, grid, Plan::<T> { lookback, span, ahead, outputs, room, count })?;
+            Ok(gpu.receive()?)
+        }
+    };
+    let (mut starts, mut room) = ([ptr::null_mut(); 2], [0; 2]);
+    let needs_count = outputs.iter().any(|output| !output.can_take::<T>(len));
+    let wanted = if needs_count { pass(starts, room).map(|kept| [kept, len - kept])? } else { [len; 2] };
+    for (side, output) in outputs.iter_mut().enumerate() {
+        (starts[side], room[side]) = (output.reserve(wanted[side])?, wanted[side]);
+    }
+    if room != [0; 2] {
+        let kept = pass(starts, room)?;
+        outputs.iter_mut().zip([kept, len - kept]).for_each(|(output, len)| output.truncate(len));
+    }
+    Ok(())
+}
+
+/// Gives each output the items that the chunks have for it. All is read before any is written, so it works in place.
+pub fn concatenate<T: Element, const N: usize>(chunks: &[[Vec<T>; N]], outputs: &mut [Output]) -> Outcome<()> {
+    let sides = outputs
+        .iter_mut()
+        .enumerate()
+        .map(|(side, output)| output.reserve(chunks.iter().map(|chunk| chunk[side].len()).sum()));
+    for (side, start) in sides.collect::<crate::Result<Vec<*mut T>>>()?.into_iter().enumerate() {
+        // SAFETY: just reserved.
+        unsafe { cpu::concatenate(chunks.iter().map(|chunk| &chunk[side]), start) };
+    }
+    Ok(())
+}
+
+impl<S: Source<Item: Element>> Produce for Collect<S> {
+    type Items = (S::Item,);
+
+    unsafe fn produce_on_gpu(&self, gpu: &mut Gpu, outputs: &mut [Output]) -> Outcome<()> {
+        let len = self.0.positions();
+        if !S::DENSE {
+            // SAFETY: passed on to the caller.
+            return unsafe { compact::<S, S::Item>(gpu, len, outputs) };
+        }
+        let (start, lookback) = (
+            outputs[0].reserve(len)?,
+            Lookback { words: ptr::null_mut(), counter: ptr::null_mut(), epoch: 0, pause: 0 },
+        );
+        let plan = Plan::<S::Item> {
+            lookback,
+            span: 0,
+            ahead: 0,
+            outputs: [start; 2],
+            room: [len; 2],
+            count: ptr::null_mut(),
+        };
+        // SAFETY: for a dense source the kernel is a write, which uses only the output.
+        unsafe { write::launch(gpu, &self.0, plan) }
+    }
+
+    unsafe fn produce_on_cpu(&self, _: &Device, outputs: &mut [Output]) -> Outcome<()> {
+        let (source, len) = (&self.0, self.0.positions());
+        // SAFETY: the output is reserved for the length, and the chunks are inside the source.
+        unsafe {
+            if S::DENSE {
+                return write::on_cpu(source, &SliceMut::from_raw_parts(outputs[0].reserve(len)?, len));
+            }
+            concatenate(&cpu::map_chunks(len, |chunk| [chunk.filter_map(|at| source.item_at(at)).collect()])?, outputs)
+        }
+    }
+}
+
+impl<S: Dense<Item = (bool, T)>, T: Element> Produce for Partition<S> {
+    type Items = (T, T);
+
+    unsafe fn produce_on_gpu(&self, gpu: &mut Gpu, outputs: &mut [Output]) -> Outcome<()> {
+        // SAFETY: passed on to the caller.
+        unsafe { compact::<S, T>(gpu, self.0.positions(), outputs) }
+    }
+
+    unsafe fn produce_on_cpu(&self, _: &Device, outputs: &mut [Output]) -> Outcome<()> {
+        let source = &self.0;
+        let chunks = cpu::map_chunks(source.positions(), |chunk| {
+            let mut sides = [Vec::new(), Vec::new()];
+            // SAFETY: the chunk is inside the source.
+            chunk
+                .map(|at| unsafe { source.dense_at(at) })
+                .for_each(|(is_kept, item)| sides[usize::from(!is_kept)].push(item));
+            sides
+        });
+        concatenate(&chunks?, outputs)
+    }
+}

@@ -1,0 +1,209 @@
+//! The type that vectors and views dereference to, and its views. Its algorithms are under `algorithms`.
+
+use std::fmt;
+use std::ops::{Bound, Range, RangeBounds};
+use std::ptr;
+
+use devvec_gpu::kernels::fill::Byte;
+
+use crate::{Device, Error, Result, View, ViewMut};
+
+/// A type that can be stored on a device and moved about there: any `Copy + Send + Sync + 'static` one, whatever its
+/// size, padding or alignment. For a kernel to look into it, it must also be an [`Element`](crate::Element).
+pub trait Storable: Copy + Send + Sync + 'static {}
+
+impl<T: Copy + Send + Sync + 'static> Storable for T {}
+
+/// A run of items on a device. Whoever holds one says what may be done with them.
+pub(crate) struct Span<T> {
+    pub device: Device,
+    pub start: *mut T,
+    pub len: usize,
+}
+
+// SAFETY: its holders stand for a `Vec<T>`, a `&[T]` or a `&mut [T]`, and devices work from any thread.
+unsafe impl<T: Send + Sync> Send for Span<T> {}
+// SAFETY: as above.
+unsafe impl<T: Send + Sync> Sync for Span<T> {}
+
+impl<T> Span<T> {
+    pub fn as_slice(&self) -> &DeviceSlice<T> {
+        // SAFETY: a `DeviceSlice` is a span followed by no bytes.
+        unsafe { &*(ptr::slice_from_raw_parts(ptr::from_ref(self), 0) as *const DeviceSlice<T>) }
+    }
+
+    pub fn as_mut_slice(&mut self) -> &mut DeviceSlice<T> {
+        // SAFETY: as above.
+        unsafe { &mut *(ptr::slice_from_raw_parts_mut(ptr::from_mut(self), 0) as *mut DeviceSlice<T>) }
+    }
+
+    /// The caller has checked the range.
+    pub fn part(&self, range: Range<usize>) -> Self {
+        Self { device: self.device.clone(), start: self.start.wrapping_add(range.start), len: range.len() }
+    }
+}
+
+/// Items on a device: what `[T]` is to `Vec<T>`.
+///
+/// A [`DeviceVec`](crate::DeviceVec), a [`View`] and a [`ViewMut`] all dereference to it, so every method here works on
+/// each of them, and `&vector` or `&view` can be passed wherever a `&DeviceSlice` is asked for.
+#[repr(C)]
+pub struct DeviceSlice<T> {
+    pub(crate) span: Span<T>,
+    /// Being unsized, two of these cannot be swapped through `&mut`, which would part a vector from its memory.
+    unsized_tail: [()],
+}
+
+impl<T> DeviceSlice<T> {
+    /// The number of items.
+    pub fn len(&self) -> usize {
+        self.span.len
+    }
+
+    /// Whether there are no items.
+    pub fn is_empty(&self) -> bool {
+        self.span.len == 0
+    }
+
+    /// The device that holds the items.
+    pub fn device(&self) -> &Device {
+        &self.span.device
+    }
+
+    /// A shared view of a range.
+    ///
+    /// ```
+    /// # use devvec::prelude::*;
+    /// let x = DeviceVec::from_slice(&Device::auto()?, &[1, 2, 3, 4])?;
+    /// assert_eq!(x.slice(1..3)?.sum()?, 5);
+    /// assert!(x.slice(2..9).is_err());
+    /// # devvec::Result::Ok(())
+    /// ```
+    pub fn slice(&self, range: impl RangeBounds<usize>) -> Result<View<'_, T>> {
+        Ok(View::new(self.span.part(self.resolve(range)?)))
+    }
+
+    /// A mutable view of a range.
+    pub fn slice_mut(&mut self, range: impl RangeBounds<usize>) -> Result<ViewMut<'_, T>> {
+        Ok(ViewMut::new(self.span.part(self.resolve(range)?)))
+    }
+
+    /// Views of the items before `middle`, and of the rest.
+    pub fn split_at(&self, middle: usize) -> Result<(View<'_, T>, View<'_, T>)> {
+        Ok((self.slice(..middle)?, self.slice(middle..)?))
+    }
+
+    /// Mutable views of the items before `middle`, and of the rest.
+    pub fn split_at_mut(&mut self, middle: usize) -> Result<(ViewMut<'_, T>, ViewMut<'_, T>)> {
+        let (front, back) = (self.resolve(..middle)?, middle..self.len());
+        Ok((ViewMut::new(self.span.part(front)), ViewMut::new(self.span.part(back))))
+    }
+
+    /// Views of `len` items each, of which the last may be shorter.
+    pub fn chunks(&self, len: usize) -> Result<impl DoubleEndedIterator<Item = View<'_, T>> + ExactSizeIterator> {
+        Ok(self.parts(len)?.map(View::new))
+    }
+
+    /// Mutable views of `len` items each, of which the last may be shorter.
+    pub fn chunks_mut(
+        &mut self,
+        len: usize,
+    ) -> Result<impl DoubleEndedIterator<Item = ViewMut<'_, T>> + ExactSizeIterator> {
+        Ok(self.parts(len)?.map(ViewMut::new))
+    }
+
+    fn parts(&self, len: usize) -> Result<impl DoubleEndedIterator<Item = Span<T>> + ExactSizeIterator> {
+        if len == 0 {
+            return Err(Error::invalid("a chunk needs a length above 0"));
+        }
+        Ok((0..self.len())
+            .step_by(len)
+            .map(move |start| self.span.part(start..self.len().min(start.saturating_add(len)))))
+    }
+
+    /// Checks a range against the length.
+    pub(crate) fn resolve(&self, range: impl RangeBounds<usize>) -> Result<Range<usize>> {
+        let start = match range.start_bound() {
+            Bound::Included(&start) => Some(start),
+            Bound::Excluded(&before) => before.checked_add(1),
+            Bound::Unbounded => Some(0),
+        };
+        let end = match range.end_bound() {
+            Bound::Included(&last) => last.checked_add(1),
+            Bound::Excluded(&end) => Some(end),
+            Bound::Unbounded => Some(self.len()),
+        };
+        match (start, end) {
+            (Some(start), Some(end)) if start <= end && end <= self.len() => Ok(start..end),
+            _ => Err(Error::RangeOutOfBounds {
+                start: start.unwrap_or(usize::MAX),
+                end: end.unwrap_or(usize::MAX),
+                len: self.len(),
+            }),
+        }
+    }
+
+    /// The range of the one item at `index`.
+    pub(crate) fn resolve_index(&self, index: usize) -> Result<Range<usize>> {
+        if index < self.len() { Ok(index..index + 1) } else { Err(Error::IndexOutOfBounds { index, len: self.len() }) }
+    }
+
+    /// The size of all the items.
+    pub(crate) fn byte_len(&self) -> usize {
+        self.len() * size_of::<T>()
+    }
+
+    /// The same memory as items of another type, whose size divides that of `T`.
+    pub(crate) fn span_as<U>(&self) -> Span<U> {
+        assert!(size_of::<T>().is_multiple_of(size_of::<U>()) && self.span.start.cast::<U>().is_aligned());
+        Span { device: self.device().clone(), start: self.span.start.cast(), len: self.byte_len() / size_of::<U>() }
+    }
+
+    /// A view of the items as another type, so that one kernel can serve both.
+    ///
+    /// # Safety
+    /// The bytes of any `T` are valid `U`s.
+    pub(crate) unsafe fn cast<U>(&self) -> View<'_, U> {
+        View::new(self.span_as())
+    }
+
+    /// The mutable form of [`Self::cast`].
+    ///
+    /// # Safety
+    /// The bytes of any `T` are valid `U`s, and those that are written make valid `T`s.
+    pub(crate) unsafe fn cast_mut<U>(&mut self) -> ViewMut<'_, U> {
+        ViewMut::new(self.span_as())
+    }
+
+    pub(crate) fn bytes(&self) -> View<'_, Byte> {
+        // SAFETY: a `Byte` can be anything.
+        unsafe { self.cast() }
+    }
+}
+
+impl<T: crate::Number> DeviceSlice<T> {
+    /// A view of the numbers as other numbers of the same size, bit for bit.
+    pub(crate) fn numbers<U: crate::Number>(&self) -> View<'_, U> {
+        // SAFETY: all bits are a valid number.
+        unsafe { self.cast() }
+    }
+
+    /// The mutable form of [`Self::numbers`].
+    pub(crate) fn numbers_mut<U: crate::Number>(&mut self) -> ViewMut<'_, U> {
+        // SAFETY: all bits are a valid number.
+        unsafe { self.cast_mut() }
+    }
+}
+
+/// Shows the first items, which it must wait for and download.
+impl<T: Storable + fmt::Debug> fmt::Debug for DeviceSlice<T> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        const SHOWN: usize = 16;
+        match self.slice(..self.len().min(SHOWN)).and_then(|first| first.to_vec()) {
+            Ok(first) if self.len() <= SHOWN => formatter.debug_list().entries(first).finish()?,
+            Ok(first) => formatter.debug_list().entries(first).finish_non_exhaustive()?,
+            Err(error) => write!(formatter, "<{error}>")?,
+        }
+        write!(formatter, " ({} on {})", self.len(), self.device())
+    }
+}

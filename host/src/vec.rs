@@ -1,0 +1,216 @@
+//! The vector.
+
+use std::fmt;
+use std::ops::{Deref, DerefMut};
+
+use crate::buffer::Buffer;
+use crate::slice::Span;
+use crate::{Arithmetic, Device, DeviceSlice, Error, Result, Storable, ViewMut};
+
+/// A growable array on a device, like `Vec<T>`. Its algorithms are those of [`DeviceSlice`], which it dereferences to.
+///
+/// It takes its capacity and no more. A method that fails leaves it as it was.
+///
+/// ```
+/// # use devvec::prelude::*;
+/// let mut pixels = DeviceVec::filled(&Device::auto()?, 2, [1u8, 2, 3])?;
+/// pixels.resize(3, [9, 9, 9])?;
+/// assert_eq!(pixels.to_vec()?, [[1, 2, 3], [1, 2, 3], [9, 9, 9]]);
+/// # devvec::Result::Ok(())
+/// ```
+pub struct DeviceVec<T> {
+    /// The items, which are the start of the buffer. Those after them are never read.
+    span: Span<T>,
+    capacity: usize,
+    buffer: Buffer,
+}
+
+impl<T: Storable> DeviceVec<T> {
+    /// An empty vector. Nothing is allocated.
+    pub fn new(device: &Device) -> Self {
+        // SAFETY: there are no items.
+        unsafe { Self::from_buffer(Buffer::empty::<T>(device), 0, 0) }
+    }
+
+    /// An empty vector with room for `capacity` items.
+    pub fn with_capacity(device: &Device, capacity: usize) -> Result<Self> {
+        // SAFETY: there are no items.
+        Ok(unsafe { Self::from_buffer(Buffer::new::<T>(device, capacity)?, 0, capacity) })
+    }
+
+    /// `len` copies of `item`.
+    pub fn filled(device: &Device, len: usize, item: T) -> Result<Self> {
+        // SAFETY: `fill` writes every item.
+        unsafe { Self::written_by(device, len, |items| items.fill(item)) }
+    }
+
+    /// `len` zeros.
+    pub fn zeros(device: &Device, len: usize) -> Result<Self>
+    where
+        T: Arithmetic,
+    {
+        // SAFETY: `fill_zero` writes every item.
+        unsafe { Self::written_by(device, len, DeviceSlice::fill_zero) }
+    }
+
+    /// A copy of a slice of the host's.
+    pub fn from_slice(device: &Device, items: &[T]) -> Result<Self> {
+        // SAFETY: `copy_from_slice` writes every item.
+        unsafe { Self::written_by(device, items.len(), |copy| copy.copy_from_slice(items)) }
+    }
+
+    /// A copy on the same device. It is not `Clone`, because it can run out of memory.
+    pub fn try_clone(&self) -> Result<Self> {
+        self.to_device(self.device())
+    }
+
+    /// How many items there is room for.
+    pub fn capacity(&self) -> usize {
+        self.capacity
+    }
+
+    /// Makes room for `additional` more items. The capacity doubles where there is memory for that.
+    pub fn reserve(&mut self, additional: usize) -> Result<()> {
+        let doubled = self.capacity.saturating_mul(2);
+        if (self.capacity.saturating_add(1)..doubled).contains(&self.len_after(additional)?) {
+            match self.reallocate(doubled) {
+                Err(Error::OutOfMemory { .. } | Error::SizeOverflow { .. }) => {}
+                result => return result,
+            }
+        }
+        self.reserve_exact(additional)
+    }
+
+    /// Makes room for `additional` more items, and no more.
+    pub fn reserve_exact(&mut self, additional: usize) -> Result<()> {
+        let needed = self.len_after(additional)?;
+        if needed > self.capacity { self.reallocate(needed) } else { Ok(()) }
+    }
+
+    /// Gives back the room beyond the items.
+    pub fn shrink_to_fit(&mut self) -> Result<()> {
+        self.shrink_to(0)
+    }
+
+    /// Gives back the room beyond both the items and `capacity`.
+    pub fn shrink_to(&mut self, capacity: usize) -> Result<()> {
+        let capacity = capacity.max(self.len());
+        if capacity < self.capacity { self.reallocate(capacity) } else { Ok(()) }
+    }
+
+    /// Keeps at most the first `len` items, and all of the capacity.
+    pub fn truncate(&mut self, len: usize) {
+        self.span.len = self.span.len.min(len);
+    }
+
+    /// Keeps no items, and all of the capacity.
+    pub fn clear(&mut self) {
+        self.truncate(0);
+    }
+
+    /// Makes the length `len`, by dropping items from the end or by adding copies of `item`.
+    pub fn resize(&mut self, len: usize, item: T) -> Result<()> {
+        self.truncate(len);
+        // SAFETY: `fill` writes every item.
+        unsafe { self.append_with(len - self.len(), |added| added.fill(item)) }
+    }
+
+    /// Adds an item at the end. Each call is a transfer, so add many with [`Self::extend_from_slice`].
+    pub fn push(&mut self, item: T) -> Result<()> {
+        self.extend_from_slice(&[item])
+    }
+
+    /// Takes the last item, if there is one.
+    pub fn pop(&mut self) -> Result<Option<T>> {
+        let Some(last) = self.len().checked_sub(1) else { return Ok(None) };
+        let item = self.get(last)?;
+        self.truncate(last);
+        Ok(Some(item))
+    }
+
+    /// Adds the items of an iterator at the end.
+    pub fn extend(&mut self, items: impl IntoIterator<Item = T>) -> Result<()> {
+        self.extend_from_slice(&Vec::from_iter(items))
+    }
+
+    /// Adds a slice of the host's at the end.
+    pub fn extend_from_slice(&mut self, items: &[T]) -> Result<()> {
+        // SAFETY: `copy_from_slice` writes every item.
+        unsafe { self.append_with(items.len(), |added| added.copy_from_slice(items)) }
+    }
+
+    /// Adds a vector or a view, on any device, at the end.
+    pub fn extend_from(&mut self, items: &DeviceSlice<T>) -> Result<()> {
+        // SAFETY: `copy_from` writes every item.
+        unsafe { self.append_with(items.len(), |added| added.copy_from(items)) }
+    }
+
+    /// # Safety
+    /// The buffer was made for `capacity` items, of which the first `len` have been written.
+    pub(crate) unsafe fn from_buffer(buffer: Buffer, len: usize, capacity: usize) -> Self {
+        let capacity = if size_of::<T>() == 0 { usize::MAX } else { capacity };
+        Self { span: Span { device: buffer.device().clone(), start: buffer.start(), len }, capacity, buffer }
+    }
+
+    /// A vector of the `len` items that `write` makes.
+    ///
+    /// # Safety
+    /// `write` reads no item before it has written it, and has written all if it succeeds.
+    pub(crate) unsafe fn written_by(
+        device: &Device,
+        len: usize,
+        write: impl FnOnce(&mut DeviceSlice<T>) -> Result<()>,
+    ) -> Result<Self> {
+        let mut vector = Self::new(device);
+        // SAFETY: passed on to the caller.
+        unsafe { vector.append_with(len, write) }?;
+        Ok(vector)
+    }
+
+    /// Adds the `count` items that `write` makes.
+    ///
+    /// # Safety
+    /// As for [`Self::written_by`].
+    unsafe fn append_with(
+        &mut self,
+        count: usize,
+        write: impl FnOnce(&mut DeviceSlice<T>) -> Result<()>,
+    ) -> Result<()> {
+        self.reserve(count)?;
+        write(&mut ViewMut::new(self.span.part(self.len()..self.len() + count)))?;
+        self.span.len += count;
+        Ok(())
+    }
+
+    fn len_after(&self, additional: usize) -> Result<usize> {
+        let len = self.len() as u128 + additional as u128;
+        len.try_into().map_err(|_| Error::SizeOverflow { len, item_size: size_of::<T>() })
+    }
+
+    fn reallocate(&mut self, capacity: usize) -> Result<()> {
+        let mut moved = Self::with_capacity(self.buffer.device(), capacity)?;
+        moved.extend_from(self)?;
+        *self = moved;
+        Ok(())
+    }
+}
+
+impl<T> Deref for DeviceVec<T> {
+    type Target = DeviceSlice<T>;
+
+    fn deref(&self) -> &DeviceSlice<T> {
+        self.span.as_slice()
+    }
+}
+
+impl<T> DerefMut for DeviceVec<T> {
+    fn deref_mut(&mut self) -> &mut DeviceSlice<T> {
+        self.span.as_mut_slice()
+    }
+}
+
+impl<T: Storable + fmt::Debug> fmt::Debug for DeviceVec<T> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        (**self).fmt(formatter)
+    }
+}
