@@ -10,21 +10,21 @@ pub use crate::random::Random;
 pub use crate::slice::{Slice, SliceMut};
 pub use crate::source::{from_fn, range, repeat, zip};
 
-/// On the host, `devvec` has its own traits of these names, which also check the type of the result.
+/// On the host, `devvec` has its own traits of these names, which also demand the program's host half.
 #[cfg(target_arch = "nvptx64")]
 #[allow(missing_docs)]
 mod results {
     use crate::program::Program;
 
-    pub trait Action: Program {}
-    pub trait Reduction<T>: Program {}
-    pub trait Collection<T>: Program {}
-    pub trait Collections<A, B>: Program {}
+    pub trait Action: Program<Value = ()> {}
+    pub trait Reduction<T>: Program<Value = T> {}
+    pub trait Collection<T>: Program<Items = (T,)> {}
+    pub trait Collections<A, B>: Program<Items = (A, B)> {}
 
-    impl<P: Program> Action for P {}
-    impl<P: Program, T> Reduction<T> for P {}
-    impl<P: Program, T> Collection<T> for P {}
-    impl<P: Program, A, B> Collections<A, B> for P {}
+    impl<P: Program<Value = ()>> Action for P {}
+    impl<P: Program<Value = T>, T> Reduction<T> for P {}
+    impl<P: Program<Items = (T,)>, T> Collection<T> for P {}
+    impl<P: Program<Items = (A, B)>, A, B> Collections<A, B> for P {}
 }
 
 #[cfg(target_arch = "nvptx64")]

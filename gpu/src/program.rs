@@ -23,6 +23,12 @@ pub struct Bounds {
 ///
 /// The body runs on the host, which plans launches from it, and again in every GPU thread.
 pub trait Program: Sized {
+    /// What a call returns, if the pipeline is an `Action` or a `Reduction`.
+    type Value;
+
+    /// The item type of each new vector, as a tuple, if the pipeline is a `Collection` or `Collections`.
+    type Items;
+
     /// What the host decides for a launch: `repr(C)`, at most 128 bytes of numbers and device addresses.
     type Plan: Copy;
 

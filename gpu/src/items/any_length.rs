@@ -198,11 +198,11 @@ pub trait Items: Source {
     /// Writes the items to the start of `output`, in order, and returns their number. If they do not fit, the call is
     /// an error and nothing is written.
     #[inline(always)]
-    fn collect_into(self, output: SliceMut<'_, Self::Item>) -> To<Collect<Self>, SliceMut<'_, Self::Item>, true>
+    fn collect_into(self, output: SliceMut<'_, Self::Item>) -> To<Collect<Self>, SliceMut<'_, Self::Item>, usize>
     where
         Self::Item: Element,
     {
-        To { program: Collect(self), slices: output }
+        To::new(Collect(self), output)
     }
 
     /// Writes each `(index, item)` to `output[index]`.

@@ -29,9 +29,9 @@ impl<T: Element> SliceMut<'_, T> {
     /// Moves the items that the predicate accepts to the front, in order, and returns their number. The items after
     /// them stay as they were.
     #[inline(always)]
-    pub fn retain(self, predicate: impl Fn(&T) -> bool + Sync) -> To<Collect<impl Items<Item = T>>, Self, true> {
+    pub fn retain(self, predicate: impl Fn(&T) -> bool + Sync) -> To<Collect<impl Items<Item = T>>, Self, usize> {
         // SAFETY: compaction is safe in place; its kernel says why.
-        To { program: Collect(unsafe { self.alias() }.filter(predicate)), slices: self }
+        To::new(Collect(unsafe { self.alias() }.filter(predicate)), self)
     }
 
     /// Moves the first item of each run of equal keys to the front, in order, and returns their number.
@@ -39,9 +39,9 @@ impl<T: Element> SliceMut<'_, T> {
     pub fn dedup_by_key<K: PartialEq>(
         self,
         key: impl Fn(&T) -> K + Sync,
-    ) -> To<Collect<impl Items<Item = T>>, Self, true> {
+    ) -> To<Collect<impl Items<Item = T>>, Self, usize> {
         // SAFETY: as in `retain`. A tile also reads the item before its own; the tile that holds that item overwrites
         // it only if nothing has been dropped so far, and so with itself.
-        To { program: Collect(unsafe { self.alias() }.dedup_by_key(key)), slices: self }
+        To::new(Collect(unsafe { self.alias() }.dedup_by_key(key)), self)
     }
 }

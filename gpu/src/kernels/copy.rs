@@ -45,6 +45,8 @@ fn shifted(mut words: [u32; 8], shift: usize) -> [u32; 4] {
 }
 
 impl Program for Copy<'_> {
+    type Value = ();
+    type Items = ();
     type Plan = Plan;
     const PHASES: &'static [Bounds] = &[Bounds { threads: THREADS, blocks: 0 }];
     const LAYOUT: Fingerprint = Byte::LAYOUT;

@@ -45,6 +45,8 @@ pub struct Plan {
 }
 
 impl Program for Fill<'_> {
+    type Value = ();
+    type Items = ();
     type Plan = Plan;
     const PHASES: &'static [Bounds] = &[Bounds { threads: THREADS, blocks: 0 }];
     const LAYOUT: Fingerprint = Byte::LAYOUT;

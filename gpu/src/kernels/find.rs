@@ -38,6 +38,8 @@ pub const fn step<S: Source>() -> usize {
 }
 
 impl<S: Source, R: Element, F: Fn(Option<usize>) -> R> Program for Find<S, F> {
+    type Value = R;
+    type Items = ();
     type Plan = Plan;
     const PHASES: &'static [Bounds] = &[Bounds { threads: THREADS, blocks: 0 }];
     const LAYOUT: Fingerprint = R::LAYOUT;

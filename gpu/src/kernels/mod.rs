@@ -1,6 +1,8 @@
 //! One file per algorithm: its [`Program`], with its tuning beside it. The launch plan and the CPU form of each are in
 //! the file of the same name under `devvec`'s `execute`.
 
+use core::marker::PhantomData;
+
 use crate::element::Fingerprint;
 use crate::fault::Misuse;
 use crate::program::{Bounds, Program};
@@ -13,18 +15,28 @@ pub mod scatter;
 pub mod select;
 pub mod write;
 
-/// A program whose results go to the caller's slices and not to a new vector. If `COUNTED`, they may be longer than the
-/// results, whose number is returned.
+/// A program whose results go to the caller's slices and not to new vectors. If `Value` is `()` they must fill them. If
+/// it is `usize` they need only fit, and their number is returned.
 ///
 /// Only the host looks at the slices: the kernel finds their addresses in its plan.
-pub struct To<P, Slices, const COUNTED: bool> {
+pub struct To<P, Slices, Value> {
     #[doc(hidden)]
     pub program: P,
     #[doc(hidden)]
     pub slices: Slices,
+    value: PhantomData<Value>,
 }
 
-impl<P: Program, Slices, const COUNTED: bool> Program for To<P, Slices, COUNTED> {
+impl<P, Slices, Value> To<P, Slices, Value> {
+    #[inline(always)]
+    pub(crate) fn new(program: P, slices: Slices) -> Self {
+        Self { program, slices, value: PhantomData }
+    }
+}
+
+impl<P: Program, Slices, Value> Program for To<P, Slices, Value> {
+    type Value = Value;
+    type Items = ();
     type Plan = P::Plan;
     const PHASES: &'static [Bounds] = P::PHASES;
     const LAYOUT: Fingerprint = P::LAYOUT;

@@ -138,14 +138,16 @@ impl<S: Source<Item: Element>, O: Operator<S::Item>, R: Element, F: Fn(Option<S:
 
     /// Leaves the result on the device, in a slice of one item, so that the call need not wait for it.
     #[inline(always)]
-    pub fn write_to(self, result: SliceMut<'_, R>) -> To<Self, SliceMut<'_, R>, false> {
-        To { program: self, slices: result }
+    pub fn write_to(self, result: SliceMut<'_, R>) -> To<Self, SliceMut<'_, R>, ()> {
+        To::new(self, result)
     }
 }
 
 impl<S: Source<Item: Element>, O: Operator<S::Item>, R: Element, F: Fn(Option<S::Item>) -> R> Program
     for Reduce<S, O, F>
 {
+    type Value = R;
+    type Items = (R,);
     type Plan = Plan<S::Item, R>;
     const PHASES: &'static [Bounds] =
         &[Bounds { threads: THREADS, blocks: if size_of::<S::Item>() <= 16 { 4 } else { 0 } }];

@@ -74,6 +74,8 @@ impl<S, T: Element> Scatter<'_, S, T> {
 }
 
 impl<S: Source<Item = (I, T)>, I: Index, T: Element> Program for Scatter<'_, S, T> {
+    type Value = ();
+    type Items = ();
     type Plan = Plan;
     const PHASES: &'static [Bounds] = &[Bounds { threads: THREADS, blocks: 0 }; 2];
     const LAYOUT: Fingerprint = T::LAYOUT.number(tile::<S>() as u64);

@@ -199,6 +199,8 @@ const fn layout<S: Source, T: Element>() -> Fingerprint {
 pub struct Collect<S>(#[doc(hidden)] pub S);
 
 impl<S: Source<Item: Element>> Program for Collect<S> {
+    type Value = ();
+    type Items = (S::Item,);
     type Plan = Plan<S::Item>;
     const PHASES: &'static [Bounds] = &[Bounds { threads: THREADS, blocks: 0 }];
     const LAYOUT: Fingerprint =
@@ -239,12 +241,14 @@ impl<S: Dense<Item = (bool, T)>, T: Element> Partition<S> {
         self,
         accepted: SliceMut<'a, T>,
         rejected: SliceMut<'a, T>,
-    ) -> super::To<Self, (SliceMut<'a, T>, SliceMut<'a, T>), true> {
-        super::To { program: self, slices: (accepted, rejected) }
+    ) -> super::To<Self, (SliceMut<'a, T>, SliceMut<'a, T>), usize> {
+        super::To::new(self, (accepted, rejected))
     }
 }
 
 impl<S: Dense<Item = (bool, T)>, T: Element> Program for Partition<S> {
+    type Value = ();
+    type Items = (T, T);
     type Plan = Plan<T>;
     const PHASES: &'static [Bounds] = &[Bounds { threads: THREADS, blocks: 0 }];
     const LAYOUT: Fingerprint = layout::<S, T>();

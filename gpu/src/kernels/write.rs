@@ -50,6 +50,8 @@ pub unsafe fn write_tile<S: Source<Item: Element>>(source: &S, sink: &impl Sink<
 }
 
 impl<S: crate::source::Dense<Item: Element>, K: Sink<Item = S::Item>> Program for Write<S, K> {
+    type Value = ();
+    type Items = ();
     type Plan = ();
     const PHASES: &'static [Bounds] = &[Bounds { threads: THREADS, blocks: 0 }];
     const LAYOUT: Fingerprint = S::Item::LAYOUT.number(tile::<S>() as u64);

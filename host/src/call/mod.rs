@@ -31,8 +31,6 @@ pub use workspace::Workspace;
 ///
 /// For both methods, the program has passed its check, and its slices are on the device.
 pub trait Execute: Program {
-    type Value;
-
     /// Plans and launches the kernels. This must not read the source.
     unsafe fn on_gpu(&self, gpu: &mut Gpu) -> Outcome<Self::Value>;
 
@@ -44,9 +42,6 @@ pub trait Execute: Program {
 ///
 /// The methods are as those of [`Execute`], and need an output for each of `Items`.
 pub trait Produce: Program {
-    /// The item type of each output, as a tuple.
-    type Items;
-
     unsafe fn produce_on_gpu(&self, gpu: &mut Gpu, outputs: &mut [Output]) -> Outcome<()>;
 
     unsafe fn produce_on_cpu(&self, device: &Device, outputs: &mut [Output]) -> Outcome<()>;

@@ -8,8 +8,6 @@ use crate::call::{Execute, Gpu};
 use crate::error::Outcome;
 
 impl Execute for Copy<'_> {
-    type Value = ();
-
     unsafe fn on_gpu(&self, gpu: &mut Gpu) -> Outcome<()> {
         let (from, to, len) = (self.input.as_ptr().addr(), self.output.as_ptr().addr(), self.input.len());
         // Stores start on a cache line. A shifted load reaches up to 15 bytes further either way.

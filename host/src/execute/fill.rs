@@ -13,8 +13,6 @@ use crate::error::Outcome;
 const RUN_BYTES: usize = 8 << 10;
 
 impl Execute for Fill<'_> {
-    type Value = ();
-
     unsafe fn on_gpu(&self, gpu: &mut Gpu) -> Outcome<()> {
         let head = (self.output.as_ptr().addr().wrapping_neg() % 128).min(self.output.len());
         let (period, full_blocks) =

@@ -15,8 +15,6 @@ use crate::{Device, Element};
 const BLOCKS_PER_MULTIPROCESSOR: usize = 4;
 
 impl<S: Source, R: Element, F: Fn(Option<usize>) -> R> Execute for Find<S, F> {
-    type Value = R;
-
     unsafe fn on_gpu(&self, gpu: &mut Gpu) -> Outcome<R> {
         let tiles = self.source.positions().div_ceil(find::step::<S>() * (THREADS / LANES) as usize);
         if tiles == 0 {

@@ -48,29 +48,38 @@ impl<T: Element, U: Element> Slices for (SliceMut<'_, T>, SliceMut<'_, U>) {
     }
 }
 
-macro_rules! given_slices {
-    ($($is_counted:literal => $value:ty, $of_len:expr;)*) => {$(
-        impl<P: Produce, S: Slices<Items = P::Items>> Execute for To<P, S, $is_counted> {
-            type Value = $value;
-
-            unsafe fn on_gpu(&self, gpu: &mut Gpu) -> Outcome<$value> {
-                let mut outputs = self.slices.outputs(gpu.device(), $is_counted);
-                // SAFETY: passed on to the caller, and the outputs are of the program's types.
-                unsafe { self.program.produce_on_gpu(gpu, &mut outputs) }.map(|()| $of_len(outputs[0].len()))
-            }
-
-            unsafe fn on_cpu(&self, device: &Device) -> Outcome<$value> {
-                let mut outputs = self.slices.outputs(device, $is_counted);
-                // SAFETY: as above.
-                unsafe { self.program.produce_on_cpu(device, &mut outputs) }.map(|()| $of_len(outputs[0].len()))
-            }
-        }
-    )*};
+/// What a [`To`] returns.
+pub trait Tally {
+    const IS_COUNTED: bool;
+    fn of(len: usize) -> Self;
 }
 
-given_slices! {
-    false => (), (|_| ());
-    true => usize, std::convert::identity;
+impl Tally for () {
+    const IS_COUNTED: bool = false;
+
+    fn of(_: usize) {}
+}
+
+impl Tally for usize {
+    const IS_COUNTED: bool = true;
+
+    fn of(len: usize) -> Self {
+        len
+    }
+}
+
+impl<P: Produce, S: Slices<Items = P::Items>, V: Tally> Execute for To<P, S, V> {
+    unsafe fn on_gpu(&self, gpu: &mut Gpu) -> Outcome<V> {
+        let mut outputs = self.slices.outputs(gpu.device(), V::IS_COUNTED);
+        // SAFETY: passed on to the caller, and the outputs are of the program's types.
+        unsafe { self.program.produce_on_gpu(gpu, &mut outputs) }.map(|()| V::of(outputs[0].len()))
+    }
+
+    unsafe fn on_cpu(&self, device: &Device) -> Outcome<V> {
+        let mut outputs = self.slices.outputs(device, V::IS_COUNTED);
+        // SAFETY: as above.
+        unsafe { self.program.produce_on_cpu(device, &mut outputs) }.map(|()| V::of(outputs[0].len()))
+    }
 }
 
 /// How many tiles ahead of its own a block should prefetch, where a tile reads so many bytes.

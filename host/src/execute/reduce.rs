@@ -26,8 +26,6 @@ pub unsafe fn fold<S: Source>(source: &S, range: Range<usize>, op: &impl Operato
 impl<S: Source<Item: Element>, O: Operator<S::Item>, R: Element, F: Fn(Option<S::Item>) -> R> Produce
     for Reduce<S, O, F>
 {
-    type Items = (R,);
-
     unsafe fn produce_on_gpu(&self, gpu: &mut Gpu, outputs: &mut [Output]) -> Outcome<()> {
         let (len, is_on_host, result) = (self.source.positions(), outputs[0].is_on_host(), outputs[0].reserve::<R>(1)?);
         if len == 0 {
@@ -73,8 +71,6 @@ impl<S: Source<Item: Element>, O: Operator<S::Item>, R: Element, F: Fn(Option<S:
 impl<S: Source<Item: Element>, O: Operator<S::Item>, R: Element, F: Fn(Option<S::Item>) -> R> Execute
     for Reduce<S, O, F>
 {
-    type Value = R;
-
     unsafe fn on_gpu(&self, gpu: &mut Gpu) -> Outcome<R> {
         // SAFETY: passed on to the caller, and this is a reduction to an `R`.
         unsafe { Output::value(gpu.device(), |outputs| self.produce_on_gpu(gpu, outputs)) }

@@ -17,8 +17,6 @@ use crate::{Device, Element, Index};
 const PARTS: usize = 64;
 
 impl<S: Source<Item = (I, T)>, I: Index, T: Element> Execute for Scatter<'_, S, T> {
-    type Value = ();
-
     unsafe fn on_gpu(&self, gpu: &mut Gpu) -> Outcome<()> {
         let grid = Grid { blocks: self.source.positions().div_ceil(scatter::tile::<S>()), threads: THREADS, shared: 0 };
         if grid.blocks == 0 {

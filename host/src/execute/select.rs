@@ -67,8 +67,6 @@ pub fn concatenate<T: Element, const N: usize>(chunks: &[[Vec<T>; N]], outputs: 
 }
 
 impl<S: Source<Item: Element>> Produce for Collect<S> {
-    type Items = (S::Item,);
-
     unsafe fn produce_on_gpu(&self, gpu: &mut Gpu, outputs: &mut [Output]) -> Outcome<()> {
         let len = self.0.positions();
         if !S::DENSE {
@@ -104,8 +102,6 @@ impl<S: Source<Item: Element>> Produce for Collect<S> {
 }
 
 impl<S: Dense<Item = (bool, T)>, T: Element> Produce for Partition<S> {
-    type Items = (T, T);
-
     unsafe fn produce_on_gpu(&self, gpu: &mut Gpu, outputs: &mut [Output]) -> Outcome<()> {
         // SAFETY: passed on to the caller.
         unsafe { compact::<S, T>(gpu, self.0.positions(), outputs) }

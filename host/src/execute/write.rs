@@ -31,8 +31,6 @@ pub unsafe fn on_cpu<S: Source>(source: &S, sink: &impl Sink<Item = S::Item>) ->
 }
 
 impl<S: Dense<Item: Element>, K: Sink<Item = S::Item>> Execute for Write<S, K> {
-    type Value = ();
-
     unsafe fn on_gpu(&self, gpu: &mut Gpu) -> Outcome<()> {
         // SAFETY: passed on to the caller.
         unsafe { launch(gpu, &self.source, ()) }
