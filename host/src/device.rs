@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use crate::backend::{Backend, HostMemory, Memory, cuda};
 use crate::call::Workspace;
+use crate::memory::Managed;
 use crate::{Error, Result};
 
 /// A GPU or the CPU, with one stream on which its calls are ordered.
@@ -16,14 +17,14 @@ use crate::{Error, Result};
 pub struct Device(Arc<Inner>);
 
 struct Inner {
-    backend: Backend,
+    memory: Managed,
     /// Held for the whole of a call that launches kernels.
     workspace: Mutex<Workspace>,
 }
 
 impl Drop for Inner {
     fn drop(&mut self) {
-        self.workspace.get_mut().unwrap_or_else(PoisonError::into_inner).release(self.backend.memory());
+        self.workspace.get_mut().unwrap_or_else(PoisonError::into_inner).release(&self.memory);
     }
 }
 
@@ -55,7 +56,7 @@ pub struct GpuInfo {
 
 impl Device {
     fn new(backend: Backend) -> Self {
-        Self(Arc::new(Inner { backend, workspace: Mutex::default() }))
+        Self(Arc::new(Inner { memory: Managed::new(backend), workspace: Mutex::default() }))
     }
 
     /// The first GPU, or the CPU where there is no driver or no GPU. A driver that is there but broken is an error.
@@ -115,7 +116,7 @@ impl Device {
 
     /// What runs this device's algorithms.
     pub fn kind(&self) -> DeviceKind {
-        match self.0.backend {
+        match self.backend() {
             Backend::Cuda(_) => DeviceKind::Cuda,
             Backend::Cpu(_) => DeviceKind::Cpu,
             #[cfg(feature = "emulator")]
@@ -125,7 +126,7 @@ impl Device {
 
     /// A name for people, such as `NVIDIA H200`.
     pub fn name(&self) -> &str {
-        match &self.0.backend {
+        match self.backend() {
             Backend::Cuda(cuda) => &cuda.info().name,
             Backend::Cpu(_) => "CPU",
             #[cfg(feature = "emulator")]
@@ -133,7 +134,8 @@ impl Device {
         }
     }
 
-    /// The bytes that could be allocated just now. Other programs may take them first.
+    /// The bytes that could be allocated just now, within the [limit](Self::set_memory_limit). Other programs
+    /// may take them first.
     pub fn free_memory(&self) -> Result<usize> {
         self.memory().free_bytes()
     }
@@ -151,7 +153,7 @@ impl Device {
     /// The `CUstream` that this device's calls are ordered on, in the GPU's primary context, if it is a GPU.
     /// It lives as long as the device, and must not be destroyed.
     pub fn cuda_stream(&self) -> Option<*mut c_void> {
-        match &self.0.backend {
+        match self.backend() {
             Backend::Cuda(cuda) => Some(cuda.stream().cast()),
             _ => None,
         }
@@ -163,11 +165,15 @@ impl Device {
     }
 
     pub(crate) fn backend(&self) -> &Backend {
-        &self.0.backend
+        &self.0.memory.backend
     }
 
     pub(crate) fn memory(&self) -> &dyn Memory {
-        self.0.backend.memory()
+        &self.0.memory
+    }
+
+    pub(crate) fn managed(&self) -> &Managed {
+        &self.0.memory
     }
 
     pub(crate) fn workspace(&self) -> &Mutex<Workspace> {
@@ -194,7 +200,7 @@ impl Eq for Device {}
 
 impl fmt::Display for Device {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.0.backend {
+        match self.backend() {
             Backend::Cuda(cuda) => write!(formatter, "{} (cuda:{})", self.name(), cuda.info().index),
             _ => formatter.write_str(self.name()),
         }

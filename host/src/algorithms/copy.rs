@@ -94,8 +94,14 @@ impl<T: Storable> DeviceSlice<T> {
             // SAFETY: the host can write this device's memory, and the lengths are equal.
             unsafe { source.download(self.span.start) }
         } else {
-            let mut pairs = self.chunks_mut(stage_len::<T>())?.zip(source.chunks(stage_len::<T>())?);
-            pairs.try_for_each(|(mut to, from)| to.copy_from_slice(&from.to_vec()?))
+            let host = Device::cpu();
+            host.set_wiping(self.device().managed().is_wiping() || source.device().managed().is_wiping());
+            let mut stage = DeviceVec::new(&host);
+            self.chunks_mut(stage_len::<T>())?.zip(source.chunks(stage_len::<T>())?).try_for_each(|(mut to, from)| {
+                stage.clear();
+                stage.extend_from(&from)?;
+                to.copy_from(&stage)
+            })
         }
     }
 

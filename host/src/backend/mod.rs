@@ -15,6 +15,7 @@ pub mod cuda;
 #[cfg(feature = "emulator")]
 pub mod emulator;
 mod host_memory;
+pub mod link;
 pub mod unwind;
 
 pub use host_memory::HostMemory;
@@ -33,6 +34,16 @@ impl Backend {
             Self::Cpu(memory) => memory,
             #[cfg(feature = "emulator")]
             Self::Emulator(emulator) => emulator,
+        }
+    }
+
+    /// `None` for the CPU.
+    pub fn link(&self) -> Option<&dyn link::Link> {
+        match self {
+            Self::Cuda(cuda) => Some(cuda),
+            Self::Cpu(_) => None,
+            #[cfg(feature = "emulator")]
+            Self::Emulator(emulator) => Some(emulator),
         }
     }
 
@@ -72,6 +83,21 @@ pub trait Memory: Send + Sync {
     fn free_bytes(&self) -> Result<usize>;
 
     fn total_bytes(&self) -> usize;
+
+    /// Bytes that have been freed, and are kept for later allocations.
+    fn cached_bytes(&self) -> Result<usize> {
+        Ok(0)
+    }
+
+    /// Bounds what is allocated and cached together, by caching less.
+    fn keep_at_most(&self, _bytes: usize) -> Result<()> {
+        Ok(())
+    }
+
+    /// Waits, and gives the system what is cached.
+    fn trim(&self) -> Result<()> {
+        Ok(())
+    }
 }
 
 /// The size of a launch.

@@ -142,3 +142,17 @@ impl<'a> Gpu<'a> {
         Ok(())
     }
 }
+
+impl Drop for Gpu<'_> {
+    fn drop(&mut self) {
+        if self.device.managed().is_wiping() {
+            // SAFETY: all is the workspace's, zeros are what the look-back starts from, and a call that has a kernel write
+            // to the mailbox has waited for it. Zeroing fails only on a lost device.
+            unsafe {
+                let memory = self.device.backend().memory();
+                self.workspace.scratch().for_each(|(address, bytes)| _ = memory.zero(address, bytes));
+                self.launcher.mailbox().write_bytes(0, MAILBOX.size() / 2);
+            }
+        }
+    }
+}

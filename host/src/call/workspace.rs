@@ -65,7 +65,13 @@ impl Workspace {
         Ok((words.as_ptr(), epoch))
     }
 
-    fn release_words(&mut self, memory: &dyn Memory) {
+    /// The address and size of each part that holds something of a call's data after the call.
+    pub fn scratch(&self) -> impl Iterator<Item = (*mut u8, usize)> + use<> {
+        let words = self.words.map(|(words, len)| (words.as_ptr().cast(), len * 8));
+        self.fixed.map(|fixed| (fixed.as_ptr().cast(), SCRATCH_BYTES)).into_iter().chain(words)
+    }
+
+    pub fn release_words(&mut self, memory: &dyn Memory) {
         self.epoch = 0;
         if let Some((words, len)) = self.words.take() {
             // SAFETY: allocated by `words`, and freed once.

@@ -103,6 +103,11 @@ pub struct Context {
     lost: AtomicU32,
 }
 
+// SAFETY: a context may be made current on any thread, and on several at once.
+unsafe impl Send for Context {}
+// SAFETY: as above.
+unsafe impl Sync for Context {}
+
 /// Restores the caller's context when dropped.
 pub struct Current {
     was_pushed: bool,

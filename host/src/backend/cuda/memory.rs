@@ -15,28 +15,13 @@ impl Cuda {
     pub(super) fn create_pool(&mut self) -> Result<()> {
         // The fields differ between CUDA versions, but all start with the same ones, and zero is the default of the rest.
         let mut properties = MaybeUninit::<sys::CUmemPoolProps>::zeroed();
-        let (pinned, no_handles, on_device, mut keep_all) = (1, 0, 1, u64::MAX);
-        let threshold = CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD;
+        let (pinned, no_handles, on_device) = (1, 0, 1);
         // SAFETY: the caller has made the context current, and the struct starts with four 32-bit fields.
         unsafe {
             properties.as_mut_ptr().cast::<[u32; 4]>().write([pinned, no_handles, on_device, self.info.index as u32]);
             call!(self.context, cuMemPoolCreate(&mut self.pool, properties.as_ptr()))?;
-            call!(self.context, cuMemPoolSetAttribute(self.pool, threshold, (&raw mut keep_all).cast()))
         }
-    }
-
-    /// Bytes that the pool holds and no vector uses. The driver counts them as taken.
-    fn cached_bytes(&self) -> Result<usize> {
-        let mut bytes = [0u64; 2];
-        let attributes = [
-            CUmemPool_attribute::CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT,
-            CUmemPool_attribute::CU_MEMPOOL_ATTR_USED_MEM_CURRENT,
-        ];
-        for (bytes, attribute) in bytes.iter_mut().zip(attributes).filter(|_| !self.pool.is_null()) {
-            // SAFETY: both attributes are 64 bits.
-            unsafe { call!(self.context, cuMemPoolGetAttribute(self.pool, attribute, ptr::from_mut(bytes).cast())) }?;
-        }
-        Ok(bytes[0].saturating_sub(bytes[1]) as usize)
+        self.keep_at_most(usize::MAX)
     }
 
     /// `None` if there is too little memory.
@@ -63,11 +48,7 @@ impl Memory for Cuda {
             if let Some(address) = self.try_allocate(bytes)? {
                 return Ok(address);
             }
-            if !self.pool.is_null() {
-                self.synchronize()?;
-                // SAFETY: the context is current, and trimming releases only what is free.
-                unsafe { call!(self.context, cuMemPoolTrimTo(self.pool, 0)) }?;
-            }
+            self.trim()?;
             if let Some(address) = self.try_allocate(bytes)? {
                 return Ok(address);
             }
@@ -122,5 +103,39 @@ impl Memory for Cuda {
 
     fn total_bytes(&self) -> usize {
         self.info.total_memory
+    }
+
+    fn cached_bytes(&self) -> Result<usize> {
+        let (_current, mut bytes) = (self.context.enter()?, [0u64; 2]);
+        let attributes = [
+            CUmemPool_attribute::CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT,
+            CUmemPool_attribute::CU_MEMPOOL_ATTR_USED_MEM_CURRENT,
+        ];
+        for (bytes, attribute) in bytes.iter_mut().zip(attributes).filter(|_| !self.pool.is_null()) {
+            // SAFETY: both attributes are 64 bits.
+            unsafe { call!(self.context, cuMemPoolGetAttribute(self.pool, attribute, ptr::from_mut(bytes).cast())) }?;
+        }
+        Ok(bytes[0].saturating_sub(bytes[1]) as usize)
+    }
+
+    fn keep_at_most(&self, bytes: usize) -> Result<()> {
+        let (_current, mut bytes) = (self.context.enter()?, bytes as u64);
+        let threshold = CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD;
+        if !self.pool.is_null() {
+            // SAFETY: the context is current, and the attribute is 64 bits.
+            unsafe { call!(self.context, cuMemPoolSetAttribute(self.pool, threshold, (&raw mut bytes).cast())) }?;
+        }
+        // The pool releases what is beyond the threshold at each wait.
+        self.synchronize()
+    }
+
+    fn trim(&self) -> Result<()> {
+        let _current = self.context.enter()?;
+        self.synchronize()?;
+        if !self.pool.is_null() {
+            // SAFETY: the context is current, and trimming releases only what is free.
+            unsafe { call!(self.context, cuMemPoolTrimTo(self.pool, 0)) }?;
+        }
+        Ok(())
     }
 }

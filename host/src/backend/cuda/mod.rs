@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::ptr;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use cudarc::driver::sys::{self, CUdevice_attribute, CUmemoryPool, CUstream};
 
@@ -12,6 +12,7 @@ use crate::{Error, GpuInfo, Result};
 
 mod driver;
 mod launch;
+mod link;
 mod memory;
 
 /// The architecture that the kernels are compiled for.
@@ -20,7 +21,7 @@ const OLDEST_GPU: (u32, u32) = (7, 5);
 pub struct Cuda {
     info: GpuInfo,
     multiprocessors: usize,
-    context: Context,
+    context: Arc<Context>,
     stream: CUstream,
     /// Null where the GPU has no pools.
     pool: CUmemoryPool,
@@ -54,7 +55,7 @@ impl Cuda {
             info,
             multiprocessors: driver::attribute(gpu, CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?
                 as usize,
-            context: Context::retain(gpu)?,
+            context: Arc::new(Context::retain(gpu)?),
             stream: ptr::null_mut(),
             pool: ptr::null_mut(),
             mailbox: ptr::null_mut(),

@@ -10,6 +10,7 @@ use super::{HostMemory, Job, Launcher, MAILBOX, Memory, lock};
 use crate::Result;
 use crate::error::Outcome;
 
+mod link;
 mod schedule;
 mod shared;
 #[cfg(test)]

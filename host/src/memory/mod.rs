@@ -1,0 +1,178 @@
+//! What stands between the algorithms and a back end's memory: the accounts, the limit, wiping and staging.
+
+use std::ptr::NonNull;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+
+use crate::backend::link::Transfer;
+use crate::backend::{Backend, HostMemory, Memory};
+use crate::{Error, Result};
+
+mod control;
+mod overlap;
+mod pinned;
+#[cfg(feature = "testing")]
+mod probe;
+mod ring;
+mod staging;
+
+pub use control::MemoryUsage;
+pub use overlap::Transfers;
+pub use pinned::PinnedVec;
+pub use staging::copy_threads;
+
+/// A back end, whose memory is used only through this.
+pub struct Managed {
+    pub backend: Backend,
+    in_use: AtomicUsize,
+    /// `usize::MAX` for none.
+    limit: AtomicUsize,
+    is_wiping: AtomicBool,
+    /// The part of the staging ring that no transfer is using.
+    idle_slots: Mutex<Vec<ring::Slot>>,
+    #[cfg(feature = "testing")]
+    probe: probe::State,
+}
+
+/// Host memory of unknown contents, which goes back to [`Managed::free_host`].
+struct HostBlock {
+    address: NonNull<u8>,
+    bytes: usize,
+    is_pinned: bool,
+}
+
+// SAFETY: it owns its memory, which can be freed from any thread.
+unsafe impl Send for HostBlock {}
+
+impl Managed {
+    pub fn new(backend: Backend) -> Self {
+        Self {
+            backend,
+            in_use: 0.into(),
+            limit: usize::MAX.into(),
+            is_wiping: false.into(),
+            idle_slots: Mutex::default(),
+            #[cfg(feature = "testing")]
+            probe: probe::State::default(),
+        }
+    }
+
+    pub fn is_wiping(&self) -> bool {
+        self.is_wiping.load(Relaxed)
+    }
+
+    fn raw(&self) -> &dyn Memory {
+        self.backend.memory()
+    }
+
+    /// Comes before each allocation and each copy, so that tests can make it fail.
+    #[cfg(not(feature = "testing"))]
+    fn may_fail(&self, _: &'static str) -> Result<()> {
+        Ok(())
+    }
+
+    /// Pinned memory if the system grants it, or else ordinary memory.
+    fn allocate_host(&self, bytes: usize) -> Result<HostBlock> {
+        // Pinning touches every page, and the system would kill the process sooner than refuse.
+        let may_pin = self.may_fail("pinning").is_ok() && (bytes < 1 << 30 || bytes < HostMemory.free_bytes()?);
+        Ok(match self.backend.link().filter(|_| may_pin).and_then(|link| link.pin(bytes)) {
+            Some(address) => HostBlock { address, bytes, is_pinned: true },
+            None => HostBlock { address: HostMemory.allocate(bytes)?, bytes, is_pinned: false },
+        })
+    }
+
+    /// # Safety
+    /// No transfer uses the block.
+    unsafe fn free_host(&self, HostBlock { address, bytes, is_pinned }: HostBlock) {
+        // SAFETY: the block owns these bytes, which came from where they go back to.
+        unsafe {
+            self.wipe_host(address, bytes);
+            match self.backend.link().filter(|_| is_pinned) {
+                Some(link) => link.unpin(address, bytes),
+                None => HostMemory.free(address, bytes),
+            }
+        }
+    }
+
+    /// Wipes host memory that is about to be released or reused, if that is asked for.
+    ///
+    /// # Safety
+    /// The bytes are the caller's.
+    unsafe fn wipe_host(&self, address: NonNull<u8>, bytes: usize) {
+        // SAFETY: passed on to the caller.
+        unsafe {
+            if self.is_wiping() {
+                address.write_bytes(0, bytes);
+                // Keeps the compiler from dropping stores to memory that is about to be freed.
+                std::hint::black_box(address);
+            }
+            #[cfg(feature = "testing")]
+            self.probe.inspect(&HostMemory, address.as_ptr(), bytes);
+        }
+    }
+}
+
+impl Memory for Managed {
+    fn allocate(&self, bytes: usize) -> Result<NonNull<u8>> {
+        let within_limit = |used: usize| used.checked_add(bytes).filter(|&used| used <= self.limit.load(Relaxed));
+        let allocated =
+            match self.may_fail("an allocation").map(|()| self.in_use.try_update(Relaxed, Relaxed, within_limit)) {
+                Ok(Ok(_)) => self.raw().allocate(bytes).inspect_err(|_| _ = self.in_use.fetch_sub(bytes, Relaxed)),
+                _ => Err(Error::OutOfMemory { requested: bytes, free: 0 }),
+            };
+        match allocated {
+            Err(Error::OutOfMemory { requested, .. }) => {
+                Err(Error::OutOfMemory { requested, free: self.free_bytes()? })
+            }
+            allocated => allocated,
+        }
+    }
+
+    unsafe fn free(&self, address: NonNull<u8>, bytes: usize) {
+        // SAFETY: passed on to the caller. Zeroing fails only on a lost device, where nothing can be wiped.
+        unsafe {
+            if self.is_wiping() {
+                _ = self.raw().zero(address.as_ptr(), bytes);
+                std::hint::black_box(address);
+            }
+            #[cfg(feature = "testing")]
+            self.probe.inspect(self.raw(), address.as_ptr(), bytes);
+            self.raw().free(address, bytes);
+        }
+        self.in_use.fetch_sub(bytes, Relaxed);
+    }
+
+    unsafe fn upload(&self, from: *const u8, to: *mut u8, bytes: usize) -> Result<()> {
+        // SAFETY: passed on to the caller.
+        unsafe { self.transfer(Transfer::upload(from, to, bytes)) }
+    }
+
+    unsafe fn download(&self, from: *const u8, to: *mut u8, bytes: usize) -> Result<()> {
+        // SAFETY: passed on to the caller.
+        unsafe { self.transfer(Transfer::download(from, to, bytes)) }
+    }
+
+    unsafe fn zero(&self, address: *mut u8, bytes: usize) -> Result<()> {
+        self.may_fail("zeroing")?;
+        // SAFETY: passed on to the caller.
+        unsafe { self.raw().zero(address, bytes) }
+    }
+
+    fn synchronize(&self) -> Result<()> {
+        self.raw().synchronize()
+    }
+
+    fn free_bytes(&self) -> Result<usize> {
+        Ok(self.raw().free_bytes()?.min(self.limit.load(Relaxed).saturating_sub(self.in_use.load(Relaxed))))
+    }
+
+    fn total_bytes(&self) -> usize {
+        self.raw().total_bytes()
+    }
+}
+
+impl Drop for Managed {
+    fn drop(&mut self) {
+        self.release_ring();
+    }
+}

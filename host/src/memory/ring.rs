@@ -1,0 +1,102 @@
+//! The staging ring: small pinned buffers, each with a stream, that transfers borrow and the device keeps.
+
+use super::{HostBlock, Managed};
+use crate::Result;
+use crate::backend::link::{Direction, Link, Queue, Transfer};
+use crate::backend::lock;
+
+/// Small enough to stay in the processor's cache between a thread's copy and the GPU's.
+pub fn slot_bytes() -> usize {
+    crate::execute::tune("SLOT", 2048) << 10
+}
+
+/// Many transfers at once borrow more than this, but the rest are freed afterwards.
+const MOST_IDLE_SLOTS: usize = 48;
+
+pub struct Slot {
+    block: HostBlock,
+    queue: Box<dyn Queue>,
+    /// How many of its first bytes have held data since it was wiped.
+    used: usize,
+}
+
+/// A borrowed slot. Dropping it waits for its transfer.
+pub struct Loan<'a> {
+    memory: &'a Managed,
+    slot: Option<Slot>,
+}
+
+impl Managed {
+    pub(super) fn borrow_slot(&self, link: &dyn Link) -> Result<Loan<'_>> {
+        let idle = lock(&self.idle_slots).pop();
+        let slot = match idle {
+            Some(slot) => slot,
+            None => {
+                self.may_fail("opening a stream")?;
+                Slot { queue: link.queue()?, block: self.allocate_host(slot_bytes())?, used: 0 }
+            }
+        };
+        Ok(Loan { memory: self, slot: Some(slot) })
+    }
+
+    pub(super) fn idle_ring_bytes(&self) -> usize {
+        lock(&self.idle_slots).len() * slot_bytes()
+    }
+
+    pub(super) fn release_ring(&self) {
+        for slot in std::mem::take(&mut *lock(&self.idle_slots)) {
+            // SAFETY: an idle slot has no transfer.
+            unsafe { self.free_host(slot.block) }
+        }
+    }
+}
+
+impl Loan<'_> {
+    fn slot(&mut self) -> &mut Slot {
+        self.slot.as_mut().expect("only `drop` takes the slot")
+    }
+
+    /// Waits for the slot's transfer, and gives its buffer, of which the caller uses `bytes`.
+    pub fn buffer(&mut self, bytes: usize) -> Result<*mut u8> {
+        let slot = self.slot();
+        assert!(bytes <= slot.block.bytes);
+        slot.queue.wait()?;
+        slot.used = slot.used.max(bytes);
+        Ok(slot.block.address.as_ptr())
+    }
+
+    /// Starts a transfer between the slot's buffer and `device`.
+    ///
+    /// # Safety
+    /// The device's bytes are valid, and left alone, until the next [`Self::buffer`] or the drop.
+    pub unsafe fn start(&mut self, direction: Direction, device: *mut u8, bytes: usize) -> Result<()> {
+        self.memory.may_fail("a copy")?;
+        let slot = self.slot();
+        assert!(bytes <= slot.block.bytes);
+        slot.used = slot.used.max(bytes);
+        // SAFETY: the buffer is given out only after a wait. The rest is passed on to the caller.
+        unsafe { slot.queue.start(Transfer { direction, host: slot.block.address.as_ptr(), device, bytes }) }
+    }
+}
+
+impl Drop for Loan<'_> {
+    fn drop(&mut self) {
+        let Some(mut slot) = self.slot.take() else { return };
+        // A transfer that succeeds has waited already, so this has no error to report but a second one.
+        _ = slot.queue.wait();
+        let is_wiping = self.memory.is_wiping();
+        // SAFETY: the slot's own bytes, which no transfer uses now.
+        unsafe { self.memory.wipe_host(slot.block.address, slot.used) };
+        if is_wiping {
+            slot.used = 0;
+        }
+        let mut idle = lock(&self.memory.idle_slots);
+        if idle.len() < MOST_IDLE_SLOTS {
+            idle.push(slot);
+        } else {
+            drop(idle);
+            // SAFETY: as above.
+            unsafe { self.memory.free_host(slot.block) }
+        }
+    }
+}
