@@ -5,16 +5,18 @@ shopt -s nullglob
 
 usage() {
     cat <<'END'
-Usage: run.sh [--out DIR] [--timeout SECONDS] [--filter TEXT] [STEP...]
+Usage: run.sh [--out DIR] [--timeout SECONDS] [--filter TEXT] [--jobs N] [STEP...]
 
   tests            The test suite
   large            The tests that take gigabytes, one at a time
   sanitize         A smaller run of the suite under compute-sanitizer's memcheck and racecheck
+  soak             The executable of that name, which no other step runs
   examples         Each example
   bench [ARGS...]  The benchmark, run in DIR; all further arguments go to it
 
-With no STEP, runs every step that the bundle has executables for. Logs go to DIR (logs). Each executable
-gets SECONDS (540). With --filter, only the tests whose names contain TEXT are run.
+With no STEP, runs every step but soak that the bundle has executables for. Logs go to DIR (logs). Each executable
+gets SECONDS (540). With --filter, only the tests whose names contain TEXT are run. The tests and sanitize steps
+run N executables at once (half the cores).
 END
 }
 
@@ -25,20 +27,22 @@ misuse() {
 }
 
 bundle=$(cd "$(dirname "$0")" && pwd)
-out=logs limit=540 filter=() steps=() bench_args=()
+out=logs limit=540 filter=() steps=() bench_args=() width=$((($(nproc) + 1) / 2))
 while (($#)); do
     case $1 in
-        --out | --timeout | --filter) (($# > 1)) || misuse "$1 needs a value" ;;&
+        --out | --timeout | --filter | --jobs) (($# > 1)) || misuse "$1 needs a value" ;;&
         --out) out=$2 && shift ;;
         --timeout) limit=$2 && shift ;;
         --filter) filter=("$2") && shift ;;
-        tests | large | sanitize | examples) steps+=("$1") ;;
+        --jobs) width=$2 && shift ;;
+        tests | large | sanitize | soak | examples) steps+=("$1") ;;
         bench) steps+=(bench) && bench_args=("${@:2}") && break ;;
         -h | --help) usage && exit ;;
         *) misuse "there is no step $1" ;;
     esac
     shift
 done
+[[ $width =~ ^[1-9][0-9]*$ ]] || misuse "--jobs needs a number above 0"
 if ((${#steps[@]} == 0)); then
     [[ -d $bundle/tests ]] && steps+=(tests large sanitize)
     [[ -d $bundle/examples ]] && steps+=(examples)
@@ -65,20 +69,31 @@ check() {
     record "$verdict" "$name ($((SECONDS - start)) s)"
 }
 
+# Like check, but in the background, once fewer than --jobs are running.
+start() {
+    while (($(jobs -pr | wc -l) >= width)); do wait -n; done
+    check "$@" &
+}
+
+suite=()
+for test in "$bundle"/tests/*; do
+    [[ ${test##*/} == soak ]] || suite+=("$test")
+done
+
 has() {
-    [[ -d $bundle/$1 ]] || { record FAILED "the bundle has no $1" && false; }
+    [[ -e $bundle/$1 ]] || { record FAILED "the bundle has no $1" && false; }
 }
 
 step_tests() {
     has tests || return
-    for test in "$bundle"/tests/*; do
-        check "tests-${test##*/}" "$test" "${filter[@]}"
+    for test in "${suite[@]}"; do
+        start "tests-${test##*/}" "$test" "${filter[@]}"
     done
 }
 
 step_large() {
     has tests || return
-    for test in "$bundle"/tests/*; do
+    for test in "${suite[@]}"; do
         check "large-${test##*/}" "$test" --ignored --test-threads=1 "${filter[@]}"
     done
 }
@@ -91,13 +106,16 @@ step_sanitize() {
         return
     fi
     for tool in memcheck racecheck; do
-        for test in "$bundle"/tests/*; do
+        for test in "${suite[@]}"; do
             # Tests provoke driver errors on purpose, and some executables never open a device.
-            DEVVEC_TEST_SCALE=small check "$tool-${test##*/}" "$sanitizer" --tool "$tool" --error-exitcode 1 \
-                --report-api-errors no --require-cuda-init no "$test" --test-threads=1 "${filter[@]}" &
+            DEVVEC_TEST_SCALE=small start "$tool-${test##*/}" "$sanitizer" --tool "$tool" --error-exitcode 1 \
+                --report-api-errors no --require-cuda-init no "$test" --test-threads=1 "${filter[@]}"
         done
-        wait
     done
+}
+
+step_soak() {
+    has tests/soak && check soak "$bundle/tests/soak" --include-ignored --nocapture
 }
 
 step_examples() {
@@ -115,6 +133,7 @@ step_bench() {
 
 for step in "${steps[@]}"; do
     "step_$step"
+    wait
 done
 
 echo

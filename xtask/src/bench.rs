@@ -35,13 +35,18 @@ pub fn build(arch: &str) -> Result<(Executable, PathBuf)> {
     Ok((benchmark, peer))
 }
 
-fn build_peer(arch: &str, destination: &Path) -> Result<()> {
-    let path = tools::nvcc()?;
+/// nvcc, and the flags that the peers are built with.
+pub fn nvcc(arch: &str) -> Result<(PathBuf, Vec<&str>)> {
     let mut flags = vec!["-O3", "-std=c++17", "--extended-lambda", "-arch", arch];
     // The nvcc of conda-forge otherwise looks for that distribution's own host compiler.
     if tools::on_path("g++").is_some() && std::env::var_os("NVCC_CCBIN").is_none() {
         flags.extend(["-ccbin", "g++"]);
     }
+    Ok((tools::nvcc()?, flags))
+}
+
+fn build_peer(arch: &str, destination: &Path) -> Result<()> {
+    let (path, flags) = nvcc(arch)?;
     let salt = Command::new(&path).arg("--version").read()? + &flags.join(" ");
     let cache = tools::toolchain()?.cache().join("peer");
     let _lock = lock(&cache)?;

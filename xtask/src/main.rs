@@ -3,8 +3,11 @@
 mod bench;
 mod build;
 mod bundle;
+mod downstream;
 mod lint;
+mod outside;
 mod ptx;
+mod rebuild;
 mod shipped;
 mod test;
 mod tools;
@@ -21,8 +24,11 @@ Usage: cargo xtask COMMAND
   test [ARGS...]                 Run the tests on the CPU and the emulator, or on DEVVEC_DEVICE; ARGS go to cargo test
   lint [-v] [FILTER]             Assemble the shipped kernels and refuse spills; -v prints their registers.
                                  Without FILTER, also run clippy on devvec-gpu for the GPU
+  downstream [CHECK...]          Build and run crates that depend on devvec, outside the checkout.
+                                 CHECK is archives, bare, mistakes, git, workspace or next-rust
   ptx FILTER [DIR]               Print the kernels whose names contain FILTER: the shipped ones, or those under DIR
   bench [--arch ARCH] [ARGS...]  Measure devvec beside Thrust and CUB, built for ARCH (sm_90); ARGS go to the benchmark
+  rebuild [--arch ARCH]          Time a build after an edit to five pipelines, beside nvcc; needs no GPU
   bundle [--arch ARCH] [--only NAME]... [DIR]
                                  Write executables and run.sh to DIR (bundle/), for a GPU host without Rust.
                                  NAME is tests, examples, bench, or one test or example";
@@ -34,6 +40,8 @@ fn main() -> ExitCode {
         Some("build") => build::run(&args),
         Some("test") => test::run(&args),
         Some("lint") => lint::run(&args),
+        Some("downstream") => downstream::run(&args),
+        Some("rebuild") => rebuild::run(&args),
         Some("ptx") => ptx::run(&args),
         Some("bench") => bench::run(&args),
         Some("bundle") => bundle::run(&args),

@@ -1,6 +1,7 @@
 //! Finds `rust-src` and the CUDA tools, and installs into devvec's cache those that are missing.
 
 use std::env;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -32,6 +33,25 @@ pub fn rust_src(toolchain: &Toolchain) -> Result<PathBuf> {
             }
             toolchain.rust_src()
         })
+}
+
+/// The `bin` folder of another release of Rust with its `rust-src`, from rustup or else from conda-forge.
+pub fn rust(release: &str) -> Result<PathBuf> {
+    let cache = toolchain()?.cache().to_owned();
+    let _lock = lock(&cache.join("installing"))?;
+    let prefix = cache.join(format!("rust-{release}"));
+    if program_in(&prefix.join("bin"), "rustc").is_none() {
+        let install =
+            ["toolchain", "install", release, "--profile=minimal", "--component=rust-src", "--no-self-update"];
+        if Command::new("rustup").args(install).run().is_ok() {
+            let sysroot = Command::new("rustup").args(["run", release, "rustc", "--print", "sysroot"]).read()?;
+            return Ok(Path::new(sysroot.trim_end()).join("bin"));
+        }
+        let std = format!("rust-std-{}-unknown-linux-gnu", env::consts::ARCH);
+        let [rust, std, src] = ["rust", &std, "rust-src"].map(|package| format!("{package}={release}"));
+        conda_install(&prefix, &["--no-deps", &rust, &std, &src])?;
+    }
+    Ok(prefix.join("bin"))
 }
 
 pub fn ptxas() -> Result<PathBuf> {
@@ -72,6 +92,14 @@ fn conda_install(prefix: &Path, args: &[&str]) -> Result<()> {
 
 pub fn on_path(name: &str) -> Option<PathBuf> {
     env::split_paths(&env::var_os("PATH")?).find_map(|dir| program_in(&dir, name))
+}
+
+/// PATH without the folders that hold a program, and with another folder `first`.
+pub fn path_without(name: &str, first: Option<&Path>) -> OsString {
+    let path = env::var_os("PATH").unwrap_or_default();
+    // A folder that also has the linker cannot be spared.
+    let rest = env::split_paths(&path).filter(|dir| program_in(dir, name).is_none() || program_in(dir, "cc").is_some());
+    env::join_paths(first.map(Path::to_owned).into_iter().chain(rest)).unwrap_or(path)
 }
 
 fn program_in(dir: &Path, name: &str) -> Option<PathBuf> {

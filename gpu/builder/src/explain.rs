@@ -3,13 +3,16 @@
 /// Paragraphs that are about how cargo was run, and not about the user's code.
 const NOISE: [&str; 2] = ["warning: unstable feature specified", "Caused by:\n  process didn't exit successfully"];
 
+const NO_STD: &str = "there is no `std` on the GPU: use `core`, and only `no_std` crates and features";
+
 /// Advice for the errors whose cause is not plain from their text.
-const HINTS: [(&str, &str); 4] = [
+const HINTS: [(&str, &str); 5] = [
     (
         "unsupported library call operation",
         "the GPU's compiler cannot cast a float to a 128-bit integer; convert through a 64-bit one",
     ),
-    ("can't find crate for `std`", "there is no `std` on the GPU: use `core`, and only `no_std` crates and features"),
+    ("can't find crate for `std`", NO_STD),
+    ("unlinked crate `std`", NO_STD),
     (
         "unresolved module or unlinked crate",
         "a kernel module can use `core`, `devvec` and the crates that build.rs names with `Kernels::dependency`",

@@ -39,7 +39,7 @@ use crate::toolchain::Toolchain;
 /// What devvec's own `xtask` needs. Not part of the public API.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::files::lock;
+    pub use crate::files::{lock, write_if_changed};
     pub use crate::kernel_crate::KernelCrate;
     pub use crate::output::Archives;
     pub use crate::toolchain::Toolchain;

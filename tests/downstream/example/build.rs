@@ -1,0 +1,3 @@
+fn main() {
+    devvec_build::compile("src/kernels.rs");
+}

@@ -1,0 +1,1 @@
+pub const PER_METRE: f32 = 1.0;
