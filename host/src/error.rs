@@ -137,8 +137,37 @@ pub enum Error {
         problem: String,
     },
 
-    /// A pipeline's closure panicked, or used an index out of range. Its outputs hold valid but unspecified items.
-    #[error("a pipeline panicked at {file}:{line}{}", message.as_ref().map_or(String::new(), |text| format!(": {text}")))]
+    /// A file or a reader failed.
+    #[error("{action}: {error}")]
+    #[non_exhaustive]
+    Io {
+        /// What could not be done, and with which file.
+        action: String,
+        /// The system's error.
+        error: std::io::Error,
+    },
+
+    /// A file or a reader does not hold the numbers that it was taken for.
+    #[error("cannot use {input}: {problem}")]
+    #[non_exhaustive]
+    InvalidData {
+        /// The file's path, or `the reader`.
+        input: String,
+        /// What is wrong with it.
+        problem: String,
+    },
+
+    /// A stream's [`CancelToken`](crate::CancelToken) was cancelled.
+    #[error("the stream was cancelled")]
+    Cancelled,
+
+    /// An error of your own, from a closure: see [`Error::other`].
+    #[error(transparent)]
+    Other(Box<dyn std::error::Error + Send + Sync>),
+
+    /// A pipeline's or a stream's closure panicked, or used an index out of range. A pipeline's outputs then hold valid
+    /// but unspecified items.
+    #[error("a closure panicked at {file}:{line}{}", message.as_ref().map_or(String::new(), |text| format!(": {text}")))]
     #[non_exhaustive]
     Panic {
         /// The source file.
@@ -161,6 +190,19 @@ pub enum Error {
 }
 
 impl Error {
+    /// Wraps an error or a message of your own, so that a closure can return it.
+    pub fn other(error: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Self {
+        Self::Other(error.into())
+    }
+
+    pub(crate) fn io(action: impl Into<String>) -> impl FnOnce(std::io::Error) -> Self {
+        |error| Self::Io { action: action.into(), error }
+    }
+
+    pub(crate) fn data(input: impl ToString, problem: impl Into<String>) -> Self {
+        Self::InvalidData { input: input.to_string(), problem: problem.into() }
+    }
+
     pub(crate) fn invalid(problem: impl Into<String>) -> Self {
         Self::InvalidArgument { problem: problem.into() }
     }

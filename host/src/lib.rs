@@ -13,6 +13,7 @@
 //!
 //! - A [`Device`] is a GPU, or the CPU.
 //! - A [`DeviceVec`] owns memory on one. It and its views dereference to [`DeviceSlice`], which has the algorithms.
+//! - A [`Stream`] takes data of any size through devices, a chunk at a time.
 //! - [`kernel`] is for pipelines over your own types and closures.
 //!
 //! Calls are ordered on the device, and wait only if they return something to the host or can fail on the device.
@@ -32,6 +33,7 @@ pub mod kernel;
 mod memory;
 pub mod op;
 mod slice;
+mod stream;
 mod vec;
 mod view;
 
@@ -42,6 +44,7 @@ pub use devvec_gpu::number::Index;
 pub use error::{Error, Result};
 pub use memory::{MemoryUsage, PinnedVec, Transfers};
 pub use slice::{DeviceSlice, Storable};
+pub use stream::{CancelToken, Chunk, Progress, Stream, npy_item_type};
 pub use vec::DeviceVec;
 pub use view::{View, ViewMut};
 

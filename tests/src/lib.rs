@@ -12,6 +12,8 @@ use devvec::{DeviceKind, Number, Storable, View, ViewMut};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 
+pub mod files;
+
 /// The device under test, which all the tests of an executable share.
 pub fn device() -> &'static Device {
     static DEVICE: LazyLock<Device> = LazyLock::new(|| Device::auto().expect("the device under test"));

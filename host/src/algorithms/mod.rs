@@ -9,7 +9,7 @@ pub use reduce::OnDevice;
 use crate::Number;
 
 /// The same bits as another number of the same size: the scalar twin of `DeviceSlice::numbers`.
-fn same_bits<T: Number, U: Number>(value: T) -> U {
+pub(crate) fn same_bits<T: Number, U: Number>(value: T) -> U {
     assert_eq!(size_of::<T>(), size_of::<U>());
     // SAFETY: the sizes are equal, and all bits are a valid number.
     unsafe { std::mem::transmute_copy(&value) }

@@ -27,6 +27,12 @@ impl<T: Number> DeviceSlice<T> {
         reduce::reduce::<O::Item, _>(&self.numbers(), initial.map(same_bits), op.shipped(), outputs)
     }
 
+    /// Combines the items, of which there must be one.
+    pub(crate) fn reduce_nonempty(&self, op: impl Operator<T>) -> Result<T> {
+        assert!(!self.is_empty());
+        self.deliver(&|outputs| self.run_reduce(None, op, outputs))
+    }
+
     fn run_sum_as<Wide: Number>(&self, outputs: &mut [Output]) -> Result<()> {
         if size_of::<Wide>() == size_of::<T>() {
             return self.run_reduce(Some(T::ZERO), op::Sum, outputs);

@@ -37,7 +37,7 @@ impl Transfer {
 /// The connection between the host and a GPU.
 pub trait Link {
     /// Page-locked host memory, aligned as a device's is, if the system grants it.
-    fn pin(&self, bytes: usize) -> Option<NonNull<u8>>;
+    fn pin(&self, bytes: usize) -> Result<Option<NonNull<u8>>>;
 
     /// # Safety
     /// [`Self::pin`] gave this, and no transfer uses it.

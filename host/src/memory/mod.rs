@@ -19,7 +19,7 @@ mod staging;
 pub use control::MemoryUsage;
 pub use overlap::Transfers;
 pub use pinned::PinnedVec;
-pub use staging::copy_threads;
+pub use staging::{HostSide, copy_threads};
 
 /// A back end, whose memory is used only through this.
 pub struct Managed {
@@ -75,7 +75,8 @@ impl Managed {
     fn allocate_host(&self, bytes: usize) -> Result<HostBlock> {
         // Pinning touches every page, and the system would kill the process sooner than refuse.
         let may_pin = self.may_fail("pinning").is_ok() && (bytes < 1 << 30 || bytes < HostMemory.free_bytes()?);
-        Ok(match self.backend.link().filter(|_| may_pin).and_then(|link| link.pin(bytes)) {
+        let pinned = self.backend.link().filter(|_| may_pin).map_or(Ok(None), |link| link.pin(bytes))?;
+        Ok(match pinned {
             Some(address) => HostBlock { address, bytes, is_pinned: true },
             None => HostBlock { address: HostMemory.allocate(bytes)?, bytes, is_pinned: false },
         })

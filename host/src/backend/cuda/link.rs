@@ -7,15 +7,17 @@ use cudarc::driver::sys::{self, CUpointer_attribute, CUstream};
 
 use super::Cuda;
 use super::driver::{Context, call};
-use crate::Result;
 use crate::backend::link::{Direction, Link, Queue, Transfer};
+use crate::{Error, Result};
 
 impl Link for Cuda {
-    fn pin(&self, bytes: usize) -> Option<NonNull<u8>> {
-        let (_current, mut address) = (self.context.enter().ok()?, ptr::null_mut());
+    fn pin(&self, bytes: usize) -> Result<Option<NonNull<u8>>> {
+        let (_current, mut address) = (self.context.enter()?, ptr::null_mut());
         // SAFETY: the context is current, and the call takes the address of a local.
-        unsafe { call!(self.context, cuMemHostAlloc(&mut address, bytes, sys::CU_MEMHOSTALLOC_PORTABLE)) }.ok()?;
-        NonNull::new(address.cast())
+        match unsafe { call!(self.context, cuMemHostAlloc(&mut address, bytes, sys::CU_MEMHOSTALLOC_PORTABLE)) } {
+            Err(Error::Driver { .. }) => Ok(None),
+            result => result.map(|()| NonNull::new(address.cast())),
+        }
     }
 
     unsafe fn unpin(&self, address: NonNull<u8>, _: usize) {

@@ -8,8 +8,8 @@ use crate::backend::Memory;
 use crate::backend::link::{Direction, Link, Queue, Transfer};
 
 impl Link for Emulator {
-    fn pin(&self, bytes: usize) -> Option<NonNull<u8>> {
-        self.allocate(bytes).ok()
+    fn pin(&self, bytes: usize) -> Result<Option<NonNull<u8>>> {
+        Ok(self.allocate(bytes).ok())
     }
 
     unsafe fn unpin(&self, address: NonNull<u8>, bytes: usize) {

@@ -1,0 +1,184 @@
+//! Data of any size, a chunk at a time: see [`Stream`].
+
+use std::io::Read;
+use std::marker::PhantomData;
+use std::ops::{Deref, DerefMut};
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use self::input::Input;
+use crate::{Device, DeviceSlice, Number, Result, Storable, ViewMut};
+
+mod algorithms;
+mod file;
+mod input;
+mod npy;
+mod order;
+mod output;
+mod run;
+
+pub use npy::npy_item_type;
+
+/// A slice, a reader or a file on its way through one or more devices, in chunks that fit their memory.
+///
+/// Make one, set its options, and end with a method that does the work. Reading, uploads, kernels and downloads of
+/// different chunks overlap. That method stops at the first error, at a panic in a closure, which becomes
+/// [`Error::Panic`](crate::Error::Panic), or when it is cancelled, and frees all that it took.
+///
+/// ```
+/// # use devvec::{Stream, prelude::*};
+/// let device = Device::auto()?;
+/// device.set_memory_limit(Some(1 << 20))?;
+/// let items = vec![3u32; 500_000];
+/// assert_eq!(Stream::from_slice(&device, &items).sum_as::<u64>()?, 1_500_000);
+/// # devvec::Result::Ok(())
+/// ```
+#[must_use = "a stream does nothing until a method such as `sum` or `for_each` runs it"]
+pub struct Stream<'a, T> {
+    input: Input<'a>,
+    devices: Vec<Device>,
+    chunk_len: Option<usize>,
+    is_any_order: bool,
+    progress: Box<dyn FnMut(Progress) + 'a>,
+    cancel: CancelToken,
+    items: PhantomData<&'a [T]>,
+}
+
+impl<'a, T: Storable> Stream<'a, T> {
+    fn new(device: &Device, input: Input<'a>) -> Self {
+        Self {
+            input,
+            devices: vec![device.clone()],
+            chunk_len: None,
+            is_any_order: false,
+            progress: Box::new(drop),
+            cancel: CancelToken::new(),
+            items: PhantomData,
+        }
+    }
+
+    /// The items of a slice of the host's.
+    pub fn from_slice(device: &Device, items: &'a [T]) -> Self {
+        Self::new(device, Input::slice(items))
+    }
+
+    /// Raw numbers in the host's byte order, until the reader ends.
+    pub fn from_reader(device: &Device, reader: impl Read + Send + 'a) -> Self
+    where
+        T: Number,
+    {
+        Self::new(device, Input::reader(reader))
+    }
+
+    /// The numbers of a file: NumPy's `.npy` if it starts as one does, or else raw ones in the host's byte order.
+    ///
+    /// A `.npy` file must hold `T`s, in either byte order. Its dimensions are flattened. A file whose length does not
+    /// suit its header or `T` is refused here.
+    pub fn open(device: &Device, path: impl AsRef<Path>) -> Result<Self>
+    where
+        T: Number,
+    {
+        Ok(Self::new(device, Input::File(file::InputFile::open::<T>(path.as_ref())?)))
+    }
+
+    /// The number of items, which a reader does not tell.
+    pub fn known_len(&self) -> Option<usize> {
+        self.input.len()
+    }
+
+    /// Shares the chunks with one more device. Each takes the next chunk when it has room, so a faster one takes more.
+    /// Results are combined in the input's order all the same.
+    pub fn also_on(mut self, device: &Device) -> Self {
+        if !self.devices.contains(device) {
+            self.devices.push(device.clone());
+        }
+        self
+    }
+
+    /// Sets the number of items in every chunk but the last.
+    ///
+    /// Each device holds three chunks at once. By default those take at most an eighth of its free memory, and 64 MiB
+    /// each, which leaves the rest to closures.
+    pub fn chunk_len(self, len: usize) -> Self {
+        Self { chunk_len: Some(len), ..self }
+    }
+
+    /// Says that the order of the items does not matter, so that a `.npy` file in Fortran order may be read as it is
+    /// stored. Without this, only the built-in reductions and histograms take one.
+    pub fn any_order(self) -> Self {
+        Self { is_any_order: true, ..self }
+    }
+
+    /// Calls `report` after each chunk, on the thread that runs the stream.
+    pub fn on_progress(self, report: impl FnMut(Progress) + 'a) -> Self {
+        Self { progress: Box::new(report), ..self }
+    }
+
+    /// Stops with [`Error::Cancelled`](crate::Error::Cancelled) once `token` is cancelled. A closure, a kernel or a read
+    /// that has begun runs to its end first.
+    pub fn cancel_on(self, token: &CancelToken) -> Self {
+        Self { cancel: token.clone(), ..self }
+    }
+}
+
+/// A part of a [`Stream`], on one of its devices. It has the methods of [`DeviceSlice`], and can be passed to pipelines.
+/// Changing it does not change the stream's input.
+pub struct Chunk<'a, T> {
+    items: ViewMut<'a, T>,
+    /// Its place among the chunks.
+    number: usize,
+    offset: usize,
+}
+
+impl<T> Chunk<'_, T> {
+    /// The index of its first item in the whole stream.
+    pub fn offset(&self) -> usize {
+        self.offset
+    }
+}
+
+impl<T> Deref for Chunk<'_, T> {
+    type Target = DeviceSlice<T>;
+
+    fn deref(&self) -> &DeviceSlice<T> {
+        &self.items
+    }
+}
+
+impl<T> DerefMut for Chunk<'_, T> {
+    fn deref_mut(&mut self) -> &mut DeviceSlice<T> {
+        &mut self.items
+    }
+}
+
+/// How far a [`Stream`] has come, in items.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Progress {
+    /// The items of the chunks that are finished.
+    pub done: usize,
+    /// All the items, where that is known.
+    pub total: Option<usize>,
+}
+
+/// Stops [`Stream`]s from another thread or a signal handler. Clones share one flag.
+#[derive(Clone, Debug, Default)]
+pub struct CancelToken(Arc<AtomicBool>);
+
+impl CancelToken {
+    /// A token that has not been cancelled.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Cancels it for good. This only sets an atomic, so a signal handler may call it; devvec installs none.
+    pub fn cancel(&self) {
+        self.0.store(true, Relaxed);
+    }
+
+    /// Whether [`Self::cancel`] has been called.
+    pub fn is_cancelled(&self) -> bool {
+        self.0.load(Relaxed)
+    }
+}
