@@ -3,7 +3,7 @@
 pub use devvec_macros::{Element, pipeline};
 
 pub use crate::element::Element;
-pub use crate::items::{Indexed, Items};
+pub use crate::items::{Bins, Indexed, Items, Scans, Searches};
 pub use crate::math::FloatMath;
 pub use crate::number::{Arithmetic, Integer, Number};
 pub use crate::random::Random;

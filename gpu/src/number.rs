@@ -1,6 +1,7 @@
 //! The numbers that sums and the built-in algorithms work on.
 
 use core::fmt::Debug;
+use core::ops::{Add, Mul, Sub};
 
 use num_traits::{AsPrimitive, Bounded, One, PrimInt, Unsigned, Zero};
 
@@ -26,6 +27,7 @@ pub trait Ring: Sized {
     const ZERO: Self;
     const ONE: Self;
     fn plus(self, other: Self) -> Self;
+    fn minus(self, other: Self) -> Self;
     fn times(self, other: Self) -> Self;
 }
 
@@ -62,7 +64,7 @@ pub trait Position: Sized {
 }
 
 macro_rules! rings {
-    ($zero:expr, $one:expr, $plus:ident, $times:ident: $($type:ty),*) => {$(
+    ($zero:expr, $one:expr, $plus:ident, $minus:ident, $times:ident: $($type:ty),*) => {$(
         impl Arithmetic for $type {}
 
         impl Ring for $type {
@@ -75,6 +77,11 @@ macro_rules! rings {
             }
 
             #[inline(always)]
+            fn minus(self, other: Self) -> Self {
+                self.$minus(other)
+            }
+
+            #[inline(always)]
             fn times(self, other: Self) -> Self {
                 self.$times(other)
             }
@@ -82,13 +89,12 @@ macro_rules! rings {
     )*};
 }
 
-use core::ops::{Add, Mul};
-rings!(0, 1, wrapping_add, wrapping_mul: u8, u16, u32, u64, u128, usize, i8, i16, i32, i64, i128, isize);
-rings!(0.0, 1.0, add, mul: f32, f64);
+rings!(0, 1, wrapping_add, wrapping_sub, wrapping_mul: u8, u16, u32, u64, u128, usize, i8, i16, i32, i64, i128, isize);
+rings!(0.0, 1.0, add, sub, mul: f32, f64);
 #[cfg(feature = "half")]
-rings!(Self::from_f32_const(0.0), Self::from_f32_const(1.0), add, mul: half::f16, half::bf16);
+rings!(Self::from_f32_const(0.0), Self::from_f32_const(1.0), add, sub, mul: half::f16, half::bf16);
 #[cfg(feature = "num-complex")]
-rings!(Self::new(0.0, 0.0), Self::new(1.0, 0.0), add, mul: num_complex::Complex32, num_complex::Complex64);
+rings!(Self::new(0.0, 0.0), Self::new(1.0, 0.0), add, sub, mul: num_complex::Complex32, num_complex::Complex64);
 
 macro_rules! primitives {
     ($is_float:literal: $($type:ty: $ordered:ty, $wrapping:ty, $bits:ty;)*) => {$(

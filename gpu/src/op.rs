@@ -3,14 +3,19 @@
 use crate::kernel::Element;
 use crate::number::{Arithmetic, Integer, is_nan};
 
-/// An associative operation. Its left operand always stands for items that come before those of its right one, unless
-/// it says that it commutes.
+/// An associative operation. Its left operand always stands for items that come before those of its right one.
 pub trait Operator<T>: Sync {
-    /// Whether the operands may be swapped.
+    /// Whether [`Self::merge`] works.
     const COMMUTES: bool = false;
 
     /// Combines two operands.
     fn apply(&self, left: T, right: T) -> T;
+
+    /// Combines two operands whose items may interleave in any way.
+    #[inline(always)]
+    fn merge(&self, left: T, right: T) -> T {
+        self.apply(left, right)
+    }
 
     /// Combines those that are there. This is how the kernels do without an identity element.
     #[inline(always)]

@@ -59,6 +59,30 @@ impl Random {
         T::from_normal(sqrt(-2.0 * libm::log(radius)) * libm::cos(TAU * turn))
     }
 
+    /// Where a random permutation of `0..len` sends `index`. An index that is not below `len` stays as it is.
+    #[inline(always)]
+    pub fn permuted(self, index: usize, len: usize) -> usize {
+        if index >= len {
+            return index;
+        }
+        // A Feistel network permutes a power of four, and is applied again until it lands below the length. Halves of
+        // fewer than four bits would mix poorly.
+        let half = (usize::BITS - (len - 1).leading_zeros()).div_ceil(2).max(4);
+        let (mask, [first_key, key_step, ..], mut place) = (u32::MAX >> (32 - half), self.bits(usize::MAX), index);
+        loop {
+            let (mut left, mut right, mut key) = ((place >> half) as u32, place as u32 & mask, first_key);
+            for _ in 0..crate::simt::rolled(12) {
+                let mixed = (right ^ key).wrapping_mul(0x9e37_79b9);
+                let mixed = (mixed ^ mixed >> 15).wrapping_mul(0x85eb_ca6b) >> (32 - half);
+                (left, right, key) = (right, left.wrapping_add(mixed) & mask, key.wrapping_add(key_step | 1));
+            }
+            place = (left as usize) << half | right as usize;
+            if place < len {
+                return place;
+            }
+        }
+    }
+
     /// The first `len` values of [`Self::uniform_at`], as a source.
     #[inline(always)]
     pub fn uniform<T: Uniform>(self, len: usize) -> impl Indexed<Item = T> {

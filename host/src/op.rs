@@ -2,6 +2,8 @@
 
 pub use devvec_gpu::op::{BitAnd, BitOr, BitXor, Max, Min, Product, Sum};
 
+use devvec_gpu::order::{AnyOp, Kind, Order};
+
 use crate::{Element, Integer, Number};
 
 /// One of this module's operators, on a type that it suits. This trait is sealed.
@@ -16,10 +18,31 @@ mod sealed {
         type Item: Number;
         /// The operator itself.
         type Op: devvec_gpu::op::Operator<Self::Item> + Element;
+        /// The same two for the larger kernels, where only sums have instances of their own.
+        type CommonItem: Number;
+        type CommonOp: devvec_gpu::op::Operator<Self::CommonItem> + Element;
         fn shipped(self) -> Self::Op;
+        fn common(self) -> Self::CommonOp;
     }
 }
 pub(crate) use sealed::Shipped;
+
+impl<T: Number> Operator<T> for Sum {}
+
+impl<T: Number> Shipped<T> for Sum {
+    type Item = T::Wrapping;
+    type Op = Self;
+    type CommonItem = T::Wrapping;
+    type CommonOp = Self;
+
+    fn shipped(self) -> Self {
+        self
+    }
+
+    fn common(self) -> Self {
+        self
+    }
+}
 
 macro_rules! operators {
     ($($name:ident: $bound:ident, $item:ident;)*) => {$(
@@ -28,16 +51,21 @@ macro_rules! operators {
         impl<T: $bound> Shipped<T> for $name {
             type Item = T::$item;
             type Op = Self;
+            type CommonItem = T::Bits;
+            type CommonOp = AnyOp<T::Bits>;
 
             fn shipped(self) -> Self {
                 self
+            }
+
+            fn common(self) -> AnyOp<T::Bits> {
+                AnyOp { kind: Kind::$name, order: Order::of::<T>() }
             }
         }
     )*};
 }
 
 operators! {
-    Sum: Number, Wrapping;
     Product: Number, Wrapping;
     Min: Number, Ordered;
     Max: Number, Ordered;

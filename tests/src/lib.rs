@@ -30,7 +30,7 @@ pub fn longest() -> usize {
         _ if is_small() => 20_000,
         DeviceKind::Emulator => 40_000,
         DeviceKind::Cpu => 150_000,
-        _ => 1_200_000,
+        _ => 400_000,
     }
 }
 

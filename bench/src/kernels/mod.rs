@@ -4,6 +4,7 @@ use devvec::kernel::*;
 
 pub mod data;
 pub mod pipeline;
+pub mod scan;
 
 use data::Item;
 

@@ -7,6 +7,8 @@ use crate::row::{Measurement, Row};
 mod memory;
 mod pipeline;
 mod reduce;
+mod scan;
+mod search;
 
 pub use reduce::{FIRST_SUM, first_sum};
 
@@ -21,13 +23,13 @@ pub const LARGE: [usize; 2] = [1 << 28, 15 << 24];
 
 /// The rows that have a target.
 pub fn targets(bench: &Bench) -> Vec<Row<'_>> {
-    let families = [reduce::rows, memory::rows, pipeline::rows];
+    let families = [reduce::rows, memory::rows, pipeline::rows, scan::rows, search::rows];
     families.iter().flat_map(|rows| rows(bench)).collect()
 }
 
 /// The rows that feed the chart.
 pub fn sweep(bench: &Bench) -> Vec<Row<'_>> {
-    vec![memory::sweep(bench), reduce::sweep(bench)]
+    vec![memory::sweep(bench), reduce::sweep(bench), scan::sweep_scan(bench), scan::sweep_select(bench)]
 }
 
 /// A panel of the chart: `ours` against the peer's `cases`, at every other power of two from 2^10 to 2^30.

@@ -31,15 +31,6 @@ pub struct Lookback {
     pub pause: u32,
 }
 
-/// One thread's result from [`Lookback::scan`].
-#[derive(Clone, Copy)]
-pub struct Prefix<T> {
-    /// All that comes before this thread's warp.
-    pub before_warp: Option<T>,
-    /// The lanes before this one.
-    pub in_warp: Option<T>,
-}
-
 const fn words_of<T>() -> usize {
     if size_of::<T>() == 0 { 1 } else { size_of::<T>().div_ceil(4) }
 }
@@ -65,15 +56,16 @@ impl Lookback {
         unsafe { block::broadcast(Shared::at(0), || simt::take_ticket(self.counter, simt::blocks())) }
     }
 
-    /// Scans the threads' values across the grid.
+    /// Scans the threads' values across the grid, and gives each thread all that comes before its own.
     ///
     /// # Safety
     /// Every thread calls this once, with the tile from [`Self::next_tile`]. Thread 0 has a value.
     #[inline(always)]
-    pub unsafe fn scan<T: Copy>(self, tile: u32, value: Option<T>, op: &impl Operator<T>) -> Prefix<T> {
+    pub unsafe fn scan<T: Copy>(self, tile: u32, value: Option<T>, op: &impl Operator<T>) -> Option<T> {
         let through = warp::scan(value, op);
+        let in_warp = warp::previous(through);
         // SAFETY: passed on to the caller.
-        Prefix { in_warp: warp::previous(through), before_warp: unsafe { self.scan_warps(tile, through, op) } }
+        op.join(unsafe { self.scan_warps(tile, through, op) }, in_warp)
     }
 
     /// Scans the values that the last lane of each warp has, and gives each warp all that comes before it.

@@ -2,4 +2,5 @@
 
 pub mod block;
 pub mod lookback;
+pub mod stage;
 pub mod warp;

@@ -27,6 +27,38 @@ pub fn reduce_full<T: Copy>(mut value: T, op: &impl Operator<T>) -> T {
     value
 }
 
+/// Combines the first `count` rows, a power of two, where a row is one value from each lane: all of row 0 in order, then
+/// all of row 1, and so on. Lane 0 gets the result.
+///
+/// Neighbours first trade rows, halving those that each has, so four rows take 8 shuffles and not 20.
+#[inline(always)]
+pub fn reduce_rows<T: Copy, const N: usize>(mut rows: [T; N], count: usize, op: &impl Operator<T>) -> T {
+    let (lane, trades) = (simt::lane(), count.ilog2());
+    for step in 0..trades {
+        let is_later = lane >> step & 1 == 1;
+        for row in 0..count >> (step + 1) {
+            let (even, odd) = (rows[2 * row % N], rows[(2 * row + 1) % N]);
+            let got = simt::shuffle(if is_later { even } else { odd }, Lane::At(lane ^ 1 << step));
+            rows[row % N] = op.apply(if is_later { got } else { even }, if is_later { odd } else { got });
+        }
+    }
+    // Lane `n` now has a part of row `n % count`. The parts of each row come together first, and then the rows.
+    let mut value = rows[0];
+    for turn in 0..LANES.ilog2() {
+        let distance = 1 << ((turn + trades) % LANES.ilog2());
+        let later = simt::shuffle(value, Lane::After(distance));
+        let is_spent = if distance < count as u32 {
+            !(count as u32 - 1) | (2 * distance - 1)
+        } else {
+            (2 * distance - 1) & !(count as u32 - 1)
+        };
+        if lane & is_spent == 0 {
+            value = op.apply(value, later);
+        }
+    }
+    value
+}
+
 /// Gives each lane the values up to and including its own, combined in order.
 #[inline(always)]
 pub fn scan<T: Copy>(mut value: Option<T>, op: &impl Operator<T>) -> Option<T> {

@@ -3,6 +3,10 @@
 mod any_length;
 mod in_place;
 mod indexed;
+mod scans;
+mod search;
 
 pub use any_length::Items;
 pub use indexed::Indexed;
+pub use scans::Scans;
+pub use search::{Bins, Searches};

@@ -35,13 +35,13 @@ pub struct Plan {
 
 /// The 16 bytes that start `shift` bytes into eight words.
 #[inline(always)]
-fn shifted(mut words: [u32; 8], shift: usize) -> [u32; 4] {
-    for distance in [2, 1] {
-        for word in 0..8 - distance {
-            words[word] = if shift & (4 * distance) != 0 { words[word + distance] } else { words[word] };
-        }
-    }
-    core::array::from_fn(|word| ((u64::from(words[word + 1]) << 32 | u64::from(words[word])) >> (shift % 4 * 8)) as u32)
+fn shifted(words: [u32; 8], shift: usize) -> [u32; 4] {
+    let pick = |words: &[u32], word: usize, step: usize| {
+        if shift & (4 * step) == 0 { words[word] } else { words[word + step] }
+    };
+    let by_two: [u32; 6] = core::array::from_fn(|word| pick(&words, word, 2));
+    let by_one: [u64; 5] = core::array::from_fn(|word| pick(&by_two, word, 1).into());
+    core::array::from_fn(|word| ((by_one[word + 1] << 32 | by_one[word]) >> (shift as u32 % 4 * 8)) as u32)
 }
 
 impl Program for Copy<'_> {

@@ -8,28 +8,35 @@ use core::mem::MaybeUninit;
 use crate::element::{Element, Fingerprint};
 use crate::fault::Misuse;
 use crate::program::{Bounds, Program};
-use crate::simt::{self, Registers, Shared};
+use crate::simt::{self, LANES, Registers, Shared, Word};
 use crate::slice::SliceMut;
 
 /// Threads in a block.
 pub const THREADS: u32 = 256;
-/// The largest item that travels with the launch, and the shared memory that a block needs for it.
-pub const INLINE_BYTES: usize = 256;
+/// The largest pattern that travels with the launch, and the shared memory that a block needs for it.
+pub const INLINE_BYTES: usize = 512;
 
 /// A byte that may be padding.
 pub type Byte = MaybeUninit<u8>;
 
-/// An item's bytes, from the start.
-pub type Inline = [MaybeUninit<u32>; INLINE_BYTES / 4];
+/// The bytes that repeat.
+#[derive(Clone, Copy, crate::kernel::Element)]
+#[repr(C)]
+pub struct Pattern {
+    /// How many there are: a multiple of the item's size.
+    pub size: usize,
+    /// Which of them the output starts with.
+    pub phase: usize,
+    /// The bytes, in one part for each warp. If there are too many, they stand just before the output instead.
+    pub inline: [[[Word; 4]; 4]; (THREADS / LANES) as usize],
+}
 
-/// Fills bytes with an item.
+/// Fills bytes with a pattern.
 pub struct Fill<'a> {
     /// The bytes to fill.
     pub output: SliceMut<'a, Byte>,
-    /// The size of the item.
-    pub size: usize,
-    /// The item, unless it is larger than [`INLINE_BYTES`]: then it stands just before the output.
-    pub inline: Inline,
+    /// What to fill them with.
+    pub pattern: Pattern,
 }
 
 /// The launch plan. Each `period` blocks cover `rows` times as many stores as they have threads.
@@ -53,50 +60,64 @@ impl Program for Fill<'_> {
 
     #[inline(always)]
     fn check(&self) -> Result<(), Misuse> {
-        Misuse::unless(self.size > 0 && self.size < 1 << 23, "an item to fill with is below 8 MiB")
+        Misuse::unless(self.pattern.size > 0 && self.pattern.size < 1 << 23, "an item to fill with is below 8 MiB")
     }
 
     #[inline(always)]
     fn extent(&self) -> [usize; 2] {
-        [self.output.len(), self.size]
+        [self.output.len(), self.pattern.size]
     }
 
     #[inline(always)]
     unsafe fn run<const PHASE: usize>(&self, Plan { head, period, rows }: Plan) {
-        let (output, size, thread) = (self.output.as_ptr(), self.size as u32, simt::thread());
-        let stores = (self.output.len() - head as usize) / 16;
-        // SAFETY: the item has `size` bytes in either place, `check` has shown that it and the period are not zero, and
-        // every store is inside the output.
+        let (output, thread, inline) = (self.output.as_ptr(), simt::thread(), &self.pattern.inline);
+        let (size, phase, stores) =
+            (self.pattern.size as u32, self.pattern.phase as u32, (self.output.len() - head as usize) / 16);
+        let (is_inline, mut bytes) = (size as usize <= INLINE_BYTES, Registers::<[Word; 4]>::new());
+        let is_in_step = is_inline && (size | (head + phase)).is_multiple_of(16);
+        // SAFETY: the pattern has `size` bytes in either place, `check` has shown that it and the period are not zero,
+        // and every store is inside the output.
         unsafe {
             core::hint::assert_unchecked(size > 0 && period > 0);
-            // Parameters cannot be indexed by a variable without a copy to local memory.
-            if thread == 0 {
-                Shared::at(0).write(0, self.inline);
-            }
-            simt::barrier();
-            let byte = |offset: u32| match self.size {
-                ..=INLINE_BYTES => Shared::<Byte>::at(0).read(offset),
-                _ => simt::load(output.sub(self.size).add(offset as usize)),
-            };
+            let (mut group, mut column) = (simt::block(), thread);
+            if size == 16 && is_in_step && simt::block() > 0 {
+                bytes.set(0, inline[0][0]);
+            } else {
+                // Parameters cannot be indexed by a variable without a copy to local memory.
+                for (part, words) in inline.iter().enumerate() {
+                    if thread == part as u32 * LANES {
+                        Shared::at(0).write(part as u32, *words);
+                    }
+                }
+                simt::barrier();
+                let byte = |offset: u32| match is_inline {
+                    true => Shared::<Byte>::at(0).read(offset),
+                    false => simt::load(output.sub(size as usize).add(offset as usize)),
+                };
 
-            // The first block also sets the bytes before the first aligned store and after the last.
-            let loose = if thread < head { thread as usize } else { stores * 16 + thread as usize };
-            if simt::block() == 0 && loose < self.output.len() {
-                simt::store(output.add(loose), byte((loose % size as usize) as u32));
-            }
+                // The first block also sets the bytes before the first aligned store and after the last.
+                let loose = if thread < head { thread as usize } else { stores * 16 + thread as usize };
+                if simt::block() == 0 && loose < self.output.len() {
+                    simt::store(output.add(loose), byte(((loose + phase as usize) % size as usize) as u32));
+                }
 
-            let column = simt::block() % period * THREADS + thread;
-            let (mut offset, mut bytes) = ((head + column % period * 16) % size, Registers::new());
-            for slot in 0..16 {
-                bytes.set(slot, byte(offset));
-                offset = if offset + 1 == size { 0 } else { offset + 1 };
+                (group, column) = (simt::block() / period, simt::block() % period * THREADS + thread);
+                if is_in_step {
+                    bytes.set(0, Shared::at(0).read(((head + phase) / 16 + column) % period));
+                } else {
+                    let (mut offset, mut each) = ((head + phase + column % period * 16) % size, Registers::new());
+                    for slot in 0..16 {
+                        each.set(slot, byte(offset));
+                        offset = if offset + 1 == size { 0 } else { offset + 1 };
+                    }
+                    bytes.set(0, each.words().cast::<[Word; 4]>().read());
+                }
             }
-            bytes.settle(16);
             let stride = (period * THREADS) as usize;
-            let mut index = (simt::block() / period * rows) as usize * stride + column as usize;
+            let mut index = (group * rows) as usize * stride + column as usize;
             for _ in 0..rows {
                 if index < stores {
-                    bytes.store(0, 16, output.add(head as usize + index * 16));
+                    bytes.store(0, 1, output.add(head as usize + index * 16).cast());
                 }
                 index += stride;
             }

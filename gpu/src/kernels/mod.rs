@@ -7,11 +7,16 @@ use crate::element::Fingerprint;
 use crate::fault::Misuse;
 use crate::program::{Bounds, Program};
 
+pub mod by_key;
 pub mod copy;
 pub mod fill;
 pub mod find;
+pub mod histogram;
+pub mod offsets;
 pub mod reduce;
+pub mod scan;
 pub mod scatter;
+pub mod segmented;
 pub mod select;
 pub mod write;
 

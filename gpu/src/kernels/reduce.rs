@@ -1,5 +1,5 @@
-//! Reduce, in one launch. Each warp folds one unbroken span, each block folds its warps, and the last block to finish
-//! folds the blocks. The grouping depends only on the plan, so float results repeat.
+//! Reduce, in one launch. Each warp folds its share, each block folds its warps, and the last block to finish folds the
+//! blocks. The grouping depends only on the plan, so float results repeat.
 
 use core::ops::Range;
 
@@ -17,8 +17,8 @@ use crate::source::{Shape, Source};
 pub const THREADS: u32 = 256;
 /// Loads that a thread has in flight.
 const ROWS: usize = 4;
-/// Positions that a lane takes at a time where there is no whole batch.
-const LOOSE: usize = 4;
+/// Partial results that a thread of the last block has in flight.
+const PARTIALS: usize = 4;
 
 /// Folds a source with an operator, and makes a result of the outcome, which is `None` for no items.
 pub struct Reduce<S, O, F> {
@@ -36,8 +36,11 @@ pub struct Reduce<S, O, F> {
 pub struct Plan<T, R> {
     /// Positions that the first warp takes as well, so that the spans start aligned.
     pub lead: usize,
-    /// Positions per warp: a multiple of [`step`].
+    /// From one warp's start to the next one's: a multiple of [`step`].
     pub span: usize,
+    /// From one of a warp's steps to its next. If that is more than a step the warps take turns, which memory likes
+    /// better, and the operator must commute.
+    pub hop: usize,
     /// Room for one item per block.
     pub partials: *mut Option<T>,
     /// Zero before and after the launch.
@@ -46,9 +49,15 @@ pub struct Plan<T, R> {
     pub result: *mut R,
 }
 
+/// A thread's batch. Its rows are a power of two, for [`warp::reduce_rows`].
+const fn shape<S: Source>() -> Shape {
+    let Shape { width, rows } = Shape::of::<S, ()>(ROWS);
+    Shape { width, rows: 1 << rows.ilog2() }
+}
+
 /// Positions that a warp takes at a time.
 pub const fn step<S: Source>() -> usize {
-    Shape::of::<S, ()>(ROWS).slots() * LANES as usize
+    shape::<S>().slots() * LANES as usize
 }
 
 /// The shared memory of a block.
@@ -56,76 +65,92 @@ pub const fn shared_bytes<T: Copy>() -> u32 {
     16 + Shared::<Option<T>>::bytes(THREADS / LANES)
 }
 
-/// A warp folds a range of a source. Lane 0 gets the result.
-///
-/// # Safety
-/// The source has passed its check, and has these positions.
+/// A warp folds the step that begins at `start`. If the operator commutes each lane gets a part, and else lane 0 all.
 #[inline(always)]
-pub unsafe fn fold<S: Source<Item: Copy>, O: Operator<S::Item>>(
-    source: &S,
-    mut range: Range<usize>,
-    lead: usize,
-    op: &O,
-) -> Option<S::Item> {
-    let (shape, lane) = (const { Shape::of::<S, ()>(ROWS) }, simt::lane());
-    // SAFETY: passed on to the caller.
-    let item_at = |position| unsafe { source.item_at(position) };
-    let (mut folded, mut loose) = (None, range.start..range.start + lead);
-    range.start += lead;
-    // The loose positions before the batches and after them share one copy of the code.
-    loop {
-        folded = op.join(folded, fold_loose(loose, op, item_at));
-        if range.is_empty() {
-            return folded;
+unsafe fn fold_step<S: Source<Item: Copy>, O: Operator<S::Item>>(source: &S, start: usize, op: &O) -> Option<S::Item> {
+    let (batch, mut rows) = (const { shape::<S>() }.striped(start, simt::lane(), LANES), [None; ROWS]);
+    // SAFETY: the caller gives a whole step inside the source, and the rows of a dense source have items.
+    unsafe {
+        let fetched = source.fetch(batch);
+        batch.each(|spot| {
+            let row = &mut rows[if O::COMMUTES { 0 } else { spot.row % ROWS }];
+            *row = op.join(*row, source.unpack(&fetched, spot));
+        });
+        if O::COMMUTES {
+            rows[0]
+        } else if S::DENSE {
+            let rows: [_; ROWS] = core::array::from_fn(|row| rows[row % batch.shape.rows].unwrap_unchecked());
+            Some(warp::reduce_rows(rows, batch.shape.rows, op)).filter(|_| simt::lane() == 0)
+        } else {
+            warp::reduce_rows(rows, batch.shape.rows, &|left, right| op.join(left, right)).filter(|_| simt::lane() == 0)
         }
-        let mut batches = None;
-        while range.end - range.start >= step::<S>() {
-            // To keep the order a lane needs an unbroken run, and the warp must be folded after each.
-            let batch =
-                if O::COMMUTES { shape.striped(range.start, lane, LANES) } else { shape.blocked(range.start, lane) };
-            let mut run = None;
-            // SAFETY: the warp's whole step is inside the range, and a run of a dense source has items.
-            unsafe {
-                let fetched = source.fetch(batch);
-                batch.each(|spot| run = op.join(run, source.unpack(&fetched, spot)));
-                if !O::COMMUTES {
-                    run = if S::DENSE {
-                        Some(warp::reduce_full(run.unwrap_unchecked(), op))
-                    } else {
-                        warp::reduce(run, op)
-                    };
-                }
-            }
-            if O::COMMUTES || lane == 0 {
-                batches = op.join(batches, run);
-            }
-            range.start += step::<S>();
-        }
-        folded = op.join(folded, if O::COMMUTES { warp::reduce(batches, op) } else { batches });
-        (loose, range.start) = (range.clone(), range.end);
     }
 }
 
-/// A warp folds a range of any length. Lane 0 gets the result, and the others `None`.
+/// A warp folds `lead` positions of a range, then a step at every `hop`, and what is left of the last one. Lane 0 gets
+/// the result.
 #[inline(always)]
-fn fold_loose<T: Copy>(
-    mut range: Range<usize>,
+unsafe fn fold<S: Source<Item: Copy>, O: Operator<S::Item>>(
+    source: &S,
+    Range { mut start, end }: Range<usize>,
+    lead: usize,
+    hop: usize,
+    op: &O,
+) -> Option<S::Item> {
+    let (mut folded, mut loose) = (None, start..start + lead);
+    start += lead;
+    // SAFETY: the caller gives a range inside the source, and every position is inside that.
+    unsafe {
+        // The loose positions before the steps and after them share one copy of the code.
+        loop {
+            if !loose.is_empty() {
+                folded = op.join(folded, fold_loose::<_, 4>(loose, op, |position| source.item_at(position)));
+            }
+            if start >= end {
+                return folded;
+            }
+            let mut steps = None;
+            while start + step::<S>() <= end {
+                steps = op.join(steps, fold_step(source, start, op));
+                start += hop;
+            }
+            folded = op.join(
+                folded,
+                if O::COMMUTES { warp::reduce(steps, &Merging(op)).filter(|_| simt::lane() == 0) } else { steps },
+            );
+            (loose, start) = (start..end, end);
+        }
+    }
+}
+
+/// A warp folds a range of any length, each lane an unbroken part, with `N` loads in flight. Lane 0 gets the result, and
+/// the others `None`.
+#[inline(always)]
+fn fold_loose<T: Copy, const N: usize>(
+    range: Range<usize>,
     op: &impl Operator<T>,
     item_at: impl Fn(usize) -> Option<T>,
 ) -> Option<T> {
-    let mut folded = None;
-    while range.start < range.end {
-        let (first, mut items) = (range.start + simt::lane() as usize * LOOSE, [None; LOOSE]);
-        for (offset, item) in items.iter_mut().enumerate() {
-            if first + offset < range.end {
-                *item = item_at(first + offset);
-            }
-        }
-        let run = warp::reduce(items.iter().fold(None, |run, &item| op.join(run, item)), op);
-        folded = op.join(folded, run.filter(|_| simt::lane() == 0));
-        range.start += LOOSE * LANES as usize;
+    let share = range.len().div_ceil(LANES as usize);
+    let mut first = range.start + simt::lane() as usize * share;
+    let (end, mut folded) = (range.end.min(first + share), None);
+    while first < end {
+        let items: [_; N] =
+            core::array::from_fn(|offset| if first + offset < end { item_at(first + offset) } else { None });
+        folded = items.iter().fold(folded, |folded, &item| op.join(folded, item));
+        first += N;
     }
-    folded
+    warp::reduce(folded, op).filter(|_| simt::lane() == 0)
+}
+
+/// The operator for partial results, whose items interleave if it commutes.
+struct Merging<'a, O>(&'a O);
+
+impl<T, O: Operator<T>> Operator<T> for Merging<'_, O> {
+    #[inline(always)]
+    fn apply(&self, left: T, right: T) -> T {
+        if O::COMMUTES { self.0.merge(left, right) } else { self.0.apply(left, right) }
+    }
 }
 
 impl<S: Source<Item: Element>, O: Operator<S::Item>, R: Element, F: Fn(Option<S::Item>) -> R> Reduce<S, O, F> {
@@ -171,11 +196,12 @@ impl<S: Source<Item: Element>, O: Operator<S::Item>, R: Element, F: Fn(Option<S:
         let (len, rank) = (self.source.positions(), simt::grid_thread() / LANES as usize);
         let (slots, blocks) = (Shared::at(16), simt::blocks() as usize);
         let lead = if rank == 0 { plan.lead } else { 0 };
-        let span = (plan.lead + rank * plan.span - lead).min(len)..(plan.lead + (rank + 1) * plan.span).min(len);
+        let (start, merging) = (plan.lead + rank * plan.span, Merging(&self.op));
+        let span = (start - lead).min(len)..if plan.hop > step::<S>() { len } else { len.min(start + plan.span) };
         // SAFETY: the span is inside the source. Each block writes its own partial, and `is_last` orders that before
         // the reads; its barrier also stands between the two uses of the slots.
         unsafe {
-            let mut total = block::reduce_warps(fold(&self.source, span, lead, &self.op), &self.op, slots);
+            let mut total = block::reduce_warps(fold(&self.source, span, lead, plan.hop, &self.op), &merging, slots);
             if blocks > 1 {
                 if simt::thread() == 0 {
                     simt::store(plan.partials.add(simt::block() as usize), total);
@@ -185,8 +211,9 @@ impl<S: Source<Item: Element>, O: Operator<S::Item>, R: Element, F: Fn(Option<S:
                 }
                 let (share, warp) = (blocks.div_ceil((THREADS / LANES) as usize), simt::warp() as usize);
                 let partials = warp * share..((warp + 1) * share).min(blocks);
-                let folded = fold_loose(partials, &self.op, |block| simt::load(plan.partials.add(block)));
-                total = block::reduce_warps(folded, &self.op, slots);
+                let folded =
+                    fold_loose::<_, PARTIALS>(partials, &merging, |block| simt::load(plan.partials.add(block)));
+                total = block::reduce_warps(folded, &merging, slots);
             }
             if simt::thread() == 0 {
                 simt::store(plan.result, (self.finish)(total));

@@ -9,8 +9,6 @@ use crate::source::{Shape, Source};
 
 /// Threads in a block.
 pub const THREADS: u32 = 256;
-/// Loads that a thread has in flight from each array.
-const ROWS: usize = 2;
 
 /// Writes a dense source to a sink of its length.
 pub struct Write<S, K> {
@@ -20,9 +18,28 @@ pub struct Write<S, K> {
     pub sink: K,
 }
 
+/// Calls `work` for each of `0..len`, for what it does to memory by itself.
+#[inline(always)]
+pub fn for_each(
+    len: usize,
+    work: impl Fn(usize) + Sync,
+) -> Write<impl crate::source::Dense<Item = ()>, impl Sink<Item = ()>> {
+    // SAFETY: items of no size need no memory.
+    Write {
+        source: crate::source::from_fn(len, work),
+        sink: unsafe { crate::slice::SliceMut::from_raw_parts(core::ptr::dangling_mut(), len) },
+    }
+}
+
 /// Positions that a block takes.
 pub const fn tile<S: Source>() -> usize {
-    Shape::of::<S, S::Item>(ROWS).slots() * THREADS as usize
+    shape::<S>().slots() * THREADS as usize
+}
+
+/// About 32 bytes of loads in flight for each thread. With more, the blocks that run at once spread over more of memory.
+const fn shape<S: Source>() -> Shape {
+    let row = Shape::of::<S, S::Item>(1);
+    if row.width * S::BYTES >= 32 { row } else { Shape::of::<S, S::Item>(2) }
 }
 
 /// One block's tile of [`Write`].
@@ -35,7 +52,7 @@ pub unsafe fn write_tile<S: Source<Item: Element>>(source: &S, sink: &impl Sink<
     // SAFETY: every position is below the length and has one thread, and the shape fits the items into registers.
     unsafe {
         if len - start >= tile::<S>() {
-            let batch = const { Shape::of::<S, S::Item>(ROWS) }.striped(start, simt::thread(), THREADS);
+            let batch = const { shape::<S>() }.striped(start, simt::thread(), THREADS);
             let (fetched, mut items) = (source.fetch(batch), Registers::new());
             batch.each(|spot| items.set(spot.slot, source.unpack(&fetched, spot).unwrap_unchecked()));
             sink.put_batch(batch, |slot| items.get(slot));

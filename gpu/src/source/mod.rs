@@ -17,7 +17,7 @@ mod zip;
 
 pub use batch::{Batch, Shape, Spot, width_for};
 pub use map::{Map, Step};
-pub use plain::{Chain, Gather, Plain, Strided, from_fn, range, repeat};
+pub use plain::{Chain, Gather, Lookup, Plain, Strided, from_fn, range, repeat};
 pub use previous::WithPrevious;
 pub use window::Window;
 pub use zip::{Zip, zip};

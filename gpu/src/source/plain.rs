@@ -13,9 +13,17 @@ use crate::number::{Index, Integer, Position};
 /// # Safety
 /// Once `check` has passed, every position below `count` can be read.
 pub unsafe trait Lookup: Sync {
+    /// What a position yields.
     type Item;
+
+    /// The number of positions.
     fn count(&self) -> usize;
+
+    /// Finds what the lengths alone show to be wrong.
     fn check(&self) -> Result<(), Misuse>;
+
+    /// # Safety
+    /// `check` has passed, and the position is below `count`.
     unsafe fn get(&self, position: usize) -> Self::Item;
 }
 

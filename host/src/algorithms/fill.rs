@@ -2,10 +2,26 @@
 
 use std::mem::MaybeUninit;
 
-use devvec_gpu::kernels::fill::{INLINE_BYTES, Inline};
+use devvec_gpu::kernels::fill::{Byte, INLINE_BYTES, Pattern};
+use devvec_gpu::simt::piece_bytes;
 
 use crate::builtin::memory;
 use crate::{Arithmetic, DeviceSlice, Result, Storable};
+
+/// Where there is room, the item is repeated to a multiple of 16 bytes and put in step with the address, so that each
+/// aligned store is one piece of the pattern.
+fn pattern(item: &[Byte], address: usize) -> Pattern {
+    let repeated = item.len() * (16 / piece_bytes(item.len()));
+    let (size, phase) = if repeated <= INLINE_BYTES { (repeated, address % 16) } else { (item.len(), 0) };
+    let mut pattern = Pattern { size, phase, inline: [[[MaybeUninit::uninit(); _]; _]; _] };
+    // SAFETY: the same bytes, any of which may be unset either way.
+    let inline = unsafe { &mut *(&raw mut pattern.inline).cast::<[Byte; INLINE_BYTES]>() };
+    if let Some(inline) = inline.get_mut(..size) {
+        inline.chunks_mut(item.len()).for_each(|copy| copy.copy_from_slice(item));
+        inline.rotate_right(phase);
+    }
+    pattern
+}
 
 impl<T: Storable> DeviceSlice<T> {
     /// Sets every item. Items of any size are filled at the speed of `memset`.
@@ -18,18 +34,21 @@ impl<T: Storable> DeviceSlice<T> {
     /// # devvec::Result::Ok(())
     /// ```
     pub fn fill(&mut self, item: T) -> Result<()> {
-        let (mut inline, is_inline): (Inline, _) = ([MaybeUninit::uninit(); _], size_of::<T>() <= INLINE_BYTES);
         if self.byte_len() == 0 {
             return Ok(());
-        } else if is_inline {
-            // SAFETY: it fits.
-            unsafe { inline.as_mut_ptr().cast::<T>().write_unaligned(item) };
-        } else {
+        }
+        let is_inline = size_of::<T>() <= INLINE_BYTES;
+        if !is_inline {
             self.set(0, item)?;
         }
         let mut rest = self.slice_mut(usize::from(!is_inline)..)?;
-        // SAFETY: the kernel writes whole copies of the item, which stands before the rest if it is not inline.
-        memory::fill(&mut unsafe { rest.cast_mut() }, size_of::<T>(), inline)
+        // SAFETY: any bytes are valid `Byte`s. The kernel writes whole copies of the item, which stands before the rest
+        // if it is not inline.
+        unsafe {
+            let bytes = std::slice::from_raw_parts((&raw const item).cast(), size_of::<T>());
+            let pattern = pattern(bytes, rest.span.start.addr());
+            memory::fill(&mut rest.cast_mut(), pattern)
+        }
     }
 
     /// Sets every item to zero.

@@ -1,12 +1,12 @@
 //! Fill and copy, on bytes.
 
 use devvec::__gpu::kernels::copy::Copy;
-use devvec::__gpu::kernels::fill::{Byte, Fill, Inline};
+use devvec::__gpu::kernels::fill::{Byte, Fill, Pattern};
 use devvec::kernel::*;
 
 #[pipeline(shipped = "memory")]
-pub fn fill(output: SliceMut<Byte>, size: usize, inline: Inline) -> impl Action {
-    Fill { output, size, inline }
+pub fn fill(output: SliceMut<Byte>, pattern: Pattern) -> impl Action {
+    Fill { output, pattern }
 }
 
 #[pipeline(shipped = "memory")]

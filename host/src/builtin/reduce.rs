@@ -32,16 +32,31 @@ pub fn minmax<T: Number>(items: Slice<T>) -> impl Collection<(T, T)> {
     Reduce::new(items.map(|item| (item, item)), op, |both| both.unwrap_or((T::ZERO, T::ZERO)))
 }
 
-#[pipeline(shipped = "reduce", T = [u8, u16, u32, u64, usize, i8, i16, i32, i64, isize, f32, f64], LEAST = [true, false])]
-pub fn arg_extreme<T: Number, const LEAST: bool>(items: Slice<T>) -> impl Collection<(usize, T)> {
-    let op = |left: (usize, T), right: (usize, T)| {
+/// Keeps the first least or greatest `(index, item)`.
+struct Extreme<const LEAST: bool>;
+
+impl<T: Number, const LEAST: bool> Operator<(usize, T)> for Extreme<LEAST> {
+    const COMMUTES: bool = true;
+
+    #[inline(always)]
+    fn apply(&self, left: (usize, T), right: (usize, T)) -> (usize, T) {
         if op::replaces(&left.1, &right.1, if LEAST { right.1 < left.1 } else { right.1 > left.1 }) {
             right
         } else {
             left
         }
-    };
-    Reduce::new(items.enumerate(), op, |extreme| extreme.unwrap_or((0, T::ZERO)))
+    }
+
+    #[inline(always)]
+    fn merge(&self, one: (usize, T), other: (usize, T)) -> (usize, T) {
+        let (left, right) = if one.0 < other.0 { (one, other) } else { (other, one) };
+        self.apply(left, right)
+    }
+}
+
+#[pipeline(shipped = "reduce", T = [u8, u16, u32, u64, usize, i8, i16, i32, i64, isize, f32, f64], LEAST = [true, false])]
+pub fn arg_extreme<T: Number, const LEAST: bool>(items: Slice<T>) -> impl Collection<(usize, T)> {
+    Reduce::new(items.enumerate(), Extreme::<LEAST>, |extreme| extreme.unwrap_or((0, T::ZERO)))
 }
 
 #[pipeline(shipped = "reduce", T = [u8, u16, u32, u64, f32, f64])]

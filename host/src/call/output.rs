@@ -26,6 +26,8 @@ enum Kind {
     Exact,
     /// A slice that the results must fit.
     Front,
+    /// A slice that the results are known to fit.
+    Enough,
     /// One value on the host. Only a reduction takes this.
     Host,
 }
@@ -48,6 +50,11 @@ impl Output {
     /// A slice that the results must fit. The caller keeps it borrowed until they are written.
     pub(crate) fn front<T>(slice: &mut DeviceSlice<T>) -> Self {
         Self::given(slice.span.part(0..slice.len()), true)
+    }
+
+    /// [`Self::front`] where the caller has counted the results already.
+    pub(crate) fn enough<T>(slice: &mut DeviceSlice<T>) -> Self {
+        Self { kind: Kind::Enough, ..Self::front(slice) }
     }
 
     /// The new vector that `produce` fills.
@@ -130,8 +137,10 @@ impl Output {
             Kind::New(slot) => {
                 (self.start, self.room) = (slot.insert(Buffer::new::<T>(&self.device, len)?).start(), len)
             }
-            Kind::Front if len > self.room => return Err(Error::OutputTooShort { needed: len, room: self.room }),
-            Kind::Front => {}
+            Kind::Front | Kind::Enough if len > self.room => {
+                return Err(Error::OutputTooShort { needed: len, room: self.room });
+            }
+            Kind::Front | Kind::Enough => {}
             Kind::Exact | Kind::Host => Error::same_len(len, self.room)?,
         }
         self.len = len;
@@ -142,8 +151,14 @@ impl Output {
     pub(crate) fn can_take<T>(&self, most: usize) -> bool {
         match self.kind {
             Kind::New(_) => most.saturating_mul(size_of::<T>()) <= SPARE_BYTES,
+            Kind::Enough => true,
             _ => most <= self.room,
         }
+    }
+
+    /// What to reserve for at most `most` results, where [`Self::can_take`] holds.
+    pub(crate) fn limit(&self, most: usize) -> usize {
+        if matches!(self.kind, Kind::Enough) { self.room.min(most) } else { most }
     }
 
     /// Says that only the first `len` of the reserved results were written.

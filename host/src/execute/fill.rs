@@ -1,6 +1,6 @@
 //! The host half of `kernels::fill`.
 
-use devvec_gpu::kernels::fill::{Fill, INLINE_BYTES, Plan, THREADS};
+use devvec_gpu::kernels::fill::{Fill, INLINE_BYTES, Pattern, Plan, THREADS};
 use devvec_gpu::simt::piece_bytes;
 
 use super::tune;
@@ -15,9 +15,12 @@ const RUN_BYTES: usize = 8 << 10;
 impl Execute for Fill<'_> {
     unsafe fn on_gpu(&self, gpu: &mut Gpu) -> Outcome<()> {
         let head = (self.output.as_ptr().addr().wrapping_neg() % 128).min(self.output.len());
-        let (period, full_blocks) =
-            (self.size / piece_bytes(self.size), ((self.output.len() - head) / 16).div_ceil(THREADS as usize));
-        let rows = (full_blocks / (8 * gpu.multiprocessors())).clamp(1, tune("FILL_ROWS", 4));
+        let (period, full_blocks) = (
+            self.pattern.size / piece_bytes(self.pattern.size),
+            ((self.output.len() - head) / 16).div_ceil(THREADS as usize),
+        );
+        let rows = (full_blocks / (8 * gpu.multiprocessors()))
+            .clamp(1, if period == 1 { tune("FILL_ONE", 2) } else { tune("FILL_ROWS", 4) });
         let blocks = (full_blocks.div_ceil(period * rows) * period).min(full_blocks).max(1);
         let plan = Plan { head: head as u32, period: period as u32, rows: rows as u32 };
         // SAFETY: the grid covers every store.
@@ -25,19 +28,17 @@ impl Execute for Fill<'_> {
     }
 
     unsafe fn on_cpu(&self, _: &Device) -> Outcome<()> {
-        let (output, size) = (cpu::Address(self.output.as_ptr()), self.size);
-        let inline = self.inline.as_ptr().cast_mut().cast();
-        let item = cpu::Address(if size <= INLINE_BYTES { inline } else { output.0.wrapping_sub(size) });
-        cpu::each_piece(self.output.len() / size, size, &|piece| {
-            let (start, bytes, mut done, mut run) = (output.at(piece.start * size), piece.len() * size, size, size);
-            // SAFETY: each copy is of whole items, inside the piece, from bytes that have been written.
-            unsafe {
-                start.copy_from_nonoverlapping(item.at(0), size);
-                while done < bytes {
-                    start.add(done).copy_from_nonoverlapping(start, run.min(bytes - done));
-                    done += run;
-                    run = if run < RUN_BYTES { done } else { run };
-                }
+        let (Pattern { size, phase, inline }, output, len) =
+            (self.pattern, cpu::Address(self.output.as_ptr()), self.output.len());
+        let bytes =
+            if size <= INLINE_BYTES { inline.as_ptr().cast() } else { output.0.wrapping_sub(size).cast_const() };
+        // SAFETY: the pattern is in one place or the other.
+        let bytes = unsafe { std::slice::from_raw_parts(bytes, size) };
+        let run = [&bytes[phase..], &bytes[..phase]].concat().repeat(RUN_BYTES.min(len).div_ceil(size).max(1));
+        cpu::each_piece(len.div_ceil(run.len()), run.len(), &|runs| {
+            for start in runs.map(|number| number * run.len()) {
+                // SAFETY: the runs are disjoint, and cut to the output.
+                unsafe { output.at(start).copy_from_nonoverlapping(run.as_ptr(), run.len().min(len - start)) };
             }
         });
         Ok(())

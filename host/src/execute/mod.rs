@@ -8,12 +8,17 @@ use crate::error::Outcome;
 use crate::slice::Span;
 use crate::{Device, Element};
 
+mod by_key;
 mod copy;
 mod fill;
 mod find;
+mod histogram;
 mod reduce;
+mod scan;
 mod scatter;
+mod segmented;
 mod select;
+mod tiles;
 mod write;
 
 /// TEMPORARY: a tuning knob, read from the environment as `DEVVEC_TUNE_<name>`.
@@ -80,13 +85,4 @@ impl<P: Produce, S: Slices<Items = P::Items>, V: Tally> Execute for To<P, S, V> 
         // SAFETY: as above.
         unsafe { self.program.produce_on_cpu(device, &mut outputs) }.map(|()| V::of(outputs[0].len()))
     }
-}
-
-/// How many tiles ahead of its own a block should prefetch, where a tile reads so many bytes.
-///
-/// A tile that looks back holds its place on the multiprocessor until the slowest load before it is done. Prefetching
-/// keeps memory busy meanwhile, and makes those loads hit the cache. The distance must stay well inside the L2 cache,
-/// whose size goes with the number of multiprocessors.
-fn tiles_ahead(gpu: &Gpu, tile_bytes: usize) -> u32 {
-    (gpu.multiprocessors() * (tune("AHEAD_KB", 48) << 10) / tile_bytes.max(1024)) as u32
 }

@@ -42,14 +42,16 @@ impl<S: Source<Item: Element>, O: Operator<S::Item>, R: Element, F: Fn(Option<S:
         }
         let ((partials, room), warps, lead) =
             (gpu.small_scratch(), (THREADS / LANES) as usize, source::lead(&self.source));
-        let most_blocks = room.min(gpu.multiprocessors() * tune("REDUCE_BLOCKS", 32));
-        let span = (len - lead).div_ceil(most_blocks * warps).max(1).next_multiple_of(reduce::step::<S>());
-        let blocks = (len - lead).div_ceil(span * warps).max(1);
+        let (step, most_blocks) = (reduce::step::<S>(), room.min(gpu.multiprocessors() * tune("REDUCE_BLOCKS", 8)));
+        let share = (len - lead).div_ceil(most_blocks * warps).max(1).next_multiple_of(step);
+        let blocks = (len - lead).div_ceil(share * warps).max(1);
+        let (span, hop) =
+            if O::COMMUTES && tune("REDUCE_TURNS", 1) == 1 { (step, step * warps * blocks) } else { (share, step) };
         let grid = Grid { blocks, threads: THREADS, shared: reduce::shared_bytes::<S::Item>() };
         let to = if is_on_host { gpu.mailbox() } else { result };
         // SAFETY: the spans cover the source, there is a partial for each block, and the kernel writes the result.
         unsafe {
-            gpu.launch(0, grid, Plan::<S::Item, R> { lead, span, partials, counter: gpu.counter(), result: to })?;
+            gpu.launch(0, grid, Plan::<S::Item, R> { lead, span, hop, partials, counter: gpu.counter(), result: to })?;
             if is_on_host {
                 result.write(gpu.receive()?);
             }

@@ -8,7 +8,7 @@ use devvec_gpu::kernels::select::{self, Collect, Partition, Plan, THREADS};
 use devvec_gpu::simt::LANES;
 use devvec_gpu::source::{Dense, Source};
 
-use super::{tune, write};
+use super::{tiles, tune, write};
 use crate::backend::{Grid, cpu};
 use crate::call::{Gpu, Output, Produce};
 use crate::error::Outcome;
@@ -29,7 +29,7 @@ unsafe fn compact<S: Source, T: Element>(gpu: &mut Gpu, len: usize, outputs: &mu
     let threads = warps as u32 * LANES;
     let grid =
         Grid { blocks: len.div_ceil(warps * rows * row), threads, shared: select::shared_bytes::<T>(threads, span) };
-    let ahead = super::tiles_ahead(gpu, warps * rows * row * S::BYTES);
+    let ahead = tiles::ahead(gpu, warps * rows * row * S::BYTES);
 
     let mut pass = |outputs, room| -> Outcome<usize> {
         let (lookback, count) = (gpu.lookback::<usize>(grid.blocks)?, gpu.mailbox());
@@ -42,7 +42,8 @@ unsafe fn compact<S: Source, T: Element>(gpu: &mut Gpu, len: usize, outputs: &mu
     };
     let (mut starts, mut room) = ([ptr::null_mut(); 2], [0; 2]);
     let needs_count = outputs.iter().any(|output| !output.can_take::<T>(len));
-    let wanted = if needs_count { pass(starts, room).map(|kept| [kept, len - kept])? } else { [len; 2] };
+    let wanted =
+        if needs_count { pass(starts, room).map(|kept| [kept, len - kept])? } else { [outputs[0].limit(len), len] };
     for (side, output) in outputs.iter_mut().enumerate() {
         (starts[side], room[side]) = (output.reserve(wanted[side])?, wanted[side]);
     }

@@ -1,0 +1,58 @@
+//! Histogram, gather, scatter and lower bound.
+
+use devvec::Number;
+use devvec::prelude::*;
+use rayon::prelude::*;
+
+use super::scan::large;
+use crate::Result;
+use crate::bench::{Bench, checksummed, exact};
+use crate::kernels::scan;
+use crate::row::{Measurement, Row};
+use crate::timing::Clock;
+
+/// One bin for each value from 0 to `last`.
+fn histogram<T: Number + Default + Into<u64>>(bench: &Bench, samples: &DeviceSlice<T>, last: T) -> Result<Measurement> {
+    let (time, counts) =
+        bench.time(Clock::Device, || samples.histogram(last.into() as usize + 1, T::default()..=last))?;
+    checksummed(time, &counts)
+}
+
+fn histogram_u32(bench: &Bench, n: usize) -> Result<Measurement> {
+    let mut samples = bench.uniform(0, n)?;
+    scan::below_4096(&mut samples)?;
+    histogram(bench, &samples, 4095)
+}
+
+fn gather(bench: &Bench, n: usize) -> Result<Measurement> {
+    let (items, indices) = (bench.uniform::<u32>(0, n)?, scan::permutation(&bench.device, n)?);
+    let (time, output) = bench.time(Clock::Device, || items.gather(&indices))?;
+    checksummed(time, &output)
+}
+
+fn scatter(bench: &Bench, n: usize) -> Result<Measurement> {
+    let (items, indices, mut output) =
+        (bench.uniform::<u32>(0, n)?, scan::permutation(&bench.device, n)?, bench.filled(n, 0)?);
+    checksummed(bench.time(Clock::Device, || items.scatter(&indices, &mut output))?.0, &output)
+}
+
+fn lower_bound(bench: &Bench, n: usize) -> Result<Measurement> {
+    let (mut sorted, needles) = (bench.uniform::<u32>(0, n)?, bench.uniform(1, n / 4)?);
+    let mut on_host = sorted.to_vec()?;
+    on_host.par_sort_unstable();
+    sorted.copy_from_slice(&on_host)?;
+    let (time, bounds) = bench.time(Clock::Device, || sorted.lower_bounds(&needles))?;
+    exact(time, scan::checksum_indices(&bounds)?)
+}
+
+pub fn rows(bench: &Bench) -> Vec<Row<'_>> {
+    vec![
+        large("cub/histogram-u8", 1.3, |n| histogram(bench, &*bench.uniform(0, n)?, u8::MAX)),
+        large("cub/histogram-u32", 3.0, |n| histogram_u32(bench, n)),
+        large("cub/histogram-u8-equal", 1.0, |n| histogram(bench, &*bench.filled(n, 7)?, u8::MAX)),
+        large("cub/histogram-u32-equal", 1.0, |n| histogram(bench, &*bench.filled(n, 7u32)?, 4095)),
+        large("thrust/gather", 1.0, |n| gather(bench, n)),
+        large("thrust/scatter", 1.0, |n| scatter(bench, n)),
+        large("thrust/lower-bound", 1.0, |n| lower_bound(bench, n)),
+    ]
+}

@@ -1,0 +1,185 @@
+//! Scan, in one pass. A block stages a tile, each thread folds its run, the look-back gives it all that comes before,
+//! and it goes over its run again to write the results. It is safe in place: a tile reads and writes only its own part.
+
+use super::To;
+use crate::collective::lookback::Lookback;
+use crate::collective::stage::{Stage, Tiling};
+use crate::element::{Element, Fingerprint};
+use crate::fault::Misuse;
+use crate::op::Operator;
+use crate::program::{Bounds, Program};
+use crate::simt::Shared;
+use crate::slice::SliceMut;
+use crate::source::Dense;
+
+/// What kind of scan it is.
+pub trait Rule<T>: Operator<T> {
+    /// What is written for each item. It is no larger than a `T`.
+    type Result: Element;
+
+    /// What comes before the first item.
+    fn initial(&self) -> Option<T>;
+
+    /// The result for an item, given all before it and all through it.
+    fn result(&self, before: Option<T>, item: T, through: T) -> T;
+
+    /// Takes the result out of what [`Self::result`] gave.
+    fn project(result: T) -> Self::Result;
+
+    /// Turns an item into its result, and adds it to `before`.
+    #[inline(always)]
+    fn advance(&self, before: &mut Option<T>, item: &mut T)
+    where
+        T: Copy,
+    {
+        let through = self.after(*before, *item);
+        (*item, *before) = (self.result(*before, *item, through), Some(through));
+    }
+}
+
+/// One scan over all the items.
+#[derive(Clone, Copy, crate::kernel::Element)]
+pub struct Whole<T, O> {
+    /// The operator.
+    pub op: O,
+    /// What comes before the first item. An exclusive scan has one.
+    pub initial: Option<T>,
+    /// Whether a result leaves its own item out.
+    pub is_exclusive: bool,
+}
+
+impl<T, O> Whole<T, O> {
+    /// Each result takes in its own item.
+    #[inline(always)]
+    pub fn inclusive(op: O) -> Self {
+        Self { op, initial: None, is_exclusive: false }
+    }
+
+    /// Each result is `initial` and the items before its own.
+    #[inline(always)]
+    pub fn exclusive(initial: T, op: O) -> Self {
+        Self { op, initial: Some(initial), is_exclusive: true }
+    }
+}
+
+impl<T: Element, O: Operator<T>> Operator<T> for Whole<T, O> {
+    #[inline(always)]
+    fn apply(&self, left: T, right: T) -> T {
+        self.op.apply(left, right)
+    }
+}
+
+impl<T: Element, O: Operator<T>> Rule<T> for Whole<T, O> {
+    type Result = T;
+
+    #[inline(always)]
+    fn initial(&self) -> Option<T> {
+        self.initial
+    }
+
+    #[inline(always)]
+    fn result(&self, before: Option<T>, _: T, through: T) -> T {
+        before.filter(|_| self.is_exclusive).unwrap_or(through)
+    }
+
+    #[inline(always)]
+    fn project(result: T) -> T {
+        result
+    }
+}
+
+/// A scan of `(is_head, item)` that starts anew at each head, of which the first item is one. The rule inside is either
+/// inclusive with no initial value, or exclusive.
+#[derive(Clone, Copy)]
+pub struct ByHeads<T, O>(pub Whole<T, O>);
+
+impl<T: Element, O: Operator<T>> Operator<(bool, T)> for ByHeads<T, O> {
+    #[inline(always)]
+    fn apply(&self, left: (bool, T), right: (bool, T)) -> (bool, T) {
+        if right.0 { right } else { (left.0, self.0.apply(left.1, right.1)) }
+    }
+}
+
+impl<T: Element, O: Operator<T>> Rule<(bool, T)> for ByHeads<T, O> {
+    type Result = T;
+
+    #[inline(always)]
+    fn initial(&self) -> Option<(bool, T)> {
+        None
+    }
+
+    #[inline(always)]
+    fn result(&self, before: Option<(bool, T)>, (is_head, _): (bool, T), through: (bool, T)) -> (bool, T) {
+        let in_run = before.filter(|_| !is_head).map(|before| before.1);
+        self.0
+            .initial
+            .and_then(|initial| self.0.join(Some(initial), in_run))
+            .map_or(through, |result| (is_head, result))
+    }
+
+    #[inline(always)]
+    fn project((_, result): (bool, T)) -> T {
+        result
+    }
+}
+
+/// Scans a source by a [`Rule`].
+pub struct Scan<S, R> {
+    #[doc(hidden)]
+    pub source: S,
+    #[doc(hidden)]
+    pub rule: R,
+}
+
+/// The launch plan.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Plan<T> {
+    /// Scans the tiles.
+    pub lookback: Lookback,
+    /// Cuts the input.
+    pub tiling: Tiling,
+    /// Room for all the results.
+    pub output: *mut T,
+}
+
+impl<S: Dense<Item: Element>, R: Rule<S::Item>> Scan<S, R> {
+    /// Writes the results to a slice of their length.
+    #[inline(always)]
+    pub fn write_to(self, output: SliceMut<'_, R::Result>) -> To<Self, SliceMut<'_, R::Result>, ()> {
+        To::new(self, output)
+    }
+}
+
+impl<S: Dense<Item: Element>, R: Rule<S::Item>> Program for Scan<S, R> {
+    type Value = ();
+    type Items = (R::Result,);
+    type Plan = Plan<R::Result>;
+    const PHASES: &'static [Bounds] =
+        &[Bounds { threads: Tiling::THREADS, blocks: if size_of::<S::Item>() <= 8 { 4 } else { 1 } }];
+    const LAYOUT: Fingerprint = R::Result::LAYOUT.field::<S::Item>(Stage::<S::Item>::GROUP as usize);
+
+    #[inline(always)]
+    fn check(&self) -> Result<(), Misuse> {
+        self.source.check()
+    }
+
+    #[inline(always)]
+    fn extent(&self) -> [usize; 2] {
+        [self.source.positions(), 0]
+    }
+
+    #[inline(always)]
+    unsafe fn run<const PHASE: usize>(&self, Plan { lookback, tiling, output }: Self::Plan) {
+        let (rule, items) = (&self.rule, Shared::at(Lookback::shared_bytes::<S::Item>(Tiling::THREADS)));
+        // SAFETY: passed on to the caller. A tile is never empty, so thread 0 has a value.
+        unsafe {
+            let (tile, start, stage) = tiling.load(&self.source, lookback, items);
+            let run = stage.run_of(crate::simt::lane());
+            let earlier = lookback.scan(tile, stage.fold(run.clone(), rule), rule);
+            let mut before = rule.join(rule.initial(), earlier);
+            stage.walk::<true>(run, |item| rule.advance(&mut before, item));
+            stage.store(output.add(start), R::project);
+        }
+    }
+}

@@ -1,0 +1,249 @@
+//! Reduce and scan within segments, at a cost that does not depend on how uneven they are.
+//!
+//! Offsets and items are merged into one sequence, in which an offset comes just before the item that it points to, and
+//! each tile takes an equal share of that. The first phase checks the offsets and finds where the tiles start. In the
+//! second, a block marks its offsets in a bitmap and stages its items; each thread works through its run a piece at a
+//! time, from mark to mark; and the look-back carries in the segment that is still open.
+
+use core::ops::Range;
+
+use super::To;
+use super::offsets::{self, Indices};
+use super::scan::{ByHeads, Rule, Whole};
+use crate::collective::lookback::Lookback;
+use crate::collective::stage::{Stage, Tiling};
+use crate::element::{Element, Fingerprint};
+use crate::fault::Misuse;
+use crate::op::Operator;
+use crate::program::{Bounds, Program};
+use crate::search::partition_point;
+use crate::simt::{self, Shared};
+use crate::slice::SliceMut;
+use crate::source::{self, Dense, Lookup};
+
+/// Reduces each segment to one item if `REDUCES`, and else scans each.
+pub struct Segmented<'a, S, T, O, const REDUCES: bool> {
+    #[doc(hidden)]
+    pub source: S,
+    #[doc(hidden)]
+    pub offsets: Indices<'a>,
+    /// For a reduction, it has an initial value.
+    #[doc(hidden)]
+    pub rule: Whole<T, O>,
+}
+
+/// How many offsets and how many items come before a tile.
+pub type Corner = [usize; 2];
+
+/// What the look-back scans: whether a segment has started, and the items since, if the tile has any.
+pub type Carry<T> = Option<(bool, T)>;
+
+/// The launch plan.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Plan<T> {
+    /// Scans the tiles.
+    pub lookback: Lookback,
+    /// Cuts the merged sequence. Blocks of the first phase may be of any size.
+    pub tiling: Tiling,
+    /// The offsets and items that a tile takes: [`share`].
+    pub share: u32,
+    /// One more than there are tiles.
+    pub corners: *mut Corner,
+    /// Room for all the results.
+    pub output: *mut T,
+}
+
+/// The corner that so many steps of the merge lead to.
+///
+/// # Safety
+/// The offsets have passed their check, and there are at least that many offsets and items together.
+#[inline(always)]
+pub unsafe fn corner(offsets: &Indices, len: usize, steps: usize) -> Corner {
+    // SAFETY: the search keeps below the count.
+    let taken = partition_point(
+        steps.saturating_sub(len)..steps.min(offsets.count()),
+        |at| unsafe { offsets.get(at) } < steps - at,
+    );
+    [taken, steps - taken]
+}
+
+/// A tile's share, which leaves it room to start at an aligned item.
+pub const fn share<T: Copy>(tile_len: u32) -> u32 {
+    tile_len - (Stage::<T>::GROUP - 1)
+}
+
+const fn carry_in_offset<T: Copy>() -> u32 {
+    Lookback::shared_bytes::<Carry<T>>(Tiling::THREADS)
+}
+
+const fn marks_offset<T: Copy>() -> u32 {
+    carry_in_offset::<T>() + Shared::<Carry<T>>::bytes(1)
+}
+
+/// The shared memory that comes before the items.
+pub const fn header_bytes<T: Copy>(tile_len: u32) -> u32 {
+    marks_offset::<T>() + Shared::<u32>::bytes(tile_len / 32)
+}
+
+/// One bit for each item of a tile that starts a segment.
+#[derive(Clone, Copy)]
+struct Marks(Shared<u32>);
+
+impl Marks {
+    /// The first mark in a range, or its end.
+    #[inline(always)]
+    unsafe fn next(self, Range { mut start, end }: Range<u32>) -> u32 {
+        while start < end {
+            // SAFETY: the caller keeps inside the tile.
+            match unsafe { self.0.read(start / 32) } >> (start % 32) {
+                0 => start = (start | 31) + 1,
+                bits => return end.min(start + bits.trailing_zeros()),
+            }
+        }
+        end
+    }
+
+    /// Visits the pieces that the marks cut a run into, and says of each whether a segment starts with it.
+    #[inline(always)]
+    unsafe fn pieces<T>(self, stage: Stage<T>, mut run: Range<u32>, mut visit: impl FnMut(Range<u32>, bool)) {
+        // SAFETY: the run is inside the tile.
+        let next = |from: u32, to: u32| unsafe { self.next(stage.offset + from..stage.offset + to) } - stage.offset;
+        let mut is_head = next(run.start, run.end) == run.start;
+        while run.start < run.end {
+            let end = next(run.start + 1, run.end);
+            visit(run.start..end, is_head);
+            (run.start, is_head) = (end, true);
+        }
+    }
+}
+
+impl<S: Dense<Item = T>, T: Element, O: Operator<T> + Copy, const REDUCES: bool> Segmented<'_, S, T, O, REDUCES> {
+    /// Writes the results to a slice of their length.
+    #[inline(always)]
+    pub fn write_to(self, output: SliceMut<'_, T>) -> To<Self, SliceMut<'_, T>, ()> {
+        To::new(self, output)
+    }
+
+    /// The first phase.
+    #[inline(always)]
+    unsafe fn find_corners(&self, plan: Plan<T>) {
+        let (offsets, len, count) = (&self.offsets, self.source.positions(), self.offsets.count());
+        let (tile, threads) = (simt::grid_thread(), simt::blocks() as usize * simt::threads() as usize);
+        // SAFETY: each position is below the count, and the caller has a thread for each corner.
+        unsafe {
+            if tile * (plan.share as usize) < len + count + plan.share as usize {
+                let [taken, item] = corner(offsets, len, (tile * plan.share as usize).min(len + count));
+                let floor = taken.checked_sub(1).map_or(0, |last| offsets.get(last));
+                let aligned = if item == len { item } else { item - item % Stage::<T>::GROUP as usize };
+                simt::store(plan.corners.add(tile), [taken, aligned.max(floor)]);
+            }
+            let mut position = tile;
+            while position < count {
+                offsets::check(offsets, position, len);
+                position += threads;
+            }
+        }
+    }
+
+    /// The second phase.
+    #[inline(always)]
+    unsafe fn work(&self, plan: Plan<T>) {
+        let (Self { source, offsets, rule }, thread, threads) = (self, simt::thread(), simt::threads());
+        let (marks, tile_len) = (Marks(Shared::at(marks_offset::<T>())), plan.tiling.run * threads);
+        let (items, carry_in) = (Shared::at(header_bytes::<T>(tile_len)), Shared::at(carry_in_offset::<T>()));
+        let follow = |left: Carry<T>, right: Carry<T>| ByHeads(*rule).join(left, right);
+        // SAFETY: the first phase found the offsets in order, so each corner is a point of the merge, and a tile has at
+        // most `tile_len` items. Barriers stand between clearing, setting and reading the marks, and between the lanes'
+        // writes to the stage and other threads' reads.
+        unsafe {
+            (thread..tile_len / 32).step_by(threads as usize).for_each(|word| marks.0.write(word, 0));
+            let [_, ahead] =
+                simt::load(plan.corners.add((simt::block() + plan.tiling.ahead).min(simt::blocks()) as usize));
+            let tile = plan.lookback.next_tile();
+            let [[first, start], [last, end]] = simt::load(plan.corners.add(tile as usize).cast::<[Corner; 2]>());
+            source::prefetch(source, ahead, plan.share);
+            let stage = Stage::new(items, (end - start) as u32, plan.tiling.run);
+            stage.load(source, start);
+            let mut position = first.saturating_sub(1) + thread as usize;
+            while position < last {
+                let index = offsets.get(position).wrapping_sub(start);
+                if index < end - start {
+                    simt::shared_or(marks.0.address(index as u32 / 32), 1 << (index % 32));
+                }
+                position += threads as usize;
+            }
+            simt::barrier();
+
+            // A reduction leaves each piece's total in its last item.
+            let (run, mut own, mut lead_end) = (stage.run_of(simt::lane()), None, None);
+            marks.pieces(stage, run.clone(), |piece, is_head| {
+                if REDUCES || piece.end == run.end {
+                    let total = stage.fold(piece.clone(), rule).unwrap_unchecked();
+                    if REDUCES {
+                        stage.items.write(piece.end - 1, total);
+                    }
+                    (own, lead_end) = (Some((is_head, total)), if is_head { lead_end } else { Some(piece.end - 1) });
+                }
+            });
+            let carry = plan.lookback.scan(tile, Some(own), &follow).flatten();
+            let open = carry.map(|carry| carry.1);
+
+            if !REDUCES {
+                marks.pieces(stage, run, |piece, is_head| {
+                    let mut before = rule.join(rule.initial, open.filter(|_| !is_head));
+                    stage.walk::<true>(piece, |item| rule.advance(&mut before, item));
+                });
+                return stage.store(plan.output.add(start), |result| result);
+            }
+            if let Some(index) = lead_end {
+                stage.items.write(index, rule.after(open, stage.items.read(index)));
+            }
+            if thread == 0 {
+                carry_in.write(0, carry);
+            }
+            simt::barrier();
+            let mut position = first.max(1) + thread as usize;
+            while position < last {
+                let total = match (offsets.get(position - 1), offsets.get(position)) {
+                    (from, to) if from == to => None,
+                    (_, to) if to == start => carry_in.read(0).map(|carry: (bool, T)| carry.1),
+                    (_, to) => Some(items.read((to - start - 1) as u32)),
+                };
+                simt::store(plan.output.add(position - 1), rule.join(rule.initial, total).unwrap_unchecked());
+                position += threads as usize;
+            }
+        }
+    }
+}
+
+impl<S: Dense<Item = T>, T: Element, O: Operator<T> + Copy, const REDUCES: bool> Program
+    for Segmented<'_, S, T, O, REDUCES>
+{
+    type Value = ();
+    type Items = (T,);
+    type Plan = Plan<T>;
+    const PHASES: &'static [Bounds] = &[
+        Bounds { threads: Tiling::THREADS, blocks: 1 },
+        Bounds { threads: Tiling::THREADS, blocks: if size_of::<T>() <= 4 { 3 } else { 1 } },
+    ];
+    const LAYOUT: Fingerprint = T::LAYOUT.field::<Carry<T>>(Stage::<T>::GROUP as usize);
+
+    #[inline(always)]
+    fn check(&self) -> Result<(), Misuse> {
+        Misuse::unless(self.offsets.count() > 0, "there must be one more offset than segments, so at least one")?;
+        Misuse::unless(!REDUCES || self.rule.initial.is_some(), "an empty segment needs an initial value")?;
+        self.source.check().and(self.offsets.check())
+    }
+
+    #[inline(always)]
+    fn extent(&self) -> [usize; 2] {
+        [self.source.positions(), self.offsets.count()]
+    }
+
+    #[inline(always)]
+    unsafe fn run<const PHASE: usize>(&self, plan: Plan<T>) {
+        // SAFETY: passed on to the caller.
+        unsafe { if const { PHASE == 0 } { self.find_corners(plan) } else { self.work(plan) } }
+    }
+}

@@ -1,0 +1,184 @@
+//! Scans, over a whole slice or within its segments.
+
+use devvec_gpu::kernels::scan::Whole;
+
+use super::same_bits;
+use crate::builtin::scan;
+use crate::call::Output;
+use crate::op::{self, Operator};
+use crate::{DeviceSlice, DeviceVec, Index, Number, Result};
+
+/// The rule of a scan, on the type and operator that its kernel has.
+pub(super) fn rule<T: Number, O: Operator<T>>(
+    initial: Option<T>,
+    is_exclusive: bool,
+    op: O,
+) -> Whole<O::CommonItem, O::CommonOp> {
+    Whole { op: op.common(), initial: initial.map(same_bits), is_exclusive }
+}
+
+/// Scans. Float results are the same on every run on one device. Sums are the fastest.
+impl<T: Number> DeviceSlice<T> {
+    /// Each item combined with all those before it.
+    ///
+    /// ```
+    /// # use devvec::prelude::*;
+    /// let x = DeviceVec::from_slice(&Device::auto()?, &[3u32, 1, 4])?;
+    /// assert_eq!(x.inclusive_scan(op::Sum)?.to_vec()?, [3, 4, 8]);
+    /// assert_eq!(x.exclusive_scan(0, op::Max)?.to_vec()?, [0, 3, 3]);
+    /// # devvec::Result::Ok(())
+    /// ```
+    pub fn inclusive_scan(&self, op: impl Operator<T>) -> Result<DeviceVec<T>> {
+        self.new_numbers(|outputs| self.run_scan(None, false, op, outputs))
+    }
+
+    /// [`Self::inclusive_scan`] into a slice of the same length.
+    pub fn inclusive_scan_into(&self, op: impl Operator<T>, output: &mut Self) -> Result<()> {
+        self.run_scan(None, false, op, &mut [Output::exact(output)])
+    }
+
+    /// [`Self::inclusive_scan`] in place.
+    pub fn inclusive_scan_in_place(&mut self, op: impl Operator<T>) -> Result<()> {
+        let output = Output::exact(self);
+        self.run_scan(None, false, op, &mut [output])
+    }
+
+    /// [`Self::inclusive_scan_in_place`] with `initial` before the first item, to carry on from an earlier scan.
+    pub fn inclusive_scan_from_in_place(&mut self, initial: T, op: impl Operator<T>) -> Result<()> {
+        let output = Output::exact(self);
+        self.run_scan(Some(initial), false, op, &mut [output])
+    }
+
+    /// For each item, `initial` combined with all those before it.
+    pub fn exclusive_scan(&self, initial: T, op: impl Operator<T>) -> Result<DeviceVec<T>> {
+        self.new_numbers(|outputs| self.run_scan(Some(initial), true, op, outputs))
+    }
+
+    /// [`Self::exclusive_scan`] into a slice of the same length.
+    pub fn exclusive_scan_into(&self, initial: T, op: impl Operator<T>, output: &mut Self) -> Result<()> {
+        self.run_scan(Some(initial), true, op, &mut [Output::exact(output)])
+    }
+
+    /// [`Self::exclusive_scan`] in place.
+    pub fn exclusive_scan_in_place(&mut self, initial: T, op: impl Operator<T>) -> Result<()> {
+        let output = Output::exact(self);
+        self.run_scan(Some(initial), true, op, &mut [output])
+    }
+
+    /// The running sums through each item, in a wider type.
+    ///
+    /// ```
+    /// # use devvec::prelude::*;
+    /// let x = DeviceVec::from_slice(&Device::auto()?, &[200u8, 200])?;
+    /// assert_eq!(x.inclusive_sum_as::<u64>()?.to_vec()?, [200, 400]);
+    /// # devvec::Result::Ok(())
+    /// ```
+    pub fn inclusive_sum_as<Wide: Number + From<T>>(&self) -> Result<DeviceVec<Wide>> {
+        self.running_sums(false)
+    }
+
+    /// The running sums before each item, from zero, in a wider type.
+    pub fn exclusive_sum_as<Wide: Number + From<T>>(&self) -> Result<DeviceVec<Wide>> {
+        self.running_sums(true)
+    }
+
+    /// The first item, then each item less the one before it: the inverse of an inclusive sum. Integers wrap.
+    pub fn adjacent_difference(&self) -> Result<DeviceVec<T>> {
+        self.new_numbers(|outputs| scan::adjacent_difference::<T::Wrapping>(&self.numbers(), outputs))
+    }
+
+    /// [`Self::adjacent_difference`] into a slice of the same length.
+    pub fn adjacent_difference_into(&self, output: &mut Self) -> Result<()> {
+        scan::adjacent_difference::<T::Wrapping>(&self.numbers(), &mut [Output::exact(output)])
+    }
+
+    pub(super) fn running_sums<Wide: Number>(&self, is_exclusive: bool) -> Result<DeviceVec<Wide>> {
+        self.new_numbers(|outputs| match size_of::<Wide>() == size_of::<T>() {
+            true => self.run_scan(is_exclusive.then_some(T::ZERO), is_exclusive, op::Sum, outputs),
+            false => scan::scan_as::<T::Ordered, Wide::Wrapping>(&self.numbers(), is_exclusive, outputs),
+        })
+    }
+
+    fn run_scan(
+        &self,
+        initial: Option<T>,
+        is_exclusive: bool,
+        op: impl Operator<T>,
+        outputs: &mut [Output],
+    ) -> Result<()> {
+        scan::scan(&self.numbers(), rule(initial, is_exclusive, op), outputs)
+    }
+}
+
+/// Segments. Segment `n` is the items `offsets[n]..offsets[n + 1]`, so there is one more offset than segments. The cost
+/// does not depend on how uneven they are. These calls wait, to check the offsets: any that falls or passes the end is an
+/// error, and nothing is written.
+impl<T: Number> DeviceSlice<T> {
+    /// For each segment, `initial` combined with its items.
+    ///
+    /// ```
+    /// # use devvec::prelude::*;
+    /// let device = Device::auto()?;
+    /// let x = DeviceVec::from_slice(&device, &[1, 2, 3, 4])?;
+    /// let offsets = DeviceVec::from_slice(&device, &[0u32, 3, 3, 4])?;
+    /// assert_eq!(x.reduce_segments(&offsets, 0, op::Sum)?.to_vec()?, [6, 0, 4]);
+    /// assert_eq!(x.inclusive_scan_segments(&offsets, op::Sum)?.to_vec()?, [1, 3, 6, 4]);
+    /// # devvec::Result::Ok(())
+    /// ```
+    pub fn reduce_segments(
+        &self,
+        offsets: &DeviceSlice<impl Index>,
+        initial: T,
+        op: impl Operator<T>,
+    ) -> Result<DeviceVec<T>> {
+        self.new_numbers(|outputs| self.run_segments::<true>(offsets, Some(initial), op, outputs))
+    }
+
+    /// [`Self::reduce_segments`] into a slice with one item for each segment.
+    pub fn reduce_segments_into(
+        &self,
+        offsets: &DeviceSlice<impl Index>,
+        initial: T,
+        op: impl Operator<T>,
+        output: &mut Self,
+    ) -> Result<()> {
+        self.run_segments::<true>(offsets, Some(initial), op, &mut [Output::exact(output)])
+    }
+
+    /// An inclusive scan within each segment. The items before the first offset, and those after the last, count as one
+    /// more segment each.
+    pub fn inclusive_scan_segments(
+        &self,
+        offsets: &DeviceSlice<impl Index>,
+        op: impl Operator<T>,
+    ) -> Result<DeviceVec<T>> {
+        self.new_numbers(|outputs| self.run_segments::<false>(offsets, None, op, outputs))
+    }
+
+    /// The exclusive form of [`Self::inclusive_scan_segments`], where each segment starts from `initial`.
+    pub fn exclusive_scan_segments(
+        &self,
+        offsets: &DeviceSlice<impl Index>,
+        initial: T,
+        op: impl Operator<T>,
+    ) -> Result<DeviceVec<T>> {
+        self.new_numbers(|outputs| self.run_segments::<false>(offsets, Some(initial), op, outputs))
+    }
+
+    fn run_segments<const REDUCES: bool>(
+        &self,
+        offsets: &DeviceSlice<impl Index>,
+        initial: Option<T>,
+        op: impl Operator<T>,
+        outputs: &mut [Output],
+    ) -> Result<()> {
+        let (words, is_wide) = offsets.index_words();
+        scan::segmented::<_, _, REDUCES>(
+            &self.numbers(),
+            &words,
+            is_wide,
+            rule(initial, initial.is_some(), op),
+            outputs,
+        )
+    }
+}

@@ -1,0 +1,27 @@
+//! Seeing items of any type as units that the shipped kernels can move.
+
+use devvec_gpu::simt::piece_bytes;
+
+use crate::DeviceSlice;
+
+/// The widest unit that the items of both slices can be cut into.
+pub fn unit_bytes<T>(first: &DeviceSlice<T>, second: &DeviceSlice<T>) -> usize {
+    piece_bytes(size_of::<T>() | first.span.start.addr() | second.span.start.addr())
+}
+
+/// Evaluates the expression with `$unit` as the type of a unit of so many bytes. Any bytes are a valid unit.
+macro_rules! with_unit {
+    ($bytes:expr, $unit:ident => $body:expr) => {
+        with_unit!($bytes, $unit => $body, [u128, u64, u32, u16, u8])
+    };
+    ($bytes:expr, $unit:ident => $body:expr, [$($word:ty),*]) => {
+        match $bytes {
+            $(bytes if bytes >= size_of::<$word>() => {
+                type $unit = std::mem::MaybeUninit<$word>;
+                $body
+            })*
+            _ => unreachable!("a unit has at least one byte"),
+        }
+    };
+}
+pub(super) use with_unit;

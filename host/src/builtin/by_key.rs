@@ -1,0 +1,83 @@
+//! The algorithms on runs of equal keys. Keys are bits, with an order that says how they compare.
+
+use devvec::__gpu::kernels::by_key::ReduceByKey;
+use devvec::__gpu::kernels::scan::{ByHeads, Scan, Whole};
+use devvec::__gpu::op::{Operator, Sum};
+use devvec::__gpu::order::{AnyOp, Order};
+use devvec::kernel::*;
+
+/// Whether each key starts a run, and the key.
+#[inline(always)]
+fn heads<K: Integer>(keys: Slice<K>, order: Order<K>) -> impl Indexed<Item = (bool, K)> {
+    keys.with_previous().map(move |(previous, key)| (previous.is_none_or(|previous| !order.equal(previous, key)), key))
+}
+
+#[pipeline(shipped = "by_key", K = [u8, u16, u32, u64], (V, O) = [
+    (u8, Sum), (u16, Sum), (u32, Sum), (u64, Sum), (f32, Sum), (f64, Sum),
+    (u8, AnyOp<u8>), (u16, AnyOp<u16>), (u32, AnyOp<u32>), (u64, AnyOp<u64>),
+])]
+pub fn reduce_by_key<K: Integer, V: Number, O: Operator<V> + Element>(
+    keys: Slice<K>,
+    order: Order<K>,
+    values: Slice<V>,
+    op: O,
+) -> impl Collections<K, V> {
+    ReduceByKey { source: keys.zip(values), same: move |left: &K, right: &K| order.equal(*left, *right), op }
+}
+
+#[pipeline(shipped = "by_key", K = [u8, u16, u32, u64])]
+pub fn run_lengths<K: Integer>(keys: Slice<K>, order: Order<K>) -> impl Collections<K, usize> {
+    ReduceByKey {
+        source: keys.map(|key| (key, 1)),
+        same: move |left: &K, right: &K| order.equal(*left, *right),
+        op: Sum,
+    }
+}
+
+/// The keys are bytes, so that one kernel serves all their widths.
+#[pipeline(shipped = "by_key", (V, O) = [
+    (u8, Sum), (u16, Sum), (u32, Sum), (u64, Sum), (f32, Sum), (f64, Sum),
+    (u8, AnyOp<u8>), (u16, AnyOp<u16>), (u32, AnyOp<u32>), (u64, AnyOp<u64>),
+])]
+pub fn scan_by_key<V: Number, O: Operator<V> + Element>(
+    keys: Slice<u8>,
+    width: usize,
+    is_float: bool,
+    values: Slice<V>,
+    rule: Whole<V, O>,
+) -> impl Collection<V> {
+    // SAFETY: the caller gives as many aligned keys of that width as values.
+    let is_head = move |index| index == 0 || !unsafe { same_as_previous(keys.as_ptr(), width as u32, is_float, index) };
+    Scan { source: values.enumerate().map(move |(index, value)| (is_head(index), value)), rule: ByHeads(rule) }
+}
+
+/// Out of line, so that the PTX has one copy.
+#[inline(never)]
+unsafe fn same_as_previous(keys: *const u8, width: u32, is_float: bool, index: usize) -> bool {
+    #[inline(always)]
+    unsafe fn same<K: Number>(keys: *const u8, index: usize) -> bool {
+        // SAFETY: passed on to the caller.
+        unsafe { keys.cast::<K>().add(index - 1).read() == keys.cast::<K>().add(index).read() }
+    }
+    // SAFETY: the caller gives an index above 0 of keys of this width.
+    unsafe {
+        match (width, is_float) {
+            (1, _) => same::<u8>(keys, index),
+            (2, _) => same::<u16>(keys, index),
+            (4, false) => same::<u32>(keys, index),
+            (4, true) => same::<f32>(keys, index),
+            (_, false) => same::<u64>(keys, index),
+            (_, true) => same::<f64>(keys, index),
+        }
+    }
+}
+
+#[pipeline(shipped = "by_key", K = [u8, u16, u32, u64])]
+pub fn dedup<K: Integer>(keys: Slice<K>, order: Order<K>) -> impl Collection<K> {
+    heads(keys, order).filter_map(|(is_head, key)| is_head.then_some(key)).collect()
+}
+
+#[pipeline(shipped = "by_key", K = [u8, u16, u32, u64])]
+pub fn head_mask<K: Integer>(keys: Slice<K>, order: Order<K>) -> impl Collection<bool> {
+    heads(keys, order).map(|(is_head, _)| is_head).collect()
+}

@@ -1,0 +1,80 @@
+//! Histograms.
+
+use devvec::__gpu::kernels::histogram::Histogram;
+use devvec::__gpu::number::Primitive;
+use devvec::__gpu::search::partition_point;
+use devvec::kernel::*;
+
+/// Stands for no bin.
+const OUTSIDE: usize = usize::MAX;
+
+/// Even bins over integers: the bin of `first + distance` is `distance * bins / (last + 1)`, rounded down.
+///
+/// The ratio is fixed-point, rounded up, with at least twice the bits of a distance. Its error over a whole distance is
+/// then below `1 / (last + 1)`, which is too little to reach the next bin, so the result is exact.
+#[derive(Clone, Copy, Element)]
+pub struct IntegerBins<B> {
+    pub first: B,
+    /// The greatest distance that counts.
+    pub last: B,
+    pub whole: u64,
+    /// High word, then low. The low one is zero for types of up to 32 bits.
+    pub fraction: [u64; 2],
+}
+
+impl<B: Integer> IntegerBins<B> {
+    #[inline(always)]
+    fn bin(self, sample: B) -> Option<usize> {
+        let distance = sample.minus(self.first);
+        let times = |factor: u64| u128::from(u64::convert(distance)) * u128::from(factor);
+        let carry = if size_of::<B>() == 8 { times(self.fraction[1]) >> 64 } else { 0 };
+        let bin = (times(self.whole) as usize).wrapping_add(((times(self.fraction[0]) + carry) >> 64) as usize);
+        (distance <= self.last).then_some(bin)
+    }
+}
+
+#[pipeline(shipped = "histogram")]
+pub fn even_bytes(samples: Slice<u8>, scale: IntegerBins<u8>, bins: usize) -> impl Collection<u64> {
+    Histogram {
+        source: samples.map(usize::from),
+        slots: 256,
+        bins,
+        bin_of: move |slot| scale.bin(slot as u8).unwrap_or(OUTSIDE),
+    }
+}
+
+#[pipeline(shipped = "histogram", B = [u16, u32, u64])]
+pub fn even_integers<B: Integer>(samples: Slice<B>, scale: IntegerBins<B>, bins: usize) -> impl Collection<u64> {
+    samples.filter_map(move |sample| scale.bin(sample)).histogram(bins)
+}
+
+/// Even bins over `least..=greatest`. A sample is multiplied by `shrink` first, so that nothing overflows, and `start`
+/// and `width` have been.
+#[derive(Clone, Copy, Element)]
+pub struct FloatBins {
+    pub least: f64,
+    pub greatest: f64,
+    pub shrink: f64,
+    pub start: f64,
+    pub width: f64,
+}
+
+#[pipeline(shipped = "histogram", T = [f32, f64])]
+pub fn even_floats<T: Number>(samples: Slice<T>, scale: FloatBins, bins: usize) -> impl Collection<u64> {
+    // Dividing last keeps a sample that lies on an edge from falling short of it.
+    let bin = move |sample: f64| {
+        (((sample * scale.shrink - scale.start) * bins as f64 / scale.width) as usize).min(bins.wrapping_sub(1))
+    };
+    samples
+        .map(f64::convert)
+        .filter(move |&sample| scale.least <= sample && sample <= scale.greatest)
+        .map(bin)
+        .histogram(bins)
+}
+
+#[pipeline(shipped = "histogram", T = [u8, u16, u32, u64, i8, i16, i32, i64, f32, f64])]
+pub fn by_edges<T: Number>(samples: Slice<T>, edges: Slice<T>) -> impl Collection<u64> {
+    let bin = move |sample| partition_point(0..edges.len(), |index| edges.get(index) <= Some(sample)).wrapping_sub(1);
+    // One search at a time has no use for wide loads, and this way there are fewer copies of it.
+    samples.step_by(1).map(bin).histogram(edges.len().saturating_sub(1))
+}

@@ -1,0 +1,71 @@
+//! The host half of `kernels::scan`.
+
+use std::ops::Range;
+
+use devvec_gpu::collective::lookback::Lookback;
+use devvec_gpu::collective::stage::Tiling;
+use devvec_gpu::kernels::scan::{Plan, Rule, Scan};
+use devvec_gpu::op::Operator;
+use devvec_gpu::source::Dense;
+
+use super::{reduce, tiles};
+use crate::backend::cpu::{self, Address};
+use crate::call::{Gpu, Output, Produce};
+use crate::error::Outcome;
+use crate::{Device, Element};
+
+/// Replaces each chunk's total with `initial` and the totals before it. The last total is not used.
+pub fn carry_forward<T: Copy>(totals: &mut [Option<T>], initial: Option<T>, op: &impl Operator<T>) {
+    totals.rotate_right(usize::from(!totals.is_empty()));
+    for chunk in 0..totals.len() {
+        totals[chunk] = chunk.checked_sub(1).map_or(initial, |previous| op.join(totals[previous], totals[chunk]));
+    }
+}
+
+/// Scans a range on one thread.
+///
+/// # Safety
+/// The source has passed its check and has these positions, and the output's are for this thread alone.
+#[inline(always)]
+pub unsafe fn scan_range<S: Dense<Item: Copy>, R: Rule<S::Item>>(
+    source: &S,
+    range: Range<usize>,
+    rule: &R,
+    mut before: Option<S::Item>,
+    output: &Address<R::Result>,
+) {
+    for position in range {
+        // SAFETY: passed on to the caller.
+        unsafe {
+            let mut item = source.dense_at(position);
+            rule.advance(&mut before, &mut item);
+            output.at(position).write(R::project(item));
+        }
+    }
+}
+
+impl<S: Dense<Item: Element>, R: Rule<S::Item>> Produce for Scan<S, R> {
+    unsafe fn produce_on_gpu(&self, gpu: &mut Gpu, outputs: &mut [Output]) -> Outcome<()> {
+        let output = outputs[0].reserve::<R::Result>(self.source.positions())?;
+        let (tiling, mut grid) = tiles::staged::<S>(gpu, self.source.positions());
+        if grid.blocks == 0 {
+            return Ok(());
+        }
+        grid.shared += Lookback::shared_bytes::<S::Item>(Tiling::THREADS);
+        let lookback = gpu.lookback::<S::Item>(grid.blocks)?;
+        // SAFETY: there is one block per tile, and the output has the source's length.
+        unsafe { gpu.launch(0, grid, Plan { lookback, tiling, output }) }
+    }
+
+    unsafe fn produce_on_cpu(&self, _: &Device, outputs: &mut [Output]) -> Outcome<()> {
+        let (Self { source, rule }, len) = (self, self.source.positions());
+        let output = Address(outputs[0].reserve(len)?);
+        // SAFETY: the chunks are disjoint and inside the source, and the output has its length.
+        unsafe {
+            let mut befores =
+                cpu::map_chunks(len, |chunk| if chunk.end < len { reduce::fold(source, chunk, rule) } else { None })?;
+            carry_forward(&mut befores, rule.initial(), rule);
+            cpu::each_chunk(len, &|number, chunk| scan_range(source, chunk, rule, befores[number], &output))
+        }
+    }
+}

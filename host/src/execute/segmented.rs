@@ -1,0 +1,84 @@
+//! The host half of `kernels::segmented`.
+
+use std::ops::Range;
+
+use devvec_gpu::collective::stage::Tiling;
+use devvec_gpu::kernels::offsets;
+use devvec_gpu::kernels::segmented::{self, Carry, Corner, Plan, Segmented};
+use devvec_gpu::op::Operator;
+use devvec_gpu::source::{Dense, Lookup};
+
+use super::{reduce, scan, tiles};
+use crate::backend::Grid;
+use crate::backend::cpu::{self, Address};
+use crate::buffer::Buffer;
+use crate::call::{Gpu, Output, Produce};
+use crate::error::Outcome;
+use crate::{Device, Element};
+
+/// The most offsets that a thread of the first phase checks.
+const CHECKED_PER_THREAD: usize = 8;
+
+impl<S: Dense<Item = T>, T: Element, O: Operator<T> + Copy, const REDUCES: bool> Produce
+    for Segmented<'_, S, T, O, REDUCES>
+{
+    unsafe fn produce_on_gpu(&self, gpu: &mut Gpu, outputs: &mut [Output]) -> Outcome<()> {
+        let (len, count) = (self.source.positions(), self.offsets.count());
+        let output = outputs[0].reserve::<T>(if REDUCES { count - 1 } else { len })?;
+        let (tiling, Grid { threads, shared, .. }) = tiles::staged::<S>(gpu, len + count);
+        let share = segmented::share::<T>(tiling.run * threads);
+        let (blocks, shared) =
+            ((len + count).div_ceil(share as usize), shared + segmented::header_bytes::<T>(tiling.run * threads));
+        let corners = Buffer::new::<Corner>(gpu.device(), blocks + 1)?;
+        let plan =
+            Plan { lookback: gpu.lookback::<Carry<T>>(blocks)?, tiling, share, corners: corners.start(), output };
+        let searches = (blocks + 1).max(count / CHECKED_PER_THREAD).div_ceil(Tiling::THREADS as usize);
+        // SAFETY: the first phase has a thread for each corner, and the second a block for each tile.
+        unsafe {
+            gpu.launch(0, Grid { blocks: searches, threads: Tiling::THREADS, shared: 0 }, plan)?;
+            gpu.launch(1, Grid { blocks, threads, shared }, plan)
+        }
+    }
+
+    unsafe fn produce_on_cpu(&self, _: &Device, outputs: &mut [Output]) -> Outcome<()> {
+        let (Self { source, offsets, rule }, len, count) = (self, self.source.positions(), self.offsets.count());
+        let output = Address(outputs[0].reserve::<T>(if REDUCES { count - 1 } else { len })?);
+        // SAFETY: once the offsets are found in order, the chunks' corners are too, and cut both the offsets and the
+        // items into disjoint ranges.
+        unsafe {
+            cpu::each_chunk(count, &|_, chunk| chunk.for_each(|position| offsets::check(offsets, position, len)))?;
+            let ranges = |chunk: Range<usize>| {
+                let [[first, start], [last, end]] =
+                    [chunk.start, chunk.end].map(|steps| segmented::corner(offsets, len, steps));
+                (first..last, start..end)
+            };
+            let mut carries = cpu::map_chunks(len + count, |chunk| {
+                let (cuts, items) = ranges(chunk);
+                let open = cuts.clone().next_back().map_or(items.start, |cut| offsets.get(cut))..items.end;
+                Some((!cuts.is_empty(), reduce::fold(source, open, rule)))
+            })?;
+            let follow = |left: (bool, Option<T>), right: (bool, Option<T>)| {
+                if right.0 { right } else { (left.0, rule.join(left.1, right.1)) }
+            };
+            scan::carry_forward(&mut carries, None, &follow);
+            cpu::each_chunk(len + count, &|number, chunk| {
+                let (cuts, Range { mut start, end }) = ranges(chunk);
+                let mut before = rule.join(rule.initial, carries[number].and_then(|carry| carry.1));
+                for cut in cuts {
+                    let piece = std::mem::replace(&mut start, offsets.get(cut))..offsets.get(cut);
+                    if !REDUCES {
+                        scan::scan_range(source, piece, rule, before, &output);
+                    } else if let Some(segment) = cut.checked_sub(1) {
+                        output
+                            .at(segment)
+                            .write(rule.join(before, reduce::fold(source, piece, rule)).unwrap_unchecked());
+                    }
+                    before = rule.initial;
+                }
+                if !REDUCES {
+                    scan::scan_range(source, start..end, rule, before, &output);
+                }
+            })
+        }
+    }
+}
