@@ -5,6 +5,7 @@ use devvec::kernel::*;
 pub mod data;
 pub mod pipeline;
 pub mod scan;
+pub mod sort;
 
 use data::Item;
 

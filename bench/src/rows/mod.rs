@@ -9,6 +9,7 @@ mod pipeline;
 mod reduce;
 mod scan;
 mod search;
+mod sort;
 
 pub use reduce::{FIRST_SUM, first_sum};
 
@@ -23,13 +24,19 @@ pub const LARGE: [usize; 2] = [1 << 28, 15 << 24];
 
 /// The rows that have a target.
 pub fn targets(bench: &Bench) -> Vec<Row<'_>> {
-    let families = [reduce::rows, memory::rows, pipeline::rows, scan::rows, search::rows];
+    let families = [reduce::rows, memory::rows, pipeline::rows, scan::rows, search::rows, sort::rows];
     families.iter().flat_map(|rows| rows(bench)).collect()
 }
 
 /// The rows that feed the chart.
 pub fn sweep(bench: &Bench) -> Vec<Row<'_>> {
-    vec![memory::sweep(bench), reduce::sweep(bench), scan::sweep_scan(bench), scan::sweep_select(bench)]
+    vec![
+        memory::sweep(bench),
+        reduce::sweep(bench),
+        scan::sweep_scan(bench),
+        scan::sweep_select(bench),
+        sort::sweep(bench),
+    ]
 }
 
 /// A panel of the chart: `ours` against the peer's `cases`, at every other power of two from 2^10 to 2^30.

@@ -3,6 +3,7 @@
 mod any_length;
 mod in_place;
 mod indexed;
+mod radix;
 mod scans;
 mod search;
 

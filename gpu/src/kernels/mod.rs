@@ -13,6 +13,7 @@ pub mod fill;
 pub mod find;
 pub mod histogram;
 pub mod offsets;
+pub mod radix;
 pub mod reduce;
 pub mod scan;
 pub mod scatter;

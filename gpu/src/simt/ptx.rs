@@ -96,6 +96,27 @@ pub fn ballot(yes: bool) -> u32 {
     vote(!0, yes)
 }
 
+/// A vote on each bit, since `match.any` takes a turn for each distinct value.
+#[inline(always)]
+pub fn peers(byte: u32) -> u32 {
+    guard_warp();
+    (0..super::rolled(8)).fold(!0, |peers, bit| {
+        let is_set = byte & 1 << bit != 0;
+        peers & (vote(!0, is_set) ^ if is_set { 0 } else { !0 })
+    })
+}
+
+#[inline(always)]
+pub fn byte(word: u32, index: u32) -> u32 {
+    let byte;
+    // SAFETY: only computes.
+    unsafe {
+        asm!("prmt.b32 {}, {}, 0, {};", out(reg32) byte, in(reg32) word, in(reg32) 0x4440 | index,
+            options(pure, nomem, nostack));
+    }
+    byte
+}
+
 #[inline(always)]
 pub(super) fn shuffle_word(word: Word, from: Lane) -> Word {
     match from {
@@ -240,6 +261,17 @@ pub unsafe fn atomic_add(to: *mut u64, value: u64) {
 }
 
 #[inline(always)]
+pub unsafe fn fetch_add(to: *mut u64, value: u64) -> u64 {
+    let old;
+    // SAFETY: the caller gives a valid address.
+    unsafe {
+        asm!("atom.relaxed.gpu.global.add.u64 {}, [{}], {};", out(reg64) old, in(reg64) to, in(reg64) value,
+            options(nostack));
+    }
+    old
+}
+
+#[inline(always)]
 pub unsafe fn atomic_max(to: *mut u64, value: u64) {
     // SAFETY: the caller gives a valid address.
     unsafe { asm!("red.relaxed.gpu.global.max.u64 [{}], {};", in(reg64) to, in(reg64) value, options(nostack)) };
@@ -254,6 +286,12 @@ pub unsafe fn shared_add(address: u32, value: u32) -> u32 {
             options(nostack));
     }
     old
+}
+
+#[inline(always)]
+pub unsafe fn shared_max(address: u32, value: u32) {
+    // SAFETY: the caller gives a valid address.
+    unsafe { asm!("red.relaxed.cta.shared.max.u32 [{}], {};", in(reg32) address, in(reg32) value, options(nostack)) };
 }
 
 #[inline(always)]

@@ -126,6 +126,20 @@ pub fn ballot(yes: bool) -> u32 {
     with(|machine| machine.exchange(yes.into(), false, at).iter().rev().fold(0, |bits, vote| bits << 1 | vote.get()))
 }
 
+/// One bit for each lane that has the same `byte`, which is below 256.
+#[track_caller]
+pub fn peers(byte: u32) -> u32 {
+    let at = Location::caller();
+    let same = |bits: u32, other: &Cell<u32>| bits << 1 | u32::from(other.get() == byte);
+    with(|machine| machine.exchange(byte, false, at).iter().rev().fold(0, same))
+}
+
+/// One of a word's four bytes, from the least significant.
+#[inline]
+pub fn byte(word: u32, index: u32) -> u32 {
+    word >> (8 * index) & 0xff
+}
+
 #[track_caller]
 pub(super) fn shuffle_word(word: Word, from: Lane) -> Word {
     let (at, lane) = (Location::caller(), super::lane());
@@ -257,6 +271,12 @@ pub unsafe fn atomic_add(to: *mut u64, value: u64) {
     unsafe { atomic(to, |old| old.wrapping_add(value)) };
 }
 
+/// Adds to global memory, and gives the old value.
+pub unsafe fn fetch_add(to: *mut u64, value: u64) -> u64 {
+    // SAFETY: passed on to the caller.
+    unsafe { atomic(to, |old| old.wrapping_add(value)) }
+}
+
 /// Raises global memory to at least `value`.
 pub unsafe fn atomic_max(to: *mut u64, value: u64) {
     // SAFETY: passed on to the caller.
@@ -272,6 +292,11 @@ fn shared_atomic(address: u32, change: impl FnOnce(u32) -> u32) -> u32 {
 /// Adds to shared memory, and gives the old value.
 pub unsafe fn shared_add(address: u32, value: u32) -> u32 {
     shared_atomic(address, |old| old.wrapping_add(value))
+}
+
+/// Raises shared memory to at least `value`.
+pub unsafe fn shared_max(address: u32, value: u32) {
+    shared_atomic(address, |old| old.max(value));
 }
 
 /// Sets bits in shared memory.

@@ -123,6 +123,21 @@ impl<T: Storable> DeviceSlice<T> {
     }
 
     /// The output is as long as the indices.
+    /// [`Self::gather_into`] with no checks, which does not wait.
+    ///
+    /// # Safety
+    /// There is an index for each item of the output, and each is below this length.
+    pub(super) unsafe fn permute_into(&self, indices: &DeviceSlice<impl Index>, output: &mut Self) -> Result<()> {
+        if size_of::<T>() == 0 {
+            return Ok(());
+        }
+        let (words, is_wide) = indices.index_words();
+        // SAFETY: whole items are moved.
+        with_unit!(unit_bytes(self, output), U => unsafe {
+            arrange::permute::<U>(&self.cast(), per_item::<T, U>(), &words, is_wide, &mut output.cast_mut())
+        })
+    }
+
     fn run_gather(&self, indices: &DeviceSlice<impl Index>, output: &mut Self) -> Result<()> {
         if size_of::<T>() == 0 {
             return indices.check_below(self.len());

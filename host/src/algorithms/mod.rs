@@ -5,10 +5,12 @@ mod by_key;
 mod copy;
 mod fill;
 mod histogram;
+pub(crate) mod radix;
 mod reduce;
 mod scan;
 mod search;
 mod select;
+mod top_k;
 mod units;
 
 pub use reduce::OnDevice;

@@ -67,6 +67,19 @@ pub fn gather<U: Element>(
     }
 }
 
+/// A gather that cannot fault, so that its call does not wait.
+#[pipeline(shipped = "arrange", U = [Unit<u8>, Unit<u16>, Unit<u32>, Unit<u64>, Unit<u128>])]
+pub fn permute<U: Element>(
+    input: Slice<U>,
+    per_item: usize,
+    indices: Slice<u32>,
+    is_wide: bool,
+    output: SliceMut<U>,
+) -> impl Action {
+    // SAFETY: the caller gives an index into the input for each item of the output.
+    unsafe { pull(input, per_item, output, move |item| Some(Indices::new(indices, is_wide).get(item))) }
+}
+
 #[pipeline(shipped = "arrange", I = [u32, u64], U = [Unit<u8>, Unit<u16>, Unit<u32>, Unit<u64>])]
 pub fn scatter<I: Index, U: Element>(input: Slice<U>, indices: Slice<I>, output: SliceMut<U>) -> impl Action {
     indices.zip(input).scatter(output)

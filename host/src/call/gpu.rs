@@ -22,6 +22,7 @@ pub struct Gpu<'a> {
     phases: &'static [Bounds],
     parameter: *mut Header,
     emulate: &'a dyn Fn(usize),
+    sequel: Option<Box<dyn FnOnce() -> Result<()>>>,
 }
 
 impl<'a> Gpu<'a> {
@@ -35,7 +36,7 @@ impl<'a> Gpu<'a> {
     ) -> Result<Self> {
         let mut workspace = lock(device.workspace());
         let fixed = workspace.fixed(device.memory())?;
-        let mut gpu = Self { device, launcher, workspace, fixed, kernel, phases, parameter, emulate };
+        let mut gpu = Self { device, launcher, workspace, fixed, kernel, phases, parameter, emulate, sequel: None };
         if !gpu.workspace.is_clean {
             let control = Control { alarm: Alarm { raised: 0, report: gpu.report() }, counter: 0, best: 0 };
             // SAFETY: both are the workspace's, and the upload waits for any kernel that could write the report.
@@ -46,6 +47,17 @@ impl<'a> Gpu<'a> {
             gpu.workspace.is_clean = true;
         }
         Ok(gpu)
+    }
+
+    /// Leaves work for when the hold has ended, so that it may call other pipelines. It is part of the same call.
+    pub(crate) fn afterwards(&mut self, sequel: impl FnOnce() -> Result<()> + 'static) {
+        self.sequel = Some(Box::new(sequel));
+    }
+
+    pub(super) fn finish(mut self) -> Result<()> {
+        let sequel = self.sequel.take();
+        drop(self);
+        sequel.map_or(Ok(()), |sequel| sequel())
     }
 
     fn control(&self) -> *mut Control {

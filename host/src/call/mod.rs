@@ -160,7 +160,9 @@ impl Call {
             let (layout, instance) = (const { program::layout::<A, P>() }, self.instance);
             let kernel = KernelId { kernels: self.kernels, instance, phase: 0, layout };
             let mut gpu = Gpu::new(&self.device, launcher, kernel, P::PHASES, launch.cast(), &emulate)?;
-            work(&planner, Target::Gpu(&mut gpu))
+            let result = work(&planner, Target::Gpu(&mut gpu))?;
+            gpu.finish()?;
+            Ok(result)
         });
         outcome.flatten().map_err(|stop| stop.into_error(self.kernels.is_shipped))
     }

@@ -13,6 +13,7 @@ mod copy;
 mod fill;
 mod find;
 mod histogram;
+mod radix;
 mod reduce;
 mod scan;
 mod scatter;

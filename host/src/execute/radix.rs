@@ -1,0 +1,219 @@
+//! The host half of `kernels::radix`.
+
+use std::mem::MaybeUninit;
+use std::ops::Range;
+use std::{ptr, slice};
+
+use devvec_gpu::kernel::SortKey;
+use devvec_gpu::kernels::radix::extract::{self, SortByKey};
+use devvec_gpu::kernels::radix::pass::{PORTION, Tile, WINDOW};
+use devvec_gpu::kernels::radix::select::{self, Search, Select};
+use devvec_gpu::kernels::radix::{COUNT, DIGITS, PASS, Plan, SMALL, Sort, count, passes, small};
+use rayon::prelude::*;
+
+use super::tune;
+use crate::algorithms::radix::sort_by_words;
+use crate::backend::{Grid, cpu};
+use crate::buffer::Buffer;
+use crate::call::{Execute, Gpu, Output, Produce};
+use crate::error::Outcome;
+use crate::slice::Span;
+use crate::{Device, DeviceKind, Element, Integer, Result};
+
+/// A select gathers the keys that still matter once they are at most one in so many.
+const GATHERED_SHARE: usize = 12;
+
+/// The blocks of a kernel that only reads the keys: enough to fill the GPU, or for 16 keys a thread.
+fn readers(gpu: &Gpu, len: usize, threads: u32, resident: u32) -> usize {
+    len.div_ceil(16 * threads as usize).min(gpu.multiprocessors() * resident as usize)
+}
+
+impl<K: Integer, V: Element, const T: usize> Execute for Sort<'_, K, V, T> {
+    unsafe fn on_gpu(&self, gpu: &mut Gpu) -> Outcome<()> {
+        let (len, device, row) = (self.keys.len(), gpu.device(), DIGITS as usize);
+        if len <= small::LEN as usize {
+            let grid = Grid { blocks: 1, threads: small::THREADS, shared: small::shared_bytes::<K, V>() };
+            // SAFETY: the items fit one block, which needs no plan: all zeros make one.
+            return if len < 2 { Ok(()) } else { unsafe { gpu.launch(SMALL, grid, std::mem::zeroed::<Plan<K, V>>()) } };
+        }
+        let (tile, bounds) = (Tile::<K, V, T>::LEN as usize, Tile::<K, V, T>::BOUNDS);
+        // The emulator cannot hold a real portion, and must still reach the second.
+        let portion = if device.kind() == DeviceKind::Emulator { 3 } else { PORTION / tile };
+        let tiles = len.div_ceil(tile);
+        let portions = tiles.div_ceil(portion);
+
+        let (keys, values) = (Buffer::new::<K>(device, len)?, Buffer::new::<V>(device, len)?);
+        // The starts, a row for the passes that are needed, a window's margin, and the statuses.
+        let starts = passes::<K>() as usize * row;
+        let status_row = 2 * (portions + 1) * passes::<K>() as usize + 1 + WINDOW;
+        let control = Buffer::zeroed::<u32>(device, (status_row + tiles) * row)?;
+        let statuses = control.start::<u32>().wrapping_add(status_row * row);
+        let mut plan = Plan::<K, V> {
+            spare_keys: keys.start(),
+            spare_values: values.start(),
+            starts: control.start(),
+            needed: statuses.wrapping_sub((1 + WINDOW) * row),
+            statuses,
+            counter: gpu.counter(),
+            first: 0,
+            tiles: 0,
+            pass: 0,
+            ahead: super::tiles::ahead(gpu, tile * (size_of::<K>() + size_of::<V>())),
+            pause: tune("RADIX_PAUSE", 100) as u32,
+        };
+        let blocks = readers(gpu, len, count::THREADS, count::BLOCKS);
+        // SAFETY: the scratch has the sizes and the zeros that the plan asks for, and the launches are in order.
+        unsafe {
+            gpu.launch(COUNT, Grid { blocks, threads: count::THREADS, shared: count::SHARED_BYTES }, plan)?;
+            for pass in 0..passes::<K>().min(tune("RADIX_PASSES", 8) as u32) {
+                for (number, first) in (0..tiles).step_by(portion).enumerate() {
+                    (plan.pass, plan.first, plan.tiles) = (pass, first * tile, portion.min(tiles - first) as u32);
+                    plan.starts = control.start::<u64>().wrapping_add(number * starts);
+                    plan.statuses = statuses.wrapping_add(first * row);
+                    let blocks = (gpu.multiprocessors() * bounds.blocks as usize).min(plan.tiles as usize);
+                    let grid = Grid { blocks, threads: bounds.threads, shared: Tile::<K, V, T>::SHARED_BYTES };
+                    gpu.launch(PASS, grid, plan)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    unsafe fn on_cpu(&self, device: &Device) -> Outcome<()> {
+        let (len, order) = (self.keys.len(), self.order);
+        // SAFETY: the slices are the host's, and this program's alone.
+        let (keys, values) = unsafe {
+            (slice::from_raw_parts_mut(self.keys.as_ptr(), len), slice::from_raw_parts_mut(self.values.as_ptr(), len))
+        };
+        if const { size_of::<V>() == 0 } {
+            keys.par_sort_unstable_by_key(|&bits| order.key(bits));
+        } else {
+            // Positions make the sort stable. Rayon's stable sort would abort if it could not have its scratch.
+            let scratch = Buffer::new::<(K, usize, V)>(device, len)?;
+            // SAFETY: the buffer has room for so many, and outlives the slice.
+            let room = unsafe { slice::from_raw_parts_mut(scratch.start::<MaybeUninit<_>>(), len) };
+            room.par_iter_mut()
+                .enumerate()
+                .for_each(|(at, slot)| _ = slot.write((order.key(keys[at]), at, values[at])));
+            // SAFETY: just filled.
+            let items = unsafe { slice::from_raw_parts_mut(scratch.start::<(K, usize, V)>(), len) };
+            items.par_sort_unstable_by_key(|&(key, at, _)| (key, at));
+            let targets = keys.par_iter_mut().zip(values).zip(items);
+            targets.for_each(|((bits, value), item)| (*bits, *value) = (order.bits(item.0), item.2));
+        }
+        Ok(())
+    }
+}
+
+impl<K: Integer> Produce for Select<'_, K> {
+    unsafe fn produce_on_gpu(&self, gpu: &mut Gpu, outputs: &mut [Output]) -> Outcome<()> {
+        let (len, device) = (self.keys.len(), gpu.device());
+        let output = outputs[0].reserve(if self.keeps_lesser { self.rank + 1 } else { 1 })?;
+        let room = len / GATHERED_SHARE;
+        let (search, candidates) = (Buffer::zeroed::<Search>(device, 1)?, Buffer::new::<K>(device, room)?);
+        let (search, candidates, counter) = (search.start(), candidates.start(), gpu.counter());
+        let blocks = readers(gpu, len, select::THREADS, select::BLOCKS);
+        let grid = Grid { blocks, threads: select::THREADS, shared: select::shared_bytes::<K>() };
+        (0..size_of::<K>() as u32 + u32::from(self.keeps_lesser)).try_for_each(|round| {
+            // SAFETY: the search starts as zeros, the rounds are in order, and the buffers have the room that is said.
+            unsafe { gpu.launch(0, grid, select::Plan::<K> { search, counter, candidates, room, output, round }) }
+        })
+    }
+
+    unsafe fn produce_on_cpu(&self, _: &Device, outputs: &mut [Output]) -> Outcome<()> {
+        let (all, order) = (self.keys.as_slice(), self.order);
+        let (mut low, mut lesser) = (0, 0);
+        for shift in (0..8 * size_of::<K>()).step_by(8).rev() {
+            let histograms = cpu::map_chunks(all.len(), |chunk| {
+                let mut counts = [0u32; DIGITS as usize];
+                for &bits in &all[chunk] {
+                    let digit = (order.key(bits) ^ K::truncate(low)) >> shift;
+                    if let Some(count) = digit.to_usize().and_then(|digit| counts.get_mut(digit)) {
+                        *count += 1;
+                    }
+                }
+                counts
+            })?;
+            for digit in 0..DIGITS as usize {
+                let count: usize = histograms.iter().map(|counts| counts[digit] as usize).sum();
+                if lesser + count > self.rank {
+                    low |= (digit as u64) << shift;
+                    break;
+                }
+                lesser += count;
+            }
+        }
+        let (low, len) = (K::truncate(low), if self.keeps_lesser { self.rank + 1 } else { 1 });
+        let output = outputs[0].reserve::<K>(len)?;
+        // SAFETY: the output has `len` items, which is more than there are lesser keys if those are kept.
+        unsafe {
+            (0..len).for_each(|at| ptr::write(output.add(at), order.bits(low)));
+            if self.keeps_lesser {
+                let lesser = |chunk: Range<usize>| {
+                    Vec::from_iter(all[chunk].iter().copied().filter(|&bits| order.key(bits) < low))
+                };
+                cpu::concatenate(cpu::map_chunks(all.len(), lesser)?.iter(), output);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The slices of a `sort_by_key`, with room for their keys.
+struct Keyed<T, V> {
+    keys: Buffer,
+    /// The `u64` words of a key, or `None` if it is one `u32`.
+    words: Option<usize>,
+    items: Span<T>,
+    values: Option<Span<V>>,
+}
+
+impl<T: Element, V: Element> Keyed<T, V> {
+    /// `None` if there is nothing to sort, or nothing to sort by.
+    fn new<K: SortKey, F: Fn(&T) -> K>(sort: &SortByKey<T, V, K, F>, device: &Device) -> Result<Option<Self>> {
+        let (len, words) = (sort.items.len(), SortByKey::<T, V, K, F>::WORDS);
+        if len == 0 || words == 0 {
+            return Ok(None);
+        }
+        let (keys, words) = match SortByKey::<T, V, K, F>::IS_NARROW {
+            true => (Buffer::new::<u32>(device, len)?, None),
+            false => (Buffer::new::<u64>(device, len.saturating_mul(words))?, Some(words)),
+        };
+        let items = Span { device: device.clone(), start: sort.items.as_ptr(), len };
+        let values = sort.values.as_ref().map(|values| Span { device: device.clone(), start: values.as_ptr(), len });
+        Ok(Some(Self { keys, words, items, values }))
+    }
+
+    /// Sorts by the keys, which have been written.
+    fn sort(mut self) -> Result<()> {
+        let (device, len) = (self.items.device.clone(), self.items.len * self.words.unwrap_or(1));
+        let (items, values) = (self.items.as_mut_slice(), self.values.as_mut().map(Span::as_mut_slice));
+        match self.words {
+            None => sort_by_words(Span::<u32> { device, start: self.keys.start(), len }.as_mut_slice(), items, values),
+            Some(_) => {
+                sort_by_words(Span::<u64> { device, start: self.keys.start(), len }.as_mut_slice(), items, values)
+            }
+        }
+    }
+}
+
+impl<T: Element, V: Element, K: SortKey, F: Fn(&T) -> K + Sync> Execute for SortByKey<'_, T, V, K, F> {
+    unsafe fn on_gpu(&self, gpu: &mut Gpu) -> Outcome<()> {
+        let Some(keyed) = Keyed::new(self, gpu.device())? else { return Ok(()) };
+        let blocks = self.items.len().div_ceil(extract::ROWS * extract::THREADS as usize);
+        // SAFETY: the grid covers the items, and there is room for their keys.
+        unsafe { gpu.launch(0, Grid { blocks, threads: extract::THREADS, shared: 0 }, keyed.keys.start::<u64>()) }?;
+        gpu.afterwards(|| keyed.sort());
+        Ok(())
+    }
+
+    unsafe fn on_cpu(&self, device: &Device) -> Outcome<()> {
+        let Some(keyed) = Keyed::new(self, device)? else { return Ok(()) };
+        let (keys, sort) = (cpu::Address(keyed.keys.start()), cpu::Address(ptr::from_ref(self).cast_mut()));
+        // SAFETY: there is room for the keys, and the threads only read the items and call a function that is `Sync`.
+        cpu::each_chunk(self.items.len(), &|_, chunk| {
+            chunk.for_each(|at| unsafe { (*sort.at(0)).extract(keys.at(0), at) })
+        })?;
+        Ok(keyed.sort()?)
+    }
+}
