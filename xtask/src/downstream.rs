@@ -113,3 +113,13 @@ fn next_rust(origin: &Origin) -> Result<()> {
     command.env("PATH", tools::path_without("nvcc", Some(&bin))).env("RUSTC", bin.join("rustc"));
     expect_output(command.env_remove("RUST_SRC_PATH"), EXAMPLE_OUTPUT)
 }
+
+#[test]
+fn the_guide_shows_the_example_that_is_checked() {
+    let text = |path: &str| fs::read_to_string(root().join(path)).unwrap();
+    let guide = text("docs/pipelines.md");
+    for file in ["build.rs", "src/kernels.rs", "src/main.rs"] {
+        assert!(guide.contains(&text(&format!("tests/downstream/example/{file}"))), "the guide's {file} differs");
+    }
+    assert!(guide.contains(EXAMPLE_OUTPUT));
+}

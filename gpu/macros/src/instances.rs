@@ -57,12 +57,12 @@ impl Parse for Options {
 
 /// The names of the type and const parameters.
 pub fn parameters(generics: &Generics) -> Result<Vec<&Ident>> {
-    let name = |parameter| match parameter {
-        &GenericParam::Type(ref parameter) => Ok(&parameter.ident),
+    let names = generics.params.iter().map(|parameter| match parameter {
+        GenericParam::Type(parameter) => Ok(&parameter.ident),
         GenericParam::Const(parameter) => Ok(&parameter.ident),
         GenericParam::Lifetime(lifetime) => Err(Error::new_spanned(lifetime, "leave lifetimes out of a pipeline")),
-    };
-    generics.params.iter().map(name).collect()
+    });
+    names.collect()
 }
 
 impl Options {
