@@ -12,6 +12,7 @@ Usage: run.sh [--out DIR] [--timeout SECONDS] [--filter TEXT] [--jobs N] [STEP..
   sanitize         A smaller run of the suite under compute-sanitizer's memcheck and racecheck
   soak             The executable of that name, which no other step runs
   examples         Each example
+  interop          The tests beside cudarc and cust, and PyTorch's tensors, for which python3 must have torch
   bench [ARGS...]  The benchmark, run in DIR; all further arguments go to it
 
 With no STEP, runs every step but soak that the bundle has executables for. Logs go to DIR (logs). Each executable
@@ -35,7 +36,7 @@ while (($#)); do
         --timeout) limit=$2 && shift ;;
         --filter) filter=("$2") && shift ;;
         --jobs) width=$2 && shift ;;
-        tests | large | sanitize | soak | examples) steps+=("$1") ;;
+        tests | large | sanitize | soak | examples | interop) steps+=("$1") ;;
         bench) steps+=(bench) && bench_args=("${@:2}") && break ;;
         -h | --help) usage && exit ;;
         *) misuse "there is no step $1" ;;
@@ -46,6 +47,7 @@ done
 if ((${#steps[@]} == 0)); then
     [[ -d $bundle/tests ]] && steps+=(tests large sanitize)
     [[ -d $bundle/examples ]] && steps+=(examples)
+    [[ -d $bundle/interop ]] && steps+=(interop)
     [[ -d $bundle/bench ]] && steps+=(bench)
 fi
 
@@ -122,6 +124,15 @@ step_examples() {
     has examples || return
     for example in "$bundle"/examples/*; do
         check "example-${example##*/}" "$example"
+    done
+}
+
+step_interop() {
+    has interop || return
+    start interop-pytorch python3 "$bundle/interop/tensors.py" "$bundle/interop/libdevvec_interop.so"
+    # One thread each, since a wait for the whole context in one test would hide a missing wait in another.
+    for test in "$bundle"/interop/*; do
+        [[ ${test##*/} == *.* ]] || start "interop-${test##*/}" "$test" --include-ignored --test-threads=1 "${filter[@]}"
     done
 }
 

@@ -29,6 +29,7 @@ mod call;
 mod device;
 mod error;
 mod execute;
+mod interop;
 pub mod kernel;
 mod memory;
 pub mod op;
@@ -42,6 +43,8 @@ pub use device::{Device, DeviceKind, GpuInfo};
 pub use devvec_gpu::kernel::{Arithmetic, Element, Integer, Number};
 pub use devvec_gpu::number::Index;
 pub use error::{Error, Result};
+#[cfg(feature = "dlpack")]
+pub use interop::dlpack;
 pub use memory::{MemoryUsage, PinnedVec, Transfers};
 pub use slice::{DeviceSlice, Storable};
 pub use stream::{CancelToken, Chunk, Progress, Stream, npy_item_type};

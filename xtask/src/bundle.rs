@@ -4,13 +4,13 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
-use crate::workspace::{Run, cargo, children, copy, root, stem, take_option};
+use crate::workspace::{Run, cargo, children, copy, has_extension, root, stem, take_option, target_dir};
 use crate::{bench, shipped, tools};
 
 /// The bundle's folders, which are also names that `--only` takes.
-const PARTS: [&str; 3] = ["tests", "examples", "bench"];
+const PARTS: [&str; 4] = ["tests", "examples", "interop", "bench"];
 
 pub fn run(args: &[String]) -> Result<()> {
     let mut args = args.to_vec();
@@ -28,7 +28,7 @@ pub fn run(args: &[String]) -> Result<()> {
     let (tests, examples) = (targets("tests/tests")?, targets("host/examples")?);
     for name in &only {
         let exists = PARTS.contains(name) || tests.iter().chain(&examples).any(|target| target == name);
-        ensure!(exists, "`{name}` is not tests, examples, bench, or the name of a test or an example");
+        ensure!(exists, "`{name}` is not tests, examples, interop, bench, or the name of a test or an example");
     }
     let whole = |part| only.is_empty() || only.contains(&part);
     // Cargo's arguments for the chosen targets of a part, or none if there are none.
@@ -51,11 +51,28 @@ pub fn run(args: &[String]) -> Result<()> {
         let built = cargo("build").args(["--release", "--package", "devvec"]).args(chosen).executables()?;
         files.extend(built.into_iter().map(|example| ("examples", example.name, example.path)));
     }
+    if whole("interop") {
+        files.extend(interop()?);
+    }
     if whole("bench") {
         let (benchmark, peer) = bench::build(&arch)?;
         files.extend([("bench", "devvec-bench".to_owned(), benchmark.path), ("bench", "peer".to_owned(), peer)]);
     }
     write(&dir, &files)
+}
+
+/// The tests beside other libraries, and the Python script with the shared library that it calls.
+fn interop() -> Result<Vec<(&'static str, String, PathBuf)>> {
+    // cust links to the toolkit's stub of libcuda.
+    let nvcc = tools::nvcc()?.canonicalize()?;
+    let toolkit = nvcc.ancestors().nth(2).context("nvcc is not in a toolkit's bin folder")?;
+    let mut build = cargo("build");
+    build.args(["--package=devvec-interop", "--features=cust", "--lib", "--test=*"]).env("CUDA_LIBRARY_PATH", toolkit);
+    let mut files: Vec<_> = build.executables()?.into_iter().map(|test| ("interop", test.name, test.path)).collect();
+    for path in [root().join("interop/tensors.py"), target_dir().join("debug/libdevvec_interop.so")] {
+        files.push(("interop", path.file_name().unwrap_or_default().display().to_string(), path));
+    }
+    Ok(files)
 }
 
 /// The names of the targets that cargo finds in one of the workspace's folders.
@@ -72,7 +89,10 @@ fn write(dir: &Path, files: &[(&str, String, PathBuf)]) -> Result<()> {
     }
     for (part, name, path) in files {
         fs::create_dir_all(dir.join(part))?;
-        Command::new("strip").arg(path).arg("-o").arg(dir.join(part).join(name)).run()?;
+        match has_extension(path, "py") {
+            true => copy(path, &dir.join(part).join(name))?,
+            false => Command::new("strip").arg(path).arg("-o").arg(dir.join(part).join(name)).run()?,
+        }
     }
     eprintln!("{} holds {} executables in {} MB", dir.display(), files.len(), shipped::size(dir)? / 1_000_000);
     Ok(())

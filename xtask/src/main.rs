@@ -31,7 +31,7 @@ Usage: cargo xtask COMMAND
   rebuild [--arch ARCH]          Time a build after an edit to five pipelines, beside nvcc; needs no GPU
   bundle [--arch ARCH] [--only NAME]... [DIR]
                                  Write executables and run.sh to DIR (bundle/), for a GPU host without Rust.
-                                 NAME is tests, examples, bench, or one test or example";
+                                 NAME is tests, examples, interop, bench, or one test or example";
 
 fn main() -> ExitCode {
     let mut args = std::env::args().skip(1);

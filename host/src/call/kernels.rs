@@ -18,11 +18,12 @@ impl Kernels {
         Self { stem, is_shipped, file }
     }
 
+    pub(super) fn name(&self) -> &'static str {
+        self.stem.rsplit_once("__").map_or(self.stem, |(name, _)| name)
+    }
+
     pub(super) fn error(&self, problem: impl Into<String>) -> Error {
-        Error::Kernel {
-            pipeline: self.stem.rsplit_once("__").map_or(self.stem, |(name, _)| name),
-            problem: problem.into(),
-        }
+        Error::Kernel { pipeline: self.name(), problem: problem.into() }
     }
 }
 

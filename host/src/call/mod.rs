@@ -139,6 +139,7 @@ impl Call {
         body: impl Fn(A) -> P,
         work: impl FnOnce(&P, Target) -> Outcome<R>,
     ) -> Result<R> {
+        let _range = crate::interop::Range::start(|| self.kernels.name());
         let outcome = unwind::catch(|| {
             // SAFETY: arguments have nothing to drop, and of the programs made from copies of them only one at a time
             // touches memory, but for the threads of a launch, which the kernels keep apart.

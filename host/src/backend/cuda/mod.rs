@@ -11,6 +11,7 @@ use super::MAILBOX;
 use crate::{Error, GpuInfo, Result};
 
 mod driver;
+mod foreign;
 mod launch;
 mod link;
 mod memory;

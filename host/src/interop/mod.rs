@@ -1,0 +1,20 @@
+//! Sharing memory with other libraries, without a copy. Each library has a feature, and builds on [`raw`].
+
+#[cfg(feature = "cudarc")]
+mod cudarc;
+#[cfg(feature = "cust")]
+mod cust;
+#[cfg(feature = "dlpack")]
+pub mod dlpack;
+mod nvtx;
+mod raw;
+
+pub(crate) use nvtx::Range;
+
+/// Runs `work`, and then `finish` even if that panics. A guard would not do, since it has no way to give an error.
+#[cfg(any(feature = "cudarc", feature = "cust"))]
+fn finally<R>(work: impl FnOnce() -> R, finish: impl FnOnce() -> crate::Result<()>) -> crate::Result<R> {
+    let (outcome, finished) = (std::panic::catch_unwind(std::panic::AssertUnwindSafe(work)), finish());
+    let value = outcome.unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+    finished.map(|()| value)
+}
