@@ -6,7 +6,7 @@ const NOISE: [&str; 2] = ["warning: unstable feature specified", "Caused by:\n  
 const NO_STD: &str = "there is no `std` on the GPU: use `core`, and only `no_std` crates and features";
 
 /// Advice for the errors whose cause is not plain from their text.
-const HINTS: [(&str, &str); 5] = [
+const HINTS: [(&str, &str); 6] = [
     (
         "unsupported library call operation",
         "the GPU's compiler cannot cast a float to a 128-bit integer; convert through a 64-bit one",
@@ -16,6 +16,10 @@ const HINTS: [(&str, &str); 5] = [
     (
         "unresolved module or unlinked crate",
         "a kernel module can use `core`, `devvec` and the crates that build.rs names with `Kernels::dependency`",
+    ),
+    (
+        ": Dense`",
+        "after a filter, items have no positions: zip, enumerate or scan first, or `collect` and use a second pipeline",
     ),
     ("--offline", "kernels are built offline: enable the same features of the crate in Cargo.toml, and `cargo fetch`"),
 ];
