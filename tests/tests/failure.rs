@@ -55,6 +55,20 @@ fn a_vector_is_as_it_was_after_any_failure() {
 }
 
 #[test]
+fn algorithms_with_scratch_survive_any_failure() {
+    let items = random(3, longest() / 4, u32::sample);
+    let mut sorted = items.clone();
+    sorted.sort_unstable();
+    fail_each_step(5, |device| {
+        let mut x = DeviceVec::from_slice(device, &items)?;
+        x.sort().inspect_err(|_| assert_same(&x.to_vec().unwrap(), &items))?;
+        assert_same(&x.inclusive_scan(op::Max)?.filter_range(..)?.to_vec()?, &sorted);
+        assert_eq!(x.histogram(1, ..)?.to_vec()?, [items.len() as u64]);
+        Ok(())
+    });
+}
+
+#[test]
 fn staged_and_overlapped_transfers_survive_any_failure() {
     let items = random(1, 1009, u64::sample).repeat(520);
     fail_each_step(4, |device| {

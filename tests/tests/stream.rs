@@ -75,6 +75,29 @@ fn every_input_is_seen_in_order_and_reduced() {
 }
 
 #[test]
+fn scans_are_carried_and_histograms_are_summed_across_chunks() {
+    check_inputs(4, |items, stream| {
+        let folder = Folder::create();
+        let path = folder.path().join("out");
+        let least = items.iter().scan(u32::MAX, |least, &item| {
+            *least = item.min(*least);
+            Some(*least)
+        });
+        assert_eq!(stream().inclusive_scan_to_file(op::Min, &path)?, items.len());
+        folder.assert_holds_only(&raw(&Vec::from_iter(least)));
+        let before = items.iter().scan(9u32, |sum, &item| Some(std::mem::replace(sum, sum.wrapping_add(item))));
+        stream().also_on(&Device::cpu()).exclusive_scan_to_file(9, op::Sum, &path)?;
+        folder.assert_holds_only(&raw(&Vec::from_iter(before)));
+
+        let counts = [0, 1, 2].map(|quarter| items.iter().filter(|&&item| item >> 30 == quarter).count() as u64);
+        assert_eq!(stream().histogram(3, 0..3 << 30)?, counts);
+        assert_eq!(stream().histogram_by_edges(&[0, 1 << 30, 3 << 30])?, [counts[0], counts[1] + counts[2]]);
+        assert_fails(stream().histogram(4, 5..5), &["empty"]);
+        Ok(())
+    });
+}
+
+#[test]
 fn chunks_of_many_pieces_arrive_whole() -> Result<()> {
     let (items, folder) = (random(1, 10_007, u32::sample).repeat(330), Folder::create());
     let (bytes, pinned) = (raw(&items), PinnedVec::from_slice(device(), &items)?);

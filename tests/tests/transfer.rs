@@ -201,7 +201,8 @@ fn wiping_covers_capacity_growth_scratch_and_staging() -> Result<()> {
         ("pinned", true, &|device| PinnedVec::from_slice(device, &secret[..999]).map(|mut x| x.clear())),
         ("scratch", false, &|device| {
             let mut x = DeviceVec::from_slice(device, &secret[..20_000])?;
-            x.sum_as::<u64>().and_then(|_| x.fill_zero())
+            x.sum_as::<u64>()?;
+            x.inclusive_scan_in_place(op::Max).and_then(|()| x.fill_zero())
         }),
         ("staging", false, &|device| {
             let mut x = DeviceVec::from_slice(device, &secret)?;

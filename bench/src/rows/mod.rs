@@ -10,6 +10,8 @@ mod reduce;
 mod scan;
 mod search;
 mod sort;
+mod stream;
+mod transfer;
 
 pub use reduce::{FIRST_SUM, first_sum};
 
@@ -24,7 +26,16 @@ pub const LARGE: [usize; 2] = [1 << 28, 15 << 24];
 
 /// The rows that have a target.
 pub fn targets(bench: &Bench) -> Vec<Row<'_>> {
-    let families = [reduce::rows, memory::rows, pipeline::rows, scan::rows, search::rows, sort::rows];
+    let families = [
+        reduce::rows,
+        memory::rows,
+        pipeline::rows,
+        scan::rows,
+        search::rows,
+        sort::rows,
+        transfer::rows,
+        stream::rows,
+    ];
     families.iter().flat_map(|rows| rows(bench)).collect()
 }
 

@@ -5,10 +5,8 @@ use crate::Result;
 use crate::backend::link::{Direction, Link, Queue, Transfer};
 use crate::backend::lock;
 
-/// Small enough to stay in the processor's cache between a thread's copy and the GPU's.
-pub fn slot_bytes() -> usize {
-    crate::execute::tune("SLOT", 2048) << 10
-}
+/// Slots of 8 MiB are 10 to 20% slower.
+pub const SLOT_BYTES: usize = 2 << 20;
 
 /// Many transfers at once borrow more than this, but the rest are freed afterwards.
 const MOST_IDLE_SLOTS: usize = 48;
@@ -33,14 +31,14 @@ impl Managed {
             Some(slot) => slot,
             None => {
                 self.may_fail("opening a stream")?;
-                Slot { queue: link.queue()?, block: self.allocate_host(slot_bytes())?, used: 0 }
+                Slot { queue: link.queue()?, block: self.allocate_host(SLOT_BYTES)?, used: 0 }
             }
         };
         Ok(Loan { memory: self, slot: Some(slot) })
     }
 
     pub(super) fn idle_ring_bytes(&self) -> usize {
-        lock(&self.idle_slots).len() * slot_bytes()
+        lock(&self.idle_slots).len() * SLOT_BYTES
     }
 
     pub(super) fn release_ring(&self) {

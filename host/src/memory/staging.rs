@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::thread;
 
 use super::Managed;
-use super::ring::{Loan, slot_bytes};
+use super::ring::{Loan, SLOT_BYTES};
 use crate::Result;
 use crate::backend::cpu::Address;
 use crate::backend::link::{Direction, Transfer};
@@ -18,10 +18,13 @@ use crate::backend::link::{Direction, Transfer};
 /// Below this, starting threads costs more than they save.
 const LEAST_STAGED: usize = 4 << 20;
 
-/// The threads that it takes to keep the bus busy, if the machine has them.
+/// Eight keep a PCIe 5 bus busy from memory, and reading a file is slower.
+const MOST_THREADS: usize = 12;
+
+/// The threads that one transfer or one stream uses.
 pub fn copy_threads() -> usize {
     static CORES: LazyLock<usize> = LazyLock::new(|| thread::available_parallelism().map_or(1, usize::from));
-    CORES.min(crate::execute::tune("THREADS", 12))
+    CORES.min(MOST_THREADS)
 }
 
 /// Writes or reads a range of a transfer's bytes at an address of the host's, and says how many it did. An upload ends
@@ -181,7 +184,7 @@ impl Managed {
         threads: usize,
         host: HostSide,
     ) -> Result<usize> {
-        let step = (bytes / threads / 4).next_power_of_two().clamp(slot_bytes() / 4, slot_bytes());
+        let step = (bytes / threads / 4).next_power_of_two().clamp(SLOT_BYTES / 4, SLOT_BYTES);
         let (pieces, device) = (&Pieces { next: 0.into(), bytes, step }, &Address(device));
         // All that can be refused is asked for before a byte moves.
         let lane = |_| {

@@ -107,7 +107,7 @@ impl<T: Number> Stream<'_, T> {
 }
 
 /// Combines two operands on the host, as the kernels do.
-fn apply<T: Number, O: Operator<T>>(op: O, left: T, right: T) -> T {
+pub fn apply<T: Number, O: Operator<T>>(op: O, left: T, right: T) -> T {
     use crate::algorithms::same_bits;
     same_bits::<O::Item, T>(devvec_gpu::op::Operator::apply(&op.shipped(), same_bits(left), same_bits(right)))
 }

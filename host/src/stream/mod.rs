@@ -12,11 +12,13 @@ use crate::{Device, DeviceSlice, Number, Result, Storable, ViewMut};
 
 mod algorithms;
 mod file;
+mod histogram;
 mod input;
 mod npy;
 mod order;
 mod output;
 mod run;
+mod scan;
 
 pub use npy::npy_item_type;
 

@@ -5,9 +5,9 @@ use std::ptr::{self, NonNull};
 
 use cudarc::driver::sys::{self, CUmemPool_attribute, CUresult};
 
-use super::Cuda;
 use super::driver::call;
-use crate::backend::Memory;
+use super::{Cuda, LANDING_BYTES};
+use crate::backend::{MAILBOX, Memory};
 use crate::{Error, Result};
 
 impl Cuda {
@@ -77,9 +77,17 @@ impl Memory for Cuda {
 
     unsafe fn download(&self, from: *const u8, to: *mut u8, bytes: usize) -> Result<()> {
         let _current = self.context.enter()?;
-        // SAFETY: passed on to the caller, who gets the bytes back only after the wait.
-        unsafe { call!(self.context, cuMemcpyDtoHAsync_v2(to.cast(), from.addr() as u64, bytes, self.stream)) }?;
-        self.synchronize()
+        let landing = (bytes <= LANDING_BYTES).then(|| self.landing.try_lock().ok()).flatten();
+        let first = if landing.is_some() { self.mailbox.wrapping_add(MAILBOX.size()) } else { to };
+        // SAFETY: passed on to the caller, who gets the bytes back only after the wait. The landing's lock is held as long.
+        unsafe {
+            call!(self.context, cuMemcpyDtoHAsync_v2(first.cast(), from.addr() as u64, bytes, self.stream))?;
+            call!(self.context, cuStreamSynchronize(self.stream))?;
+            if landing.is_some() {
+                to.copy_from_nonoverlapping(first, bytes);
+            }
+        }
+        Ok(())
     }
 
     unsafe fn zero(&self, address: *mut u8, bytes: usize) -> Result<()> {

@@ -19,6 +19,9 @@ mod memory;
 /// The architecture that the kernels are compiled for.
 const OLDEST_GPU: (u32, u32) = (7, 5);
 
+/// Pinned memory that small downloads land in, which is quicker than the driver's way to ordinary memory.
+const LANDING_BYTES: usize = 16 << 10;
+
 pub struct Cuda {
     info: GpuInfo,
     multiprocessors: usize,
@@ -26,7 +29,10 @@ pub struct Cuda {
     stream: CUstream,
     /// Null where the GPU has no pools.
     pool: CUmemoryPool,
+    /// Followed by the [`LANDING_BYTES`].
     mailbox: *mut u8,
+    /// Held while a download uses those.
+    landing: Mutex<()>,
     modules: Mutex<HashMap<launch::Key, launch::Module>>,
 }
 
@@ -60,6 +66,7 @@ impl Cuda {
             stream: ptr::null_mut(),
             pool: ptr::null_mut(),
             mailbox: ptr::null_mut(),
+            landing: Mutex::default(),
             modules: Mutex::default(),
         };
         let _current = cuda.context.enter()?;
@@ -68,7 +75,8 @@ impl Cuda {
         // SAFETY: the context is current, and the calls take addresses of fields, which `drop` releases once set.
         unsafe {
             call!(cuda.context, cuStreamCreate(&mut cuda.stream, stream_flags))?;
-            call!(cuda.context, cuMemHostAlloc(mailbox.cast(), MAILBOX.size(), mailbox_flags))?;
+            call!(cuda.context, cuMemHostAlloc(mailbox.cast(), MAILBOX.size() + LANDING_BYTES, mailbox_flags))?;
+            cuda.mailbox.write_bytes(0, MAILBOX.size());
         }
         if driver::attribute(gpu, CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED)? != 0 {
             cuda.create_pool()?;
