@@ -8,7 +8,7 @@
 //! x.slice_mut(2..)?.fill(5)?;
 //! assert_eq!(x.sum()?, 14);
 //! assert_eq!(x.argmin()?, Some((1, 1)));
-//! # devvec::Result::Ok(())
+//! # Ok::<(), devvec::Error>(())
 //! ```
 //!
 //! - A [`Device`] is a GPU, or the CPU.

@@ -77,7 +77,7 @@ impl<T> DeviceSlice<T> {
     /// let x = DeviceVec::from_slice(&Device::auto()?, &[1, 2, 3, 4])?;
     /// assert_eq!(x.slice(1..3)?.sum()?, 5);
     /// assert!(x.slice(2..9).is_err());
-    /// # devvec::Result::Ok(())
+    /// # Ok::<(), devvec::Error>(())
     /// ```
     pub fn slice(&self, range: impl RangeBounds<usize>) -> Result<View<'_, T>> {
         Ok(View::new(self.span.part(self.resolve(range)?)))

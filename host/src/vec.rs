@@ -16,7 +16,7 @@ use crate::{Arithmetic, Device, DeviceSlice, Error, Result, Storable, ViewMut};
 /// let mut pixels = DeviceVec::filled(&Device::auto()?, 2, [1u8, 2, 3])?;
 /// pixels.resize(3, [9, 9, 9])?;
 /// assert_eq!(pixels.to_vec()?, [[1, 2, 3], [1, 2, 3], [9, 9, 9]]);
-/// # devvec::Result::Ok(())
+/// # Ok::<(), devvec::Error>(())
 /// ```
 pub struct DeviceVec<T> {
     /// The items, which are the start of the buffer. Those after them are never read.

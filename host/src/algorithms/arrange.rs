@@ -21,7 +21,7 @@ impl<T: Storable> DeviceSlice<T> {
     /// let device = Device::auto()?;
     /// let x = DeviceVec::from_slice(&device, &['a', 'b', 'c'])?;
     /// assert_eq!(x.gather(&DeviceVec::from_slice(&device, &[2u32, 0, 2])?)?.to_vec()?, ['c', 'a', 'c']);
-    /// # devvec::Result::Ok(())
+    /// # Ok::<(), devvec::Error>(())
     /// ```
     pub fn gather(&self, indices: &DeviceSlice<impl Index>) -> Result<DeviceVec<T>> {
         // SAFETY: an item is written for each index.
@@ -46,7 +46,7 @@ impl<T: Storable> DeviceSlice<T> {
     /// let mut x = DeviceVec::filled(&device, 3, '.')?;
     /// DeviceVec::from_slice(&device, &['a', 'b'])?.scatter(&DeviceVec::from_slice(&device, &[2u32, 0])?, &mut x)?;
     /// assert_eq!(x.to_vec()?, ['b', '.', 'a']);
-    /// # devvec::Result::Ok(())
+    /// # Ok::<(), devvec::Error>(())
     /// ```
     pub fn scatter<I: Index>(&self, indices: &DeviceSlice<I>, output: &mut Self) -> Result<()> {
         Error::same_len(self.len(), indices.len())?;
@@ -208,7 +208,7 @@ impl<T: Number> DeviceVec<T> {
     /// ```
     /// # use devvec::prelude::*;
     /// assert_eq!(DeviceVec::sequence(&Device::auto()?, 3, 10, -2)?.to_vec()?, [10, 8, 6]);
-    /// # devvec::Result::Ok(())
+    /// # Ok::<(), devvec::Error>(())
     /// ```
     #[doc(alias = "iota")]
     pub fn sequence(device: &Device, len: usize, start: T, step: T) -> Result<Self> {

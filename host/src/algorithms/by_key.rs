@@ -18,7 +18,7 @@ impl<K: Number> DeviceSlice<K> {
     /// let keys = DeviceVec::from_slice(&device, &[7u32, 7, 2, 7])?;
     /// let (keys, sums) = keys.reduce_by_key(&DeviceVec::from_slice(&device, &[1.0, 2.0, 4.0, 8.0])?, op::Sum)?;
     /// assert_eq!((keys.to_vec()?, sums.to_vec()?), (vec![7, 2, 7], vec![3.0, 4.0, 8.0]));
-    /// # devvec::Result::Ok(())
+    /// # Ok::<(), devvec::Error>(())
     /// ```
     pub fn reduce_by_key<V: Number>(
         &self,
@@ -68,7 +68,7 @@ impl<K: Number> DeviceSlice<K> {
     /// let (letters, lengths) = DeviceVec::from_slice(&Device::auto()?, b"aaab")?.run_length_encode()?;
     /// assert_eq!(lengths.to_vec()?, [3, 1]);
     /// assert_eq!(letters.expand(&lengths)?.to_vec()?, b"aaab");
-    /// # devvec::Result::Ok(())
+    /// # Ok::<(), devvec::Error>(())
     /// ```
     pub fn run_length_encode(&self) -> Result<(DeviceVec<K>, DeviceVec<usize>)> {
         // SAFETY: the results are numbers of these sizes.

@@ -78,7 +78,7 @@ impl<T: Storable> DeviceSlice<T> {
     /// let mut y = DeviceVec::zeros(&Device::auto()?, 2)?;
     /// y.copy_from(&x.slice(1..)?)?;
     /// assert_eq!(y.to_vec()?, [2, 3]);
-    /// # devvec::Result::Ok(())
+    /// # Ok::<(), devvec::Error>(())
     /// ```
     pub fn copy_from(&mut self, source: &Self) -> Result<()> {
         Error::same_len(self.len(), source.len())?;
@@ -113,7 +113,7 @@ impl<T: Storable> DeviceSlice<T> {
     /// let mut x = DeviceVec::from_slice(&Device::auto()?, &[1, 2, 3, 4])?;
     /// x.copy_within(0..3, 1)?;
     /// assert_eq!(x.to_vec()?, [1, 1, 2, 3]);
-    /// # devvec::Result::Ok(())
+    /// # Ok::<(), devvec::Error>(())
     /// ```
     pub fn copy_within(&mut self, source: impl RangeBounds<usize>, destination: usize) -> Result<()> {
         let source = self.resolve(source)?;

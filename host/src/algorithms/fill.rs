@@ -31,7 +31,7 @@ impl<T: Storable> DeviceSlice<T> {
     /// let mut x = DeviceVec::filled(&Device::auto()?, 3, (1u8, 'a'))?;
     /// x.slice_mut(1..)?.fill((2, 'b'))?;
     /// assert_eq!(x.to_vec()?, [(1, 'a'), (2, 'b'), (2, 'b')]);
-    /// # devvec::Result::Ok(())
+    /// # Ok::<(), devvec::Error>(())
     /// ```
     pub fn fill(&mut self, item: T) -> Result<()> {
         if self.byte_len() == 0 {

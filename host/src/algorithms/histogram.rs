@@ -38,7 +38,7 @@ impl<T: Number> DeviceSlice<T> {
     /// # use devvec::prelude::*;
     /// let x = DeviceVec::from_slice(&Device::auto()?, &[0u32, 1, 5, 7, 8])?;
     /// assert_eq!(x.histogram(4, 0..8)?.to_vec()?, [2, 0, 1, 1]);
-    /// # devvec::Result::Ok(())
+    /// # Ok::<(), devvec::Error>(())
     /// ```
     pub fn histogram(&self, bins: usize, range: impl RangeBounds<T>) -> Result<DeviceVec<u64>> {
         let bounds = (range.start_bound().cloned(), range.end_bound().cloned());

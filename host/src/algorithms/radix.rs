@@ -18,7 +18,7 @@ impl<T: Number> DeviceSlice<T> {
     /// let mut x = DeviceVec::from_slice(&Device::auto()?, &[3, -1, 2])?;
     /// x.sort()?;
     /// assert_eq!(x.to_vec()?, [-1, 2, 3]);
-    /// # devvec::Result::Ok(())
+    /// # Ok::<(), devvec::Error>(())
     /// ```
     pub fn sort(&mut self) -> Result<()> {
         radix::radix_sort(&mut self.numbers_mut(), Order::of::<T>())
@@ -40,7 +40,7 @@ impl<T: Number> DeviceSlice<T> {
     /// let mut values = DeviceVec::from_slice(&device, &['a', 'b', 'c', 'd'])?;
     /// keys.sort_with_values(&mut values)?;
     /// assert_eq!(values.to_vec()?, ['b', 'd', 'a', 'c']);
-    /// # devvec::Result::Ok(())
+    /// # Ok::<(), devvec::Error>(())
     /// ```
     pub fn sort_with_values<V: Storable>(&mut self, values: &mut DeviceSlice<V>) -> Result<()> {
         sort_pairs(&mut self.numbers_mut(), values, Order::of::<T>())
@@ -58,7 +58,7 @@ impl<T: Number> DeviceSlice<T> {
     /// let x = DeviceVec::from_slice(&Device::auto()?, &[0.5, -1.0, 0.5])?;
     /// assert_eq!(x.argsort()?.to_vec()?, [1, 0, 2]);
     /// assert_eq!(x.argsort_descending()?.to_vec()?, [0, 2, 1]);
-    /// # devvec::Result::Ok(())
+    /// # Ok::<(), devvec::Error>(())
     /// ```
     pub fn argsort(&self) -> Result<DeviceVec<usize>> {
         argsort(&self.numbers(), Order::of::<T>())

@@ -17,7 +17,7 @@ impl<T: Number> DeviceSlice<T> {
     /// let x = DeviceVec::from_slice(&Device::auto()?, &[1.5f32, 2.5])?;
     /// let total: DeviceVec<f32> = x.on_device().sum()?;
     /// assert_eq!(total.get(0)?, 4.0);
-    /// # devvec::Result::Ok(())
+    /// # Ok::<(), devvec::Error>(())
     /// ```
     pub fn on_device(&self) -> OnDevice<'_, T> {
         OnDevice(self)
@@ -99,7 +99,7 @@ reductions! {
     /// # use devvec::prelude::*;
     /// let x = DeviceVec::from_slice(&Device::auto()?, &[0b0011u8, 0b0110])?;
     /// assert_eq!(x.reduce(0b1000, op::BitOr)?, 0b1111);
-    /// # devvec::Result::Ok(())
+    /// # Ok::<(), devvec::Error>(())
     /// ```
     fn reduce[](initial: T, op: impl Operator<T>) -> T, T = deliver(|x, out| x.run_reduce(Some(initial), op, out));
 
@@ -112,7 +112,7 @@ reductions! {
     /// # use devvec::prelude::*;
     /// let x = DeviceVec::filled(&Device::auto()?, 1000, 255u8)?;
     /// assert_eq!(x.sum_as::<u64>()?, 255_000);
-    /// # devvec::Result::Ok(())
+    /// # Ok::<(), devvec::Error>(())
     /// ```
     fn sum_as[Wide: Number + From<T>]() -> Wide, Wide = deliver(|x, out| x.run_sum_as::<Wide>(out));
 
@@ -134,7 +134,7 @@ reductions! {
     /// # use devvec::prelude::*;
     /// let x = DeviceVec::from_slice(&Device::auto()?, &[f32::NAN, 2.0, 1.0, 1.0])?;
     /// assert_eq!(x.argmin()?, Some((2, 1.0)));
-    /// # devvec::Result::Ok(())
+    /// # Ok::<(), devvec::Error>(())
     /// ```
     fn argmin[]() -> Option<(usize, T)>, (usize, T) = deliver_unless_empty(|x, out| reduce::arg_extreme::<T, true>(x, out));
 

@@ -26,7 +26,7 @@ impl<T: Number> DeviceSlice<T> {
     /// let x = DeviceVec::from_slice(&Device::auto()?, &[3u32, 1, 4])?;
     /// assert_eq!(x.inclusive_scan(op::Sum)?.to_vec()?, [3, 4, 8]);
     /// assert_eq!(x.exclusive_scan(0, op::Max)?.to_vec()?, [0, 3, 3]);
-    /// # devvec::Result::Ok(())
+    /// # Ok::<(), devvec::Error>(())
     /// ```
     pub fn inclusive_scan(&self, op: impl Operator<T>) -> Result<DeviceVec<T>> {
         self.new_numbers(|outputs| self.run_scan(None, false, op, outputs))
@@ -71,7 +71,7 @@ impl<T: Number> DeviceSlice<T> {
     /// # use devvec::prelude::*;
     /// let x = DeviceVec::from_slice(&Device::auto()?, &[200u8, 200])?;
     /// assert_eq!(x.inclusive_sum_as::<u64>()?.to_vec()?, [200, 400]);
-    /// # devvec::Result::Ok(())
+    /// # Ok::<(), devvec::Error>(())
     /// ```
     pub fn inclusive_sum_as<Wide: Number + From<T>>(&self) -> Result<DeviceVec<Wide>> {
         self.running_sums(false)
@@ -123,7 +123,7 @@ impl<T: Number> DeviceSlice<T> {
     /// let offsets = DeviceVec::from_slice(&device, &[0u32, 3, 3, 4])?;
     /// assert_eq!(x.reduce_segments(&offsets, 0, op::Sum)?.to_vec()?, [6, 0, 4]);
     /// assert_eq!(x.inclusive_scan_segments(&offsets, op::Sum)?.to_vec()?, [1, 3, 6, 4]);
-    /// # devvec::Result::Ok(())
+    /// # Ok::<(), devvec::Error>(())
     /// ```
     pub fn reduce_segments(
         &self,

@@ -49,7 +49,7 @@ impl<T: Number> DeviceSlice<T> {
     /// assert_eq!(sorted.lower_bounds(&needles)?.to_vec()?, [1, 4]);
     /// assert_eq!(sorted.upper_bounds(&needles)?.to_vec()?, [3, 4]);
     /// assert_eq!(sorted.binary_search_each(&needles)?.to_vec()?, [true, false]);
-    /// # devvec::Result::Ok(())
+    /// # Ok::<(), devvec::Error>(())
     /// ```
     pub fn lower_bounds(&self, needles: &Self) -> Result<DeviceVec<usize>> {
         self.bounds(needles, false)

@@ -61,7 +61,7 @@ impl<T: Number> DeviceSlice<T> {
     /// # use devvec::prelude::*;
     /// let x = DeviceVec::from_slice(&Device::auto()?, &[5, -1, 9, 0])?;
     /// assert_eq!(x.filter_range(0..)?.to_vec()?, [5, 9, 0]);
-    /// # devvec::Result::Ok(())
+    /// # Ok::<(), devvec::Error>(())
     /// ```
     pub fn filter_range(&self, range: impl RangeBounds<T>) -> Result<DeviceVec<T>> {
         self.new_numbers(|outputs| select::filter_range(&self.numbers(), interval(range), outputs))
@@ -144,7 +144,7 @@ impl<T: Storable> DeviceSlice<T> {
     /// let device = Device::auto()?;
     /// let names = DeviceVec::from_slice(&device, &["a", "b", "c"])?;
     /// assert_eq!(names.select(&DeviceVec::from_slice(&device, &[true, false, true])?)?.to_vec()?, ["a", "c"]);
-    /// # devvec::Result::Ok(())
+    /// # Ok::<(), devvec::Error>(())
     /// ```
     pub fn select(&self, mask: &DeviceSlice<bool>) -> Result<DeviceVec<T>> {
         self.selected(mask, true, mask.count_true()?)

@@ -14,7 +14,7 @@ impl<T: Number> DeviceSlice<T> {
     /// let x = DeviceVec::from_slice(&Device::auto()?, &[4, 9, 1, 9, 7])?;
     /// assert_eq!(x.top_k(3)?.to_vec()?, [9, 9, 7]);
     /// assert_eq!(x.bottom_k(2)?.to_vec()?, [1, 4]);
-    /// # devvec::Result::Ok(())
+    /// # Ok::<(), devvec::Error>(())
     /// ```
     pub fn top_k(&self, k: usize) -> Result<DeviceVec<T>> {
         self.first_k(k, Order::of::<T>().reversed())
@@ -32,7 +32,7 @@ impl<T: Number> DeviceSlice<T> {
     /// let x = DeviceVec::from_slice(&Device::auto()?, &[4, 9, 1, 9, 7])?;
     /// let median = x.kth_smallest(x.len() / 2)?;
     /// assert_eq!(median, 7);
-    /// # devvec::Result::Ok(())
+    /// # Ok::<(), devvec::Error>(())
     /// ```
     pub fn kth_smallest(&self, k: usize) -> Result<T> {
         self.kth(k, Order::of::<T>())

@@ -45,7 +45,7 @@ impl Device {
     /// let device = Device::auto()?;
     /// device.set_memory_limit(Some(2_000_000))?;
     /// assert!(DeviceVec::<u32>::zeros(&device, 1_000_000).is_err());
-    /// # devvec::Result::Ok(())
+    /// # Ok::<(), devvec::Error>(())
     /// ```
     pub fn set_memory_limit(&self, bytes: Option<usize>) -> Result<()> {
         let (memory, bytes) = (self.managed(), bytes.unwrap_or(usize::MAX));
@@ -90,7 +90,7 @@ impl<T: Storable> DeviceVec<T> {
     /// let mut x = DeviceVec::with_max_capacity(&device, 1 << 20)?;
     /// x.resize(x.capacity(), 1.0f32)?;
     /// assert_eq!(device.free_memory()?, 1 << 20);
-    /// # devvec::Result::Ok(())
+    /// # Ok::<(), devvec::Error>(())
     /// ```
     pub fn with_max_capacity(device: &Device, reserve: usize) -> Result<Self> {
         let free = device.spare_memory()?;

@@ -30,7 +30,7 @@ impl Device {
     ///     current.sum()
     /// })?;
     /// assert_eq!((sum, next.sum()?), (1000, 2000));
-    /// # devvec::Result::Ok(())
+    /// # Ok::<(), devvec::Error>(())
     /// ```
     ///
     /// Neither side can be used while it is on its way:
@@ -43,7 +43,7 @@ impl Device {
     ///     transfers.upload(&host, &mut next)?;
     ///     next.sum()
     /// })?;
-    /// # devvec::Result::Ok(())
+    /// # Ok::<(), devvec::Error>(())
     /// ```
     pub fn overlap<'env, R>(&self, work: impl FnOnce(&Transfers<'env>) -> Result<R>) -> Result<R> {
         let mut transfers = Transfers { device: self.clone(), queues: RefCell::default(), borrows: PhantomData };

@@ -19,7 +19,7 @@ use crate::{Device, Error, Result, Storable};
 /// let mut host = PinnedVec::filled(&device, 1000, 1u32)?;
 /// host[0] = 5;
 /// assert_eq!(DeviceVec::from_slice(&device, &host)?.sum()?, 1004);
-/// # devvec::Result::Ok(())
+/// # Ok::<(), devvec::Error>(())
 /// ```
 pub struct PinnedVec<T> {
     device: Device,

@@ -22,7 +22,7 @@ impl<T: Storable> Stream<'_, T> {
     ///     Ok(())
     /// })?;
     /// assert_eq!(peaks, [1, 2, 4]);
-    /// # devvec::Result::Ok(())
+    /// # Ok::<(), devvec::Error>(())
     /// ```
     pub fn for_each(self, work: impl FnMut(Chunk<'_, T>) -> Result<()> + Send) -> Result<()> {
         let work = InOrder::new(work);
@@ -36,7 +36,7 @@ impl<T: Storable> Stream<'_, T> {
     /// let stream = Stream::from_slice(&Device::auto()?, &[0, 7, 0, 0, 4]).also_on(&Device::cpu());
     /// let zeros = stream.map_fold(|chunk| chunk.count(0), 0, |total, count| total + count)?;
     /// assert_eq!(zeros, 3);
-    /// # devvec::Result::Ok(())
+    /// # Ok::<(), devvec::Error>(())
     /// ```
     pub fn map_fold<R: Send, A: Send>(
         self,
@@ -69,7 +69,7 @@ impl<T: Storable> Stream<'_, T> {
     /// # fn positive_roots(x: &DeviceSlice<f32>) -> devvec::Result<DeviceVec<f32>> { x.to_device(x.device()) }
     /// // `positive_roots` is a pipeline that ends in `collect`.
     /// Stream::open(&Device::auto()?, "in.npy")?.map_to_file("out.npy", |chunk| positive_roots(&chunk))?;
-    /// # devvec::Result::Ok(())
+    /// # Ok::<(), devvec::Error>(())
     /// ```
     pub fn map_to_file<U: Number>(
         self,

@@ -13,7 +13,7 @@ impl<T: Number> Stream<'_, T> {
     /// ```
     /// # use devvec::{Stream, prelude::*};
     /// assert_eq!(Stream::from_slice(&Device::auto()?, &[0u32, 1, 5, 7, 8]).histogram(4, 0..8)?, [2, 0, 1, 1]);
-    /// # devvec::Result::Ok(())
+    /// # Ok::<(), devvec::Error>(())
     /// ```
     pub fn histogram(self, bins: usize, range: impl RangeBounds<T>) -> Result<Vec<u64>> {
         let bounds = (range.start_bound().cloned(), range.end_bound().cloned());

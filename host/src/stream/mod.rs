@@ -34,7 +34,7 @@ pub use npy::npy_item_type;
 /// device.set_memory_limit(Some(1 << 20))?;
 /// let items = vec![3u32; 500_000];
 /// assert_eq!(Stream::from_slice(&device, &items).sum_as::<u64>()?, 1_500_000);
-/// # devvec::Result::Ok(())
+/// # Ok::<(), devvec::Error>(())
 /// ```
 #[must_use = "a stream does nothing until a method such as `sum` or `for_each` runs it"]
 pub struct Stream<'a, T> {

@@ -11,7 +11,7 @@
 //! let tensor = unsafe { Tensor::from_raw(&device, raw) };
 //! assert_eq!(tensor.view::<f32>()?.sum()?, 3.5);
 //! assert!(tensor.view::<i32>().is_err());
-//! # devvec::Result::Ok(())
+//! # Ok::<(), devvec::Error>(())
 //! ```
 
 use std::ffi::c_void;
