@@ -82,6 +82,7 @@ impl Job {
         };
         let style = ProgressStyle::with_template(template).expect("a valid template");
         let bar = bar.with_style(style).with_message(name).with_finish(ProgressFinish::AndClear);
+        bar.enable_steady_tick(Duration::from_millis(100));
         stream.any_order().cancel_on(&self.cancel).on_progress(move |progress| bar.set_position(progress.done as u64))
     }
 
