@@ -3,7 +3,7 @@
 pub use devvec_macros::{Element, pipeline};
 
 pub use crate::element::Element;
-pub use crate::items::{Bins, Indexed, Items, Scans, Searches};
+pub use crate::items::{Bins, Indexed, Items, Scans, Searches, Sorted};
 pub use crate::kernels::radix::SortKey;
 pub use crate::math::FloatMath;
 pub use crate::number::{Arithmetic, Integer, Number};

@@ -26,6 +26,7 @@ extern crate std;
 #[cfg(not(target_arch = "nvptx64"))]
 pub mod archive;
 pub mod collective;
+pub mod comparison;
 pub mod element;
 pub mod fault;
 pub mod items;

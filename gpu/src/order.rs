@@ -28,6 +28,12 @@ impl<B: Integer> Order<B> {
         bits ^ self.sign ^ (bits.signed_shr(Self::BITS as u32 - 1) & self.magnitude)
     }
 
+    /// The number of a key.
+    #[inline(always)]
+    pub fn bits_of(self, key: B) -> B {
+        self.key(key ^ self.sign) ^ self.sign
+    }
+
     /// Whether the type is a float. None is narrower than 4 bytes.
     #[inline(always)]
     fn is_float(self) -> bool {

@@ -3,6 +3,7 @@
 use devvec::kernel::*;
 
 pub mod data;
+pub mod merge;
 pub mod pipeline;
 pub mod scan;
 pub mod sort;

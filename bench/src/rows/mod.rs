@@ -5,6 +5,7 @@ use crate::bench::Bench;
 use crate::row::{Measurement, Row};
 
 mod memory;
+mod merge;
 mod pipeline;
 mod reduce;
 mod scan;
@@ -33,6 +34,7 @@ pub fn targets(bench: &Bench) -> Vec<Row<'_>> {
         scan::rows,
         search::rows,
         sort::rows,
+        merge::rows,
         transfer::rows,
         stream::rows,
     ];

@@ -2,5 +2,6 @@
 
 pub mod block;
 pub mod lookback;
+pub mod merge_path;
 pub mod stage;
 pub mod warp;

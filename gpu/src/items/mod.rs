@@ -6,8 +6,10 @@ mod indexed;
 mod radix;
 mod scans;
 mod search;
+mod sorted;
 
 pub use any_length::Items;
 pub use indexed::Indexed;
 pub use scans::Scans;
 pub use search::{Bins, Searches};
+pub use sorted::Sorted;

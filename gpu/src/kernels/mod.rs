@@ -12,6 +12,8 @@ pub mod copy;
 pub mod fill;
 pub mod find;
 pub mod histogram;
+pub mod merge;
+pub mod merge_sort;
 pub mod offsets;
 pub mod radix;
 pub mod reduce;

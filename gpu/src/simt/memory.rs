@@ -209,6 +209,12 @@ impl<T: Copy> Shared<T> {
         Self { address: self.address.wrapping_add(count.wrapping_mul(size_of::<T>() as u32)), item: PhantomData }
     }
 
+    /// Whichever of the two arrays starts first.
+    #[inline(always)]
+    pub fn min(self, other: Self) -> Self {
+        Self { address: self.address.min(other.address), item: PhantomData }
+    }
+
     /// The same bytes as items of another type, whose size's widest piece must divide the address.
     #[inline(always)]
     pub fn cast<U>(self) -> Shared<U> {

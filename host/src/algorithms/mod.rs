@@ -5,11 +5,13 @@ mod by_key;
 mod copy;
 mod fill;
 mod histogram;
+mod merge;
 pub(crate) mod radix;
 mod reduce;
 mod scan;
 mod search;
 mod select;
+mod sort_segments;
 mod top_k;
 mod units;
 

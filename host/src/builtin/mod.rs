@@ -5,6 +5,7 @@ pub mod arrange;
 pub mod by_key;
 pub mod histogram;
 pub mod memory;
+pub mod merge;
 pub mod radix;
 pub mod reduce;
 pub mod scan;

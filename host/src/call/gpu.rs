@@ -37,16 +37,26 @@ impl<'a> Gpu<'a> {
         let mut workspace = lock(device.workspace());
         let fixed = workspace.fixed(device.memory())?;
         let mut gpu = Self { device, launcher, workspace, fixed, kernel, phases, parameter, emulate, sequel: None };
-        if !gpu.workspace.is_clean {
-            let control = Control { alarm: Alarm { raised: 0, report: gpu.report() }, counter: 0, best: 0 };
+        gpu.recover()?;
+        Ok(gpu)
+    }
+
+    /// Puts back what a fault left changed, so that kernels can be launched again.
+    pub(crate) fn recover(&mut self) -> Result<()> {
+        if !self.workspace.is_clean {
+            let control = Control { alarm: Alarm { raised: 0, report: self.report() }, counter: 0, best: 0 };
             // SAFETY: both are the workspace's, and the upload waits for any kernel that could write the report.
             unsafe {
-                device.memory().upload((&raw const control).cast(), gpu.control().cast(), size_of::<Control>())?;
-                gpu.report().write(Report::NONE);
+                self.device.memory().upload(
+                    (&raw const control).cast(),
+                    self.control().cast(),
+                    size_of::<Control>(),
+                )?;
+                self.report().write(Report::NONE);
             }
-            gpu.workspace.is_clean = true;
+            self.workspace.is_clean = true;
         }
-        Ok(gpu)
+        Ok(())
     }
 
     /// Leaves work for when the hold has ended, so that it may call other pipelines. It is part of the same call.

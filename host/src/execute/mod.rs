@@ -13,6 +13,8 @@ mod copy;
 mod fill;
 mod find;
 mod histogram;
+mod merge;
+mod merge_sort;
 mod radix;
 mod reduce;
 mod scan;

@@ -1,0 +1,310 @@
+//! Merge path: how many threads share the merging of sorted runs.
+//!
+//! A *cut* says how many items of each run are among the first so many of their stable merge. A search finds one
+//! without merging, so blocks cut their tiles out of the runs, and threads their few items out of a tile, and each then
+//! merges on its own. Among equal items those of the earlier run come first.
+//!
+//! Whatever a comparator answers, a cut stays inside its runs, and only real items are compared or come out. The cuts
+//! of an inconsistent one may cross, which repeats some items and loses others.
+
+use core::cmp::Ordering;
+use core::mem::MaybeUninit;
+
+use num_traits::PrimInt;
+
+use crate::comparison::Comparison;
+use crate::search::partition_point;
+use crate::simt::{self, LANES, Registers, Shared};
+
+/// [`partition_point`] from zero, where the answer is likely to be small.
+#[inline(always)]
+fn gallop<N: PrimInt>(mut high: N, holds: impl Fn(N) -> bool) -> N {
+    let mut low = N::zero();
+    while low < high {
+        let probe = (low + low).min((low + high) >> 1);
+        (low, high) = if holds(probe) { (probe + N::one(), high) } else { (low, probe) };
+    }
+    low
+}
+
+/// The cut of two runs after `rank` items. `overtakes(left, right)` says whether the right run's item is the lesser.
+#[inline(always)]
+pub fn cut<N: PrimInt>(lens: [N; 2], rank: N, overtakes: impl Fn(N, N) -> bool) -> [N; 2] {
+    let stays = |left| !overtakes(left, rank - N::one() - left);
+    let left = partition_point(rank.saturating_sub(lens[1])..rank.min(lens[0]), stays);
+    [left, rank - left]
+}
+
+/// A [`cut`] that set operations can work from. They pair the nth of some equal items on the left with the nth on the
+/// right, so this takes as many from both, and one item more than `rank` where it would otherwise part a pair.
+#[inline(always)]
+pub fn balanced_cut<N: PrimInt, T>(
+    lens: [N; 2],
+    rank: N,
+    (left_at, right_at): (impl Fn(N) -> T, impl Fn(N) -> T),
+    compare: impl Fn(&T, &T) -> Ordering,
+) -> [N; 2] {
+    let (one, is_less) = (N::one(), |a: &T, b: &T| compare(a, b).is_lt());
+    let [left, right] = cut(lens, rank, |left, right| is_less(&right_at(right), &left_at(left)));
+    if right >= lens[1] {
+        return [left, right];
+    }
+    let next = right_at(right);
+    let on_left = gallop(left, |back| !is_less(&left_at(left - one - back), &next));
+    let unpaired = on_left - gallop(right.min(on_left), |back| !is_less(&right_at(right - one - back), &next));
+    let wanted = ((unpaired + one) >> 1).min(lens[1] - right);
+    let partners = gallop(wanted, |ahead| !is_less(&next, &right_at(right + ahead)));
+    [left - partners.min(unpaired >> 1), right + partners]
+}
+
+/// The cut of several runs after `rank` of their items, as a position in each.
+///
+/// While at least `RUNS * (step - 1) + 1` items are still to be taken, the run whose `step`th item is the least must
+/// give all of those. Steps are powers of two, so that neighbouring searches read the same items.
+#[inline(always)]
+pub fn multiway_cut<T, const RUNS: usize>(
+    (mut starts, ends): ([usize; RUNS], [usize; RUNS]),
+    mut rank: usize,
+    item_at: impl Fn(usize) -> T,
+    is_less: impl Fn(&T, &T) -> bool,
+) -> [usize; RUNS] {
+    while rank > 0 {
+        let step = 1 << rank.div_ceil(RUNS).ilog2();
+        let mut candidates = [const { None }; RUNS];
+        for run in 0..RUNS {
+            candidates[run] = (starts[run] + step <= ends[run]).then(|| item_at(starts[run] + step - 1));
+        }
+        let (mut least, mut giver) = (None, 0);
+        for (run, candidate) in candidates.iter_mut().enumerate() {
+            if let Some(item) = candidate.take()
+                && least.as_ref().is_none_or(|least| is_less(&item, least))
+            {
+                (least, giver) = (Some(item), run);
+            }
+        }
+        for (run, start) in starts.iter_mut().enumerate() {
+            *start += if run == giver { step } else { 0 };
+        }
+        rank -= step;
+    }
+    starts
+}
+
+/// The size of a block's work. It must be a constant, so that a thread's items stay in registers.
+#[derive(Clone, Copy)]
+pub struct Tiling {
+    /// The most threads in a block.
+    pub threads: u32,
+    /// Items per thread. An odd number keeps neighbouring threads' items in different banks of shared memory.
+    pub items: u32,
+}
+
+impl Tiling {
+    /// The shared memory of a [`Tile`] for so many threads.
+    pub const fn shared_bytes<T: Copy>(self, threads: u32) -> u32 {
+        Shared::<T>::bytes(threads * self.items)
+    }
+}
+
+/// A thread's items. Those past the end of the data hold nothing.
+pub type Held<T> = Registers<MaybeUninit<T>>;
+
+/// A block's items in shared memory, as the keys of a [`Comparison`].
+///
+/// A thread that has used up a run still holds some real item for it, so that no branch need guard the comparator.
+///
+/// The `unsafe` methods are as those of [`Shared`], and the launch has [`Tiling::shared_bytes`] for the tile.
+pub struct Tile<'a, T, C> {
+    slots: Shared<MaybeUninit<T>>,
+    items: u32,
+    order: &'a C,
+}
+
+#[allow(clippy::missing_safety_doc)]
+impl<'a, T: Copy, C: Comparison<T>> Tile<'a, T, C> {
+    /// The tile that starts `offset` bytes into shared memory.
+    #[inline(always)]
+    pub fn at(offset: u32, tiling: Tiling, order: &'a C) -> Self {
+        Self { slots: Shared::at(offset), items: tiling.items, order }
+    }
+
+    /// The first of this thread's places.
+    #[inline(always)]
+    pub fn first(&self) -> u32 {
+        simt::thread() * self.items
+    }
+
+    /// The first of this warp's places.
+    #[inline(always)]
+    pub fn warp_first(&self) -> u32 {
+        simt::warp() * LANES * self.items
+    }
+
+    /// Puts a key at a place.
+    #[inline(always)]
+    pub unsafe fn set(&self, place: u32, item: MaybeUninit<T>) {
+        // SAFETY: passed on to the caller.
+        unsafe { self.slots.write(place, item) }
+    }
+
+    /// A thread fills every `stride`th place from `first` to before `end`, with what `item` gives for each.
+    ///
+    /// Rows past the end load the last item again. Were they left out, the compiler would wait for some loads before it
+    /// issued the rest.
+    #[inline(always)]
+    pub unsafe fn fill_strided(&self, first: u32, stride: u32, end: u32, item: impl Fn(u32) -> T) {
+        let (mut held, slots) = (Held::new(), self.slots.skip(first));
+        if first < end {
+            // SAFETY: passed on to the caller, and a tiling's items fit the registers.
+            unsafe {
+                for row in 0..self.items {
+                    held.set(row as usize, MaybeUninit::new(item((first + row * stride).min(end - 1))));
+                }
+                if self.order.has_keys() {
+                    for row in 0..self.items as usize {
+                        held.set(row, MaybeUninit::new(self.order.encode(held.get(row).assume_init())));
+                    }
+                }
+                for row in 0..self.items {
+                    if row * stride < end - first {
+                        slots.write(row * stride, held.get(row as usize));
+                    }
+                }
+            }
+        }
+    }
+
+    /// Each warp fills its own places below `len`.
+    #[inline(always)]
+    pub unsafe fn fill(&self, len: u32, item: impl Fn(u32) -> T) {
+        // SAFETY: passed on to the caller.
+        unsafe { self.fill_strided(self.warp_first() + simt::lane(), LANES, len, item) }
+    }
+
+    /// A warp gives out the items of its first `count` places. `put` gets each with its distance from the place
+    /// that has the lane's number.
+    #[inline(always)]
+    pub unsafe fn drain(&self, count: u32, put: impl Fn(u32, T)) {
+        let (slots, reach) = (self.slots.skip(self.warp_first() + simt::lane()), count.saturating_sub(simt::lane()));
+        let mut held = Held::new();
+        // SAFETY: passed on to the caller, and only the rows below the reach are looked at.
+        unsafe {
+            // Unrolled, decoding would take too many registers.
+            if self.order.has_keys() {
+                for row in 0..reach.div_ceil(LANES).min(simt::rolled(self.items)) {
+                    put(row * LANES, self.order.decode(slots.read(row * LANES).assume_init()));
+                }
+                return;
+            }
+            for row in 0..self.items {
+                held.set(row as usize, slots.read(row * LANES));
+            }
+            for row in 0..self.items {
+                if row * LANES < reach {
+                    put(row * LANES, held.get(row as usize).assume_init());
+                }
+            }
+        }
+    }
+
+    /// What this thread's places hold.
+    #[inline(always)]
+    pub unsafe fn read_own(&self) -> Held<T> {
+        let (mut held, slots) = (Held::new(), self.slots.skip(self.first()));
+        for slot in 0..self.items {
+            // SAFETY: passed on to the caller.
+            unsafe { held.set(slot as usize, slots.read(slot)) };
+        }
+        held
+    }
+
+    /// Fills this thread's places.
+    #[inline(always)]
+    pub unsafe fn write_own(&self, held: &Held<T>) {
+        let slots = self.slots.skip(self.first());
+        for slot in 0..self.items {
+            // SAFETY: passed on to the caller.
+            unsafe { slots.write(slot, held.get(slot as usize)) };
+        }
+    }
+
+    /// A thread's share of the merge of two runs: the items from `rank` on, which is below their joint length. Once the
+    /// runs are used up, the items after the right one follow, and then `last` again and again. Every place from the
+    /// left run to `last` has an item.
+    ///
+    /// If the runs have other segments beside them, `pinned` is where theirs starts. The items before it stay where
+    /// they are, and none of the others is compared.
+    #[inline(always)]
+    pub unsafe fn merge(
+        &self,
+        (starts, lens): ([u32; 2], [u32; 2]),
+        rank: u32,
+        (pinned, last): (Option<u32>, u32),
+        held: &mut Held<T>,
+    ) {
+        let [left, right, last] = [starts[0], starts[1], last].map(|place| self.slots.cast::<T>().skip(place));
+        let (left_end, right_end) = (left.address(lens[0]), right.address(lens[1]));
+        let is_free = |left: u32| pinned.is_none_or(|pinned| left >= self.slots.address(pinned));
+        let is_less = |a: &T, b: &T| self.order.compare_keys(a, b).is_lt();
+        // SAFETY: the search stays inside the runs, and the cursors read no further than `last`.
+        unsafe {
+            let taken = cut(lens, rank, |a, b| is_free(left.address(a)) && is_less(&right.read(b), &left.read(a)));
+            let (mut left, mut right) = (left.skip(taken[0]), right.skip(taken[1]));
+            let (mut left_item, mut right_item) = (left.min(last).read(0), right.min(last).read(0));
+            for slot in 0..self.items {
+                let has_left = left.address(0) < left_end;
+                let has_both = has_left & (right.address(0) < right_end) & is_free(left.address(0));
+                let overtakes = has_both & ((pinned.is_none() || has_both) && is_less(&right_item, &left_item));
+                let takes_right = overtakes | !has_left;
+                held.set(slot as usize, MaybeUninit::new(if takes_right { right_item } else { left_item }));
+                let cursor = (if takes_right { right } else { left }).skip(1);
+                let next = cursor.min(last).read(0);
+                (left, left_item) = if takes_right { (left, left_item) } else { (cursor, next) };
+                (right, right_item) = if takes_right { (cursor, next) } else { (right, right_item) };
+            }
+        }
+    }
+
+    /// This thread's share of a set operation on two runs from place 0, which reach its first place. It walks them side
+    /// by side, and takes the lesser item, or the left of two equal ones and drops the other. Bit `n` of the result
+    /// says whether slot `n` is in its share, and `keeps` accepts how the left item compared with the right there.
+    #[inline(always)]
+    pub unsafe fn pair_up(&self, lens: [u32; 2], keeps: impl Fn(Ordering) -> bool, held: &mut Held<T>) -> u32 {
+        let (len, compare) = (lens[0] + lens[1], |a: &T, b: &T| self.order.compare_keys(a, b));
+        let (mut lefts, mut rights) = (0u32, 0u32);
+        let slots = self.slots.cast::<T>();
+        // SAFETY: only places of the runs are read.
+        unsafe {
+            let runs = (|left| slots.read(left), |right| slots.read(lens[0] + right));
+            let [left, right] = balanced_cut(lens, self.first(), runs, compare);
+            let share = len.min(self.first() + self.items).saturating_sub(left + right);
+            let (mut left, mut right, last) = (slots.skip(left), slots.skip(lens[0] + right), slots.skip(len - 1));
+            let (left_end, right_end) = (slots.address(lens[0]), slots.address(len));
+            let (mut left_item, mut right_item) = (left.min(last).read(0), right.min(last).read(0));
+            for slot in 0..self.items {
+                let (has_left, has_right) = (left.address(0) < left_end, right.address(0) < right_end);
+                let order = compare(&left_item, &right_item);
+                let is_left = has_left & (!has_right | order.is_le());
+                let is_right = !has_left | (has_right & order.is_ge());
+                // The compiler would put off a plain choice, and hold both items of every slot until then.
+                held.set(slot as usize, MaybeUninit::new(right_item));
+                if is_left {
+                    held.set(slot as usize, MaybeUninit::new(left_item));
+                    (left, lefts) = (left.skip(1), lefts + (1 << slot));
+                    left_item = left.min(last).read(0);
+                }
+                if is_right {
+                    (right, rights) = (right.skip(1), rights + (1 << slot));
+                    right_item = right.min(last).read(0);
+                }
+            }
+
+            // A pair takes one slot and two places, so the thread's share may end before its slots do.
+            let (pairs, below) = (lefts & rights, |slot: u32| !(!0u32 << slot));
+            let slots = partition_point(0..share, |slot| slot + (pairs & below(slot)).count_ones() < share);
+            let kept = |order, slots: u32| if keeps(order) { slots } else { 0 };
+            (kept(Ordering::Less, !rights) | kept(Ordering::Equal, pairs) | kept(Ordering::Greater, !lefts))
+                & below(slots)
+        }
+    }
+}
