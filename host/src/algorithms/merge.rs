@@ -113,7 +113,7 @@ impl<T: Number> DeviceSlice<T> {
     /// let device = Device::auto()?;
     /// let (x, y) = (DeviceVec::from_slice(&device, &[1, 3, 3])?, DeviceVec::from_slice(&device, &[2, 3])?);
     /// assert_eq!(x.merge(&y)?.to_vec()?, [1, 2, 3, 3, 3]);
-    /// # devvec::Result::Ok(())
+    /// # Ok::<(), devvec::Error>(())
     /// ```
     pub fn merge(&self, other: &Self) -> Result<DeviceVec<T>> {
         combine_new::<T, false>([self, other], Keep::UNION)
@@ -133,7 +133,7 @@ impl<T: Number> DeviceSlice<T> {
     /// let (y, ys) = (DeviceVec::from_slice(&device, &[1, 2])?, DeviceVec::from_slice(&device, &['c', 'd'])?);
     /// let (keys, values) = x.merge_with_values(&xs, &y, &ys)?;
     /// assert_eq!((keys.to_vec()?, values.to_vec()?), (vec![1, 1, 2, 3], vec!['a', 'c', 'd', 'b']));
-    /// # devvec::Result::Ok(())
+    /// # Ok::<(), devvec::Error>(())
     /// ```
     pub fn merge_with_values<V: Storable>(
         &self,
@@ -154,7 +154,7 @@ impl<T: Number> DeviceSlice<T> {
     /// assert_eq!(x.intersection(&y)?.to_vec()?, [3]);
     /// assert_eq!(x.difference(&y)?.to_vec()?, [1, 3]);
     /// assert_eq!(x.symmetric_difference(&y)?.to_vec()?, [1, 2, 3]);
-    /// # devvec::Result::Ok(())
+    /// # Ok::<(), devvec::Error>(())
     /// ```
     pub fn union(&self, other: &Self) -> Result<DeviceVec<T>> {
         combine_new::<T, true>([self, other], Keep::UNION)

@@ -17,7 +17,7 @@ impl<T: Number> DeviceSlice<T> {
     /// let mut x = DeviceVec::from_slice(&device, &[3, 1, 2, 9, 8, 0])?;
     /// x.sort_segments(&DeviceVec::from_slice(&device, &[0u32, 3, 5])?)?;
     /// assert_eq!(x.to_vec()?, [1, 2, 3, 8, 9, 0]);
-    /// # devvec::Result::Ok(())
+    /// # Ok::<(), devvec::Error>(())
     /// ```
     pub fn sort_segments(&mut self, offsets: &DeviceSlice<impl Index>) -> Result<()> {
         let (offsets, is_wide) = offsets.index_words();
