@@ -7,7 +7,7 @@ use std::process::Command;
 use anyhow::{Context, Result, bail, ensure};
 
 use crate::workspace::{Run, cargo, children, copy, has_extension, root, stem, take_option, target_dir};
-use crate::{bench, shipped, tools};
+use crate::{bench, examples, shipped, tools};
 
 /// The bundle's folders, which are also names that `--only` takes.
 const PARTS: [&str; 4] = ["tests", "examples", "interop", "bench"];
@@ -25,9 +25,11 @@ pub fn run(args: &[String]) -> Result<()> {
     let is_bundle = dir.join("run.sh").exists() && !dir.join("Cargo.toml").exists();
     ensure!(is_bundle || children(&dir)?.is_empty(), "{} is neither empty nor a bundle", dir.display());
 
-    let (tests, examples) = (targets("tests/tests")?, targets("host/examples")?);
+    let (tests, examples, programs) =
+        (targets("tests/tests")?, targets("host/examples")?, targets("examples/src/bin")?);
     for name in &only {
-        let exists = PARTS.contains(name) || tests.iter().chain(&examples).any(|target| target == name);
+        let exists =
+            PARTS.contains(name) || tests.iter().chain(&examples).chain(&programs).any(|target| target == name);
         ensure!(exists, "`{name}` is not tests, examples, interop, bench, or the name of a test or an example");
     }
     let whole = |part| only.is_empty() || only.contains(&part);
@@ -46,9 +48,11 @@ pub fn run(args: &[String]) -> Result<()> {
         let built = cargo("test").args(["--no-run", "--package", "devvec-tests"]).args(chosen).executables()?;
         files.extend(built.into_iter().filter(|test| test.is_test).map(|test| ("tests", test.name, test.path)));
     }
-    let chosen = select("examples", "--examples", "--example", &examples);
+    let chosen =
+        [select("examples", "--examples", "--example", &examples), select("examples", "--bins", "--bin", &programs)]
+            .concat();
     if !chosen.is_empty() {
-        let built = cargo("build").args(["--release", "--package", "devvec"]).args(chosen).executables()?;
+        let built = cargo("build").arg("--release").args(examples::PACKAGES).args(chosen).executables()?;
         files.extend(built.into_iter().map(|example| ("examples", example.name, example.path)));
     }
     if whole("interop") {

@@ -4,6 +4,7 @@ mod bench;
 mod build;
 mod bundle;
 mod downstream;
+mod examples;
 mod lint;
 mod outside;
 mod ptx;
@@ -21,7 +22,9 @@ const USAGE: &str = "\
 Usage: cargo xtask COMMAND
 
   build [FAMILY...]              Compile host/src/builtin/ into host/kernels/, where it has changed
-  test [ARGS...]                 Run the tests on the CPU and the emulator, or on DEVVEC_DEVICE; ARGS go to cargo test
+  test [ARGS...]                 Run the tests on the CPU and the emulator, or on DEVVEC_DEVICE; ARGS go to cargo test.
+                                 Without ARGS, also run the examples
+  examples [NAME...]             Run the examples on the CPU and the emulator, or on DEVVEC_DEVICE
   lint [-v] [FILTER]             Assemble the shipped kernels and refuse spills; -v prints their registers.
                                  Without FILTER, also run clippy on devvec-gpu for the GPU
   downstream [CHECK...]          Build and run crates that depend on devvec, outside the checkout.
@@ -39,6 +42,7 @@ fn main() -> ExitCode {
     let result = match command.as_deref() {
         Some("build") => build::run(&args),
         Some("test") => test::run(&args),
+        Some("examples") => examples::run(&args),
         Some("lint") => lint::run(&args),
         Some("downstream") => downstream::run(&args),
         Some("rebuild") => rebuild::run(&args),

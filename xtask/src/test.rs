@@ -1,14 +1,19 @@
-//! `cargo xtask test`: runs the tests on the back ends that need no GPU.
+//! `cargo xtask test`: runs the tests and the examples on the back ends that need no GPU.
 
 use std::env;
 use std::process::Command;
 
 use anyhow::{Result, ensure};
 
-use crate::tools;
 use crate::workspace::{Run, cargo, root};
+use crate::{examples, tools};
 
 pub fn run(args: &[String]) -> Result<()> {
+    run_tests(args)?;
+    if args.is_empty() { examples::run(&[]) } else { Ok(()) }
+}
+
+fn run_tests(args: &[String]) -> Result<()> {
     let rust_src = tools::rust_src(&tools::toolchain()?)?;
     let names_package = args.iter().any(|arg| arg.starts_with("-p") || arg.starts_with("--package"));
     let cargo_test = || {

@@ -1,0 +1,36 @@
+//! `cargo xtask examples`: runs the examples, each of which checks its own result.
+
+use std::env;
+use std::process::Command;
+
+use anyhow::{Result, ensure};
+
+use crate::tools;
+use crate::workspace::{Run, cargo};
+
+/// The packages that have examples: `devvec` itself, and the one for those that need a build script.
+pub const PACKAGES: [&str; 2] = ["--package=devvec", "--package=devvec-examples"];
+
+pub fn run(names: &[String]) -> Result<()> {
+    let mut build = cargo("build");
+    build.env("RUST_SRC_PATH", tools::rust_src(&tools::toolchain()?)?);
+    let mut examples =
+        build.args(PACKAGES).args(["--features=devvec/emulator", "--bins", "--examples"]).executables()?;
+    for name in names {
+        ensure!(examples.iter().any(|example| example.name == *name), "there is no example `{name}`");
+    }
+    examples.retain(|example| names.is_empty() || names.contains(&example.name));
+
+    let devices = env::var("DEVVEC_DEVICE").map_or_else(|_| vec!["cpu".into(), "emulator".into()], |name| vec![name]);
+    let mut failures = Vec::new();
+    for example in &examples {
+        for device in &devices {
+            eprintln!("Running {} on {device}", example.name);
+            if Command::new(&example.path).env("DEVVEC_DEVICE", device).run().is_err() {
+                failures.push(format!("{} on {device}", example.name));
+            }
+        }
+    }
+    ensure!(failures.is_empty(), "these examples failed: {}", failures.join(", "));
+    Ok(())
+}
