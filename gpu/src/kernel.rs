@@ -6,8 +6,8 @@ pub use crate::element::Element;
 pub use crate::items::{Bins, Indexed, Items, Scans, Searches, Sorted};
 pub use crate::kernels::radix::SortKey;
 pub use crate::math::FloatMath;
-pub use crate::number::{Arithmetic, Integer, Number};
-pub use crate::random::Random;
+pub use crate::number::{Arithmetic, Index, Integer, Number};
+pub use crate::random::{Normal, Random, Uniform};
 pub use crate::slice::{Slice, SliceMut};
 pub use crate::source::{from_fn, range, repeat, zip};
 

@@ -163,6 +163,13 @@ macro_rules! indices {
 
 indices!(u32: u32, u64: u64, usize: u64);
 
+/// The bits of a range's start, which [`Bitwise::truncate`] turns back, and the number of integers in it.
+#[inline(always)]
+pub(crate) fn start_and_len<T: Integer>(range: core::ops::Range<T>) -> (u64, u64) {
+    let (start, end): (u64, u64) = (range.start.as_(), AsPrimitive::as_(range.end));
+    (start, if range.is_empty() { 0 } else { end.wrapping_sub(start) })
+}
+
 /// Whether `value` is a NaN.
 #[inline(always)]
 #[allow(clippy::eq_op)]

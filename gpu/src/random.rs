@@ -1,9 +1,11 @@
 //! Counter-based random numbers.
 
 use core::f64::consts::TAU;
+use core::ops::Range;
 
 use crate::items::Indexed;
 use crate::kernel::Element;
+use crate::number::Integer;
 use crate::simt::float::double::sqrt;
 use crate::source::from_fn;
 
@@ -48,6 +50,15 @@ impl Random {
     pub fn uniform_at<T: Uniform>(self, index: usize) -> T {
         let [low, high, ..] = self.bits(index);
         T::from_random(u64::from(high) << 32 | u64::from(low))
+    }
+
+    /// The uniform integer of a range at `index`, or the start of an empty range. No value's chance is off by as much as
+    /// 2^-64.
+    #[inline(always)]
+    pub fn integer_at<T: Integer>(self, index: usize, range: Range<T>) -> T {
+        let (start, len) = crate::number::start_and_len(range);
+        let offset = (u128::from(self.uniform_at::<u64>(index)) * u128::from(len)) >> 64;
+        T::truncate(start.wrapping_add(offset as u64))
     }
 
     /// The normal value at `index`, with mean 0 and standard deviation 1.
@@ -102,7 +113,7 @@ pub trait Uniform: crate::number::Number {
     fn from_random(bits: u64) -> Self;
 }
 
-impl<T: crate::number::Integer> Uniform for T {
+impl<T: Integer> Uniform for T {
     #[inline(always)]
     fn from_random(bits: u64) -> Self {
         T::truncate(bits)

@@ -1,8 +1,29 @@
 //! Pipelines: your own types and closures, fused into one kernel.
 //!
 //! They go in one module, which starts with `use devvec::kernel::*`, and which `build.rs` also compiles for the GPU by
-//! calling `devvec_build::compile("src/kernels.rs")`. See [`macro@pipeline`] for a function's signature, and [`Items`],
-//! [`Indexed`] and [`SliceMut`] for what its body can chain.
+//! calling `devvec_build::compile("src/kernels.rs")`. See [`macro@pipeline`] for a function's signature.
+//!
+//! A body starts from a [`Slice`], [`range`], [`repeat`], [`from_fn`], [`zip`] or [`Random`], and chains the steps of
+//! [`Items`], [`Indexed`], [`Scans`], [`Searches`], [`Sorted`] and [`Bins`]. The steps that work in place are on
+//! [`SliceMut`].
+//!
+//! # The types in the steps' signatures
+//! They cannot be named, and are no part of the interface: write `impl Trait`. `Self::Item` is the type of the items,
+//! which a bound gives as in `impl Indexed<Item = f32>`. Where a page shows only `impl Items` or `impl Indexed`, the
+//! step's description says what the items are.
+//!
+//! | Shown as | Is a | `.write_to(..)` makes it |
+//! |---|---|---|
+//! | `Map` | [`Items`], and [`Indexed`] if its input is | |
+//! | `Plain`, `Zip` | [`Indexed`] | |
+//! | `Reduce` | [`Reduction`] | An [`Action`] that fills a slice of one item |
+//! | `Find` | [`Reduction`] | |
+//! | `Collect` | [`Collection`] | |
+//! | `Scan`, `Segmented`, `Histogram` | [`Collection`] | An [`Action`] that fills a slice |
+//! | `Merge` | [`Collection`], or [`Collections`] after `.unzip()` | For `merge_by`, an [`Action`] that fills a slice or a pair of them. For a set operation, a [`Reduction`] to the number written |
+//! | `Partition`, `ReduceByKey` | [`Collections`] | A [`Reduction`] to the number written to the first of two slices |
+//! | `Write`, `Scatter`, `SortByKey`, `MergeSort`, `To<_, _, ()>` | [`Action`] | |
+//! | `To<_, _, usize>` | [`Reduction`] to a `usize` | |
 
 pub use devvec_gpu::kernel::*;
 

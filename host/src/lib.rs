@@ -40,8 +40,7 @@ mod view;
 
 pub use algorithms::OnDevice;
 pub use device::{Device, DeviceKind, GpuInfo};
-pub use devvec_gpu::kernel::{Arithmetic, Element, Integer, Number};
-pub use devvec_gpu::number::Index;
+pub use devvec_gpu::kernel::{Arithmetic, Element, Index, Integer, Number};
 pub use error::{Error, Result};
 #[cfg(feature = "dlpack")]
 pub use interop::dlpack;

@@ -1,7 +1,7 @@
 //! The vector.
 
 use std::fmt;
-use std::ops::{Deref, DerefMut};
+use std::ops::{Deref, DerefMut, RangeBounds};
 
 use crate::buffer::Buffer;
 use crate::slice::Span;
@@ -122,10 +122,45 @@ impl<T: Storable> DeviceVec<T> {
 
     /// Takes the last item, if there is one.
     pub fn pop(&mut self) -> Result<Option<T>> {
-        let Some(last) = self.len().checked_sub(1) else { return Ok(None) };
-        let item = self.get(last)?;
-        self.truncate(last);
-        Ok(Some(item))
+        let item = self.last()?;
+        self.truncate(self.len().saturating_sub(1));
+        Ok(item)
+    }
+
+    /// Puts an item at `index`, which may be the length, and moves those from there on up by one.
+    pub fn insert(&mut self, index: usize, item: T) -> Result<()> {
+        self.resolve(..index)?;
+        self.push(item)?;
+        self.slice_mut(index..)?.rotate_right(1)
+    }
+
+    /// [`Self::insert`] for all the items of a vector or a view, on any device.
+    pub fn insert_from(&mut self, index: usize, items: &DeviceSlice<T>) -> Result<()> {
+        self.resolve(..index)?;
+        self.extend_from(items)?;
+        self.slice_mut(index..)?.rotate_right(items.len())
+    }
+
+    /// Takes the item at `index`, and moves those after it down by one.
+    pub fn remove(&mut self, index: usize) -> Result<T> {
+        let item = self.get(index)?;
+        self.erase(index..=index).map(|()| item)
+    }
+
+    /// Drops the items at a range of indices, and closes the gap with [`DeviceSlice::copy_within`].
+    ///
+    /// ```
+    /// # use devvec::prelude::*;
+    /// let mut x = DeviceVec::from_slice(&Device::auto()?, &[1, 2, 3, 4])?;
+    /// x.erase(1..3)?;
+    /// assert_eq!(x.to_vec()?, [1, 4]);
+    /// # Ok::<(), devvec::Error>(())
+    /// ```
+    pub fn erase(&mut self, indices: impl RangeBounds<usize>) -> Result<()> {
+        let gap = self.resolve(indices)?;
+        self.copy_within(gap.end.., gap.start)?;
+        self.truncate(self.len() - gap.len());
+        Ok(())
     }
 
     /// Adds the items of an iterator at the end.

@@ -71,7 +71,7 @@ fn by_mask<T: Storable + PartialEq + Debug>(make: fn(u64) -> T) {
         assert_same(&accepted.to_vec()?, &kept);
         assert_same(&rejected.to_vec()?, &side(false));
         let mut output = Guarded::blank(kept.len() + 1, offsets[1], make(0));
-        assert_eq!(x.view().select_into(&mask, &mut output.view_mut())?, kept.len());
+        assert_eq!(x.view().filter_mask_into(&mask, &mut output.view_mut())?, kept.len());
         output.assert_holds(&kept);
         assert_eq!(x.view_mut().retain_mask(&mask)?, kept.len());
         x.assert_holds(&[&kept, &items[kept.len()..]].concat());
@@ -175,7 +175,7 @@ fn misuse_is_an_error_that_names_the_numbers() -> Result<()> {
     assert_fails(upload(&[(); 3]).gather(&wild), &["index 70"]);
     assert_fails(x.filter_range_into(.., &mut two), &["room for 2", "has 3"]);
     assert_fails(x.dedup_into(&mut two), &["room for 2", "has 3"]);
-    assert_fails(x.select_into(&upload(&[true; 3]), &mut two), &["room for 2", "has 3"]);
+    assert_fails(x.filter_mask_into(&upload(&[true; 3]), &mut two), &["room for 2", "has 3"]);
     assert_fails(x.partition_mask_into(&upload(&[false; 3]), &mut *x.try_clone()?, &mut two), &["room for 2", "has 3"]);
     assert_fails(x.retain_mask(&upload(&[true])), &["3 and 1"]);
     assert_fails(x.expand_into(&wild, &mut two), &["room for 2", "has 71"]);
@@ -209,4 +209,40 @@ fn moves_pass_2_to_the_32() -> Result<()> {
     sparse.set(len - 2, 1)?;
     assert_eq!((sparse.nonzero_indices()?.to_vec()?, sparse.filter_range(..1)?.len()), (vec![len - 2], len - 1));
     Ok(())
+}
+
+#[test]
+fn inserting_and_removing_follow_vec() {
+    check_cases(6, |Case { len, offsets: [added, _], seed }| {
+        let (mut items, more) =
+            (random(seed, len, |bits| [bits as u8; 3]), random(!seed, added, |bits| [bits as u8; 3]));
+        let (mut x, at) = (upload(&items), seed as usize % (len + 1));
+        assert_eq!((x.first()?, x.last()?), (items.first().copied(), items.last().copied()));
+
+        x.insert_from(at, &upload(&more))?;
+        items.splice(at..at, more);
+        x.insert(at / 2, [1, 2, 3])?;
+        items.insert(at / 2, [1, 2, 3]);
+        assert_same(&x.to_vec()?, &items);
+
+        assert_eq!(x.remove(at)?, items.remove(at));
+        x.erase(at / 3..at)?;
+        items.drain(at / 3..at);
+
+        let past = x.len() + 1;
+        assert_fails(x.insert(past, [0; 3]), &[&past.to_string()]);
+        assert_fails(x.insert_from(past, &upload(&[[0; 3]])), &[&past.to_string()]);
+        assert_fails(x.remove(past), &[&past.to_string()]);
+        assert_fails(x.erase(..past), &[&past.to_string()]);
+        assert_same(&x.to_vec()?, &items);
+        Ok(())
+    });
+}
+
+#[test]
+fn random_integers_fill_their_range_evenly() {
+    let (random, mut counts) = (devvec::kernel::Random::new(3), [0; 200]);
+    (0..100_000).for_each(|index| counts[(i32::from(random.integer_at(index, -100..100i8)) + 100) as usize] += 1);
+    assert!(counts.iter().all(|count| (400..600).contains(count)), "{counts:?}");
+    assert_eq!(random.integer_at(0, 7..7u64), 7);
 }

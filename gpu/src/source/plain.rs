@@ -2,11 +2,9 @@
 
 use core::ops::Range;
 
-use num_traits::AsPrimitive;
-
 use super::{Batch, Dense, Source, Spot};
 use crate::fault::{self, Misuse};
-use crate::number::{Index, Integer, Position};
+use crate::number::{Index, Integer, Position, start_and_len};
 
 /// What [`Plain`] needs to be a source.
 ///
@@ -106,8 +104,7 @@ pub fn from_fn<T, F: Fn(usize) -> T + Sync>(len: usize, function: F) -> Plain<Fr
 /// The source of the integers in a range.
 #[inline(always)]
 pub fn range<T: Integer>(range: Range<T>) -> Plain<FromFn<impl Fn(usize) -> T + Copy + Sync>> {
-    let (start, end): (u64, u64) = (range.start.as_(), AsPrimitive::as_(range.end));
-    let len = if range.is_empty() { 0 } else { end.wrapping_sub(start) };
+    let (start, len) = start_and_len(range);
     from_fn(len as usize, move |position| T::truncate(start.wrapping_add(position as u64)))
 }
 

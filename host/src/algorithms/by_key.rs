@@ -83,7 +83,7 @@ impl<K: Number> DeviceSlice<K> {
         Output::count(outputs, |outputs| by_key::run_lengths(&self.numbers(), Order::of::<K>(), outputs))
     }
 
-    /// Whether each key starts a run: a mask for [`Self::select`].
+    /// Whether each key starts a run: a mask for [`Self::filter_mask`].
     pub fn run_starts(&self) -> Result<DeviceVec<bool>> {
         // SAFETY: the results are `bool`s.
         unsafe {
@@ -106,7 +106,7 @@ impl<K: Number> DeviceSlice<K> {
     #[doc(alias = "unique_by_key")]
     pub fn dedup_with_values<V: Storable>(&mut self, values: &mut DeviceSlice<V>) -> Result<usize> {
         Error::same_len(self.len(), values.len())?;
-        values.retain_mask(&*self.run_starts()?)?;
+        values.retain_mask(&self.run_starts()?)?;
         self.dedup()
     }
 

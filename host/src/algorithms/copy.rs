@@ -52,6 +52,16 @@ impl<T: Storable> DeviceSlice<T> {
         unsafe { self.slice(self.resolve_index(index)?)?.download(item.as_mut_ptr()).map(|()| item.assume_init()) }
     }
 
+    /// Downloads the first item, if there is one.
+    pub fn first(&self) -> Result<Option<T>> {
+        (!self.is_empty()).then(|| self.get(0)).transpose()
+    }
+
+    /// Downloads the last item, if there is one.
+    pub fn last(&self) -> Result<Option<T>> {
+        self.len().checked_sub(1).map(|index| self.get(index)).transpose()
+    }
+
     /// Uploads one item.
     pub fn set(&mut self, index: usize, item: T) -> Result<()> {
         self.slice_mut(self.resolve_index(index)?)?.copy_from_slice(&[item])

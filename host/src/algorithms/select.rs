@@ -143,15 +143,16 @@ impl<T: Storable> DeviceSlice<T> {
     /// # use devvec::prelude::*;
     /// let device = Device::auto()?;
     /// let names = DeviceVec::from_slice(&device, &["a", "b", "c"])?;
-    /// assert_eq!(names.select(&DeviceVec::from_slice(&device, &[true, false, true])?)?.to_vec()?, ["a", "c"]);
+    /// let mask = DeviceVec::from_slice(&device, &[true, false, true])?;
+    /// assert_eq!(names.filter_mask(&mask)?.to_vec()?, ["a", "c"]);
     /// # Ok::<(), devvec::Error>(())
     /// ```
-    pub fn select(&self, mask: &DeviceSlice<bool>) -> Result<DeviceVec<T>> {
+    pub fn filter_mask(&self, mask: &DeviceSlice<bool>) -> Result<DeviceVec<T>> {
         self.selected(mask, true, mask.count_true()?)
     }
 
-    /// [`Self::select`] into the start of `output`. Returns the number of items.
-    pub fn select_into(&self, mask: &DeviceSlice<bool>, output: &mut Self) -> Result<usize> {
+    /// [`Self::filter_mask`] into the start of `output`. Returns the number of items.
+    pub fn filter_mask_into(&self, mask: &DeviceSlice<bool>, output: &mut Self) -> Result<usize> {
         self.check_mask(mask)?;
         if output.len() < self.len()
             && let needed = mask.count_true()?

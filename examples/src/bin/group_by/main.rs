@@ -9,10 +9,10 @@ use devvec::prelude::*;
 use kernels::Totals;
 
 fn main() -> devvec::Result<()> {
-    let column = |seed, end: u32| (0..50_000).map(move |row| Random::new(seed).uniform_at::<u32>(row) % end);
-    let shops: Vec<u32> = column(1, 40).collect();
-    let quantities: Vec<u8> = column(2, 9).map(|quantity| quantity as u8 + 1).collect();
-    let prices: Vec<u32> = column(3, 10_000).collect();
+    let rows = || 0..50_000;
+    let shops: Vec<u32> = rows().map(|row| Random::new(1).integer_at(row, 0..40)).collect();
+    let quantities: Vec<u8> = rows().map(|row| Random::new(2).integer_at(row, 1..10)).collect();
+    let prices: Vec<u32> = rows().map(|row| Random::new(3).integer_at(row, 100..10_000)).collect();
 
     let device = Device::auto()?;
     let shop_column = DeviceVec::from_slice(&device, &shops)?;
