@@ -10,6 +10,8 @@
 //! - A value is published as 64-bit words that each hold 32 bits of it and the launch's epoch. Each word is written once
 //!   and shows by itself that it is fresh, so values of any size need no fence, and nothing is cleared between launches.
 
+use core::mem::MaybeUninit;
+
 use super::{block, warp};
 use crate::op::Operator;
 use crate::simt::{self, LANES, Lane, Registers, Shared, Word};
@@ -59,19 +61,18 @@ impl Lookback {
     /// Scans the threads' values across the grid, and gives each thread all that comes before its own.
     ///
     /// # Safety
-    /// Every thread calls this once, with the tile from [`Self::next_tile`]. Thread 0 has a value.
+    /// Every thread calls this once, with the tile from [`Self::next_tile`]. Those with a value come first, and thread 0 is one.
     #[inline(always)]
     pub unsafe fn scan<T: Copy>(self, tile: u32, value: Option<T>, op: &impl Operator<T>) -> Option<T> {
-        let through = warp::scan(value, op);
-        let in_warp = warp::previous(through);
+        let warp::Scanned { before, total } = warp::scan(value, op);
         // SAFETY: passed on to the caller.
-        op.join(unsafe { self.scan_warps(tile, through, op) }, in_warp)
+        op.join(unsafe { self.scan_warps(tile, total, op) }, before)
     }
 
     /// Scans the values that the last lane of each warp has, and gives each warp all that comes before it.
     ///
     /// # Safety
-    /// Every thread calls this once, with the tile from [`Self::next_tile`]. Warp 0 has a value.
+    /// Every thread calls this once, with the tile from [`Self::next_tile`]. Those with a value come first, and warp 0 is one.
     #[inline(always)]
     pub unsafe fn scan_warps<T: Copy>(self, tile: u32, value: Option<T>, op: &impl Operator<T>) -> Option<T> {
         let (slots, lane) = (Shared::<Option<T>>::at(16), simt::lane());
@@ -83,9 +84,8 @@ impl Lookback {
             }
             simt::barrier();
             if simt::warp() == 0 {
-                let through = warp::scan(if lane < simt::warps() { slots.read(lane) } else { None }, op);
-                let total = simt::shuffle(through, Lane::At(LANES - 1)).unwrap_unchecked();
-                let (in_tile, before_tile) = (warp::previous(through), self.before_tile(tile, total, op));
+                let warps = warp::scan(if lane < simt::warps() { slots.read(lane) } else { None }, op);
+                let (in_tile, before_tile) = (warps.before, self.before_tile(tile, warps.total.unwrap_unchecked(), op));
                 if lane < simt::warps() {
                     slots.write(lane, op.join(before_tile, in_tile));
                 }
@@ -118,7 +118,7 @@ impl Lookback {
                 }
                 simt::pause(self.pause);
             }
-            let in_group = simt::shuffle(warp::reduce(neighbour, op), Lane::At(0));
+            let in_group = warp::scan(neighbour, op).total;
             let group_total = if closes_group { Some(op.after(in_group, total)) } else { None };
             if let Some(group_total) = group_total {
                 self.publish(group_slot(group), group_total);
@@ -138,9 +138,9 @@ impl Lookback {
                 }
                 simt::pause(self.pause);
             };
-            let mut before_group = None;
-            for back in (0..nearest + 1).rev() {
-                before_group = op.join(before_group, simt::shuffle(seen, Lane::At(back)));
+            let (mut before_group, seen) = (None, seen.map_or(MaybeUninit::uninit(), MaybeUninit::new));
+            for back in (0..simt::rolled(group.min(nearest + 1))).rev() {
+                before_group = Some(op.after(before_group, simt::shuffle(seen, Lane::At(back)).assume_init()));
             }
             if let Some(group_total) = group_total {
                 self.publish(group_slot(group) + 1, op.after(before_group, group_total));

@@ -1,5 +1,7 @@
 //! What a warp does together. Every lane must make the call.
 
+use core::mem::MaybeUninit;
+
 use crate::op::Operator;
 use crate::simt::{self, LANES, Lane};
 
@@ -59,19 +61,39 @@ pub fn reduce_rows<T: Copy, const N: usize>(mut rows: [T; N], count: usize, op: 
     value
 }
 
-/// Gives each lane the values up to and including its own, combined in order.
-#[inline(always)]
-pub fn scan<T: Copy>(mut value: Option<T>, op: &impl Operator<T>) -> Option<T> {
-    for step in 0..simt::rolled(LANES.ilog2()) {
-        let earlier = simt::shuffle(value, Lane::Before(1 << step));
-        if simt::lane() >= 1 << step {
-            value = op.join(earlier, value);
-        }
-    }
-    value
+/// What [`scan`] gives a lane.
+#[derive(Clone, Copy)]
+pub struct Scanned<T> {
+    /// The values of the lanes before it.
+    pub before: Option<T>,
+    /// The values of all the lanes.
+    pub total: Option<T>,
 }
 
-/// [`scan`] where every lane has a value.
+/// Combines the values of the lanes up to the first that has none, in order.
+#[inline(always)]
+pub fn scan<T: Copy>(value: Option<T>, op: &impl Operator<T>) -> Scanned<T> {
+    let (lane, count) = (simt::lane(), simt::ballot(value.is_some()).trailing_ones());
+    let (mut through, mut distance) = (value.map_or(MaybeUninit::uninit(), MaybeUninit::new), 1);
+    // SAFETY: only what the lanes below the count have is looked at.
+    unsafe {
+        while distance < count {
+            let earlier = simt::shuffle(through, Lane::Before(distance));
+            if (distance..count).contains(&lane) {
+                through.write(op.apply(earlier.assume_init(), through.assume_init()));
+            }
+            distance *= 2;
+        }
+        let before = simt::shuffle(through, Lane::At(lane.min(count).wrapping_sub(1)));
+        let total = simt::shuffle(through, Lane::At(count.wrapping_sub(1)));
+        Scanned {
+            before: (lane.min(count) > 0).then(|| before.assume_init()),
+            total: (count > 0).then(|| total.assume_init()),
+        }
+    }
+}
+
+/// Gives each lane the values up to and including its own, combined in order.
 #[inline(always)]
 pub fn scan_full<T: Copy>(mut value: T, op: &impl Operator<T>) -> T {
     for step in 0..LANES.ilog2() {
@@ -81,12 +103,6 @@ pub fn scan_full<T: Copy>(mut value: T, op: &impl Operator<T>) -> T {
         }
     }
     value
-}
-
-/// The value of the lane before: this turns an inclusive scan into an exclusive one.
-#[inline(always)]
-pub fn previous<T: Copy>(value: Option<T>) -> Option<T> {
-    simt::shuffle(value, Lane::Before(1)).filter(|_| simt::lane() > 0)
 }
 
 /// One bit for each lane before this one.

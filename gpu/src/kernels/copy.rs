@@ -36,8 +36,10 @@ pub struct Plan {
 /// The 16 bytes that start `shift` bytes into eight words.
 #[inline(always)]
 fn shifted(words: [u32; 8], shift: usize) -> [u32; 4] {
+    // Masks, because LLVM would turn a choice between two words into an index, and the words into local memory.
     let pick = |words: &[u32], word: usize, step: usize| {
-        if shift & (4 * step) == 0 { words[word] } else { words[word + step] }
+        let mask = simt::freeze(Word::new(if shift & (4 * step) == 0 { 0 } else { !0 }));
+        words[word] & !mask | words[word + step] & mask
     };
     let by_two: [u32; 6] = core::array::from_fn(|word| pick(&words, word, 2));
     let by_one: [u64; 5] = core::array::from_fn(|word| pick(&by_two, word, 1).into());
