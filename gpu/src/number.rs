@@ -44,6 +44,8 @@ pub trait Primitive: Zero + One + Bounded + AsPrimitive<u64> + AsPrimitive<i64> 
     type Bits: Integer + Unsigned;
     fn to_raw(self) -> Self::Bits;
     fn from_raw(bits: Self::Bits) -> Self;
+    fn least(self, other: Self) -> Self;
+    fn greatest(self, other: Self) -> Self;
     /// `value as Self`, for a value that `Self` can hold, or for any integer if `Self` is one.
     fn convert<T: Number>(value: T) -> Self;
 }
@@ -96,6 +98,12 @@ rings!(Self::from_f32_const(0.0), Self::from_f32_const(1.0), add, sub, mul: half
 #[cfg(feature = "num-complex")]
 rings!(Self::new(0.0, 0.0), Self::new(1.0, 0.0), add, sub, mul: num_complex::Complex32, num_complex::Complex64);
 
+/// Whether a float's `min` or `max` may give either operand. On the GPU they order the two zeros by themselves.
+#[inline(always)]
+fn ties<T: PartialEq>(left: T, right: T) -> bool {
+    cfg!(not(target_arch = "nvptx64")) && left == right
+}
+
 macro_rules! primitives {
     ($is_float:literal: $($type:ty: $ordered:ty, $wrapping:ty, $bits:ty;)*) => {$(
         impl Number for $type {}
@@ -115,6 +123,16 @@ macro_rules! primitives {
             #[inline(always)]
             fn from_raw(bits: $bits) -> Self {
                 Self::from_ne_bytes(bits.to_ne_bytes())
+            }
+
+            #[inline(always)]
+            fn least(self, other: Self) -> Self {
+                if $is_float && ties(self, other) { Self::from_raw(self.to_raw() | other.to_raw()) } else { self.min(other) }
+            }
+
+            #[inline(always)]
+            fn greatest(self, other: Self) -> Self {
+                if $is_float && ties(self, other) { Self::from_raw(self.to_raw() & other.to_raw()) } else { self.max(other) }
             }
 
             #[inline(always)]

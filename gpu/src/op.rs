@@ -1,7 +1,7 @@
 //! Associative operators.
 
 use crate::kernel::Element;
-use crate::number::{Arithmetic, Integer, is_nan};
+use crate::number::{Arithmetic, Integer, Number, is_nan};
 
 /// An associative operation. Its left operand always stands for items that come before those of its right one.
 pub trait Operator<T>: Sync {
@@ -44,13 +44,13 @@ impl<T, F: Fn(T, T) -> T + Sync> Operator<T> for F {
 }
 
 macro_rules! operators {
-    ($($(#[$doc:meta])* $name:ident<T: $bound:path>, $commutes:literal, |$left:ident, $right:ident| $body:expr;)*) => {$(
+    ($($(#[$doc:meta])* $name:ident<T: $bound:path>, |$left:ident, $right:ident| $body:expr;)*) => {$(
         $(#[$doc])*
         #[derive(Clone, Copy, Debug, Default, Element)]
         pub struct $name;
 
         impl<T: $bound> Operator<T> for $name {
-            const COMMUTES: bool = $commutes;
+            const COMMUTES: bool = true;
 
             #[inline(always)]
             fn apply(&self, $left: T, $right: T) -> T {
@@ -62,19 +62,19 @@ macro_rules! operators {
 
 operators! {
     /// Addition. Integers wrap.
-    Sum<T: Arithmetic>, true, |left, right| left.plus(right);
+    Sum<T: Arithmetic>, |left, right| left.plus(right);
     /// Multiplication. Integers wrap.
-    Product<T: Arithmetic>, true, |left, right| left.times(right);
-    /// The lesser operand: the left one on a tie, and a NaN only if both are.
-    Min<T: PartialOrd>, false, |left, right| if replaces(&left, &right, right < left) { right } else { left };
-    /// The greater operand: the left one on a tie, and a NaN only if both are.
-    Max<T: PartialOrd>, false, |left, right| if replaces(&left, &right, right > left) { right } else { left };
+    Product<T: Arithmetic>, |left, right| left.times(right);
+    /// The lesser operand. For floats, -0.0 is less than 0.0, and the result is a NaN only if both operands are.
+    Min<T: Number>, |left, right| left.least(right);
+    /// The greater operand. For floats, 0.0 is greater than -0.0, and the result is a NaN only if both operands are.
+    Max<T: Number>, |left, right| left.greatest(right);
     /// Bitwise and.
-    BitAnd<T: Integer>, true, |left, right| left & right;
+    BitAnd<T: Integer>, |left, right| left & right;
     /// Bitwise or.
-    BitOr<T: Integer>, true, |left, right| left | right;
+    BitOr<T: Integer>, |left, right| left | right;
     /// Bitwise exclusive or.
-    BitXor<T: Integer>, true, |left, right| left ^ right;
+    BitXor<T: Integer>, |left, right| left ^ right;
 }
 
 /// Whether `right` takes the place of `left` as an extreme.

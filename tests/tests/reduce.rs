@@ -117,6 +117,12 @@ fn nan_is_skipped_unless_all_are_nan() -> Result<()> {
     x.set(5000, f32::INFINITY)?;
     x.set(7000, f32::INFINITY)?;
     assert_eq!((x.argmin()?, x.minmax()?), (Some((5000, f32::INFINITY)), Some((f32::INFINITY, f32::INFINITY))));
+    for zeros in [[0.0f32, -0.0], [-0.0, 0.0]] {
+        assert_eq!(
+            upload(&zeros).minmax()?.map(|(least, greatest)| (least.to_bits(), greatest.to_bits())),
+            Some((1 << 31, 0))
+        );
+    }
     assert_eq!(upload(&[0.0f64, -0.0]).argmin()?.map(|(index, zero)| (index, zero.to_bits())), Some((0, 0)));
     Ok(())
 }

@@ -1,11 +1,13 @@
 //! A scan across the whole grid in one pass: each tile learns the combination of all the tiles before it.
 //!
 //! This is decoupled look-back with two levels. Tiles form groups of 32. Every tile publishes its own total. The last
-//! tile of a group publishes the group's total, and then the running total through the group. A tile combines the
-//! nearest running total, the group totals after it, and the totals of the tiles before it in its own group.
+//! tile of a group publishes the group's total, looks back over the groups before, and publishes the running total
+//! through its group. Any other tile needs only the running total before its group, and its neighbours' totals.
 //!
 //! - The chain of waiting advances 32 tiles a step, so it keeps up with memory.
-//! - Groups are folded strictly from left to right and tiles in a fixed tree. Which running total a tile happens to find
+//! - A waiting tile reads only lines of its own group and the one before. Hundreds of tiles polling the same few lines
+//!   would be bound by one slice of the L2 cache.
+//! - Groups are folded strictly from left to right and tiles in a fixed tree. Which running total a group happens to find
 //!   therefore does not change the grouping, and float results are the same on every run.
 //! - A value is published as 64-bit words that each hold 32 bits of it and the launch's epoch. Each word is written once
 //!   and shows by itself that it is fresh, so values of any size need no fence, and nothing is cleared between launches.
@@ -37,10 +39,22 @@ const fn words_of<T>() -> usize {
     if size_of::<T>() == 0 { 1 } else { size_of::<T>().div_ceil(4) }
 }
 
+/// A group has a row of 32 for each word of its tiles' totals, then its own total and the running one, in whole lines.
+const fn group_words<T>() -> usize {
+    (words_of::<T>() * (LANES as usize + 2)).next_multiple_of(16)
+}
+
+/// Where one value's words are.
+#[derive(Clone, Copy)]
+struct Slot {
+    first: *mut u64,
+    stride: usize,
+}
+
 impl Lookback {
     /// The words that so many tiles need.
     pub const fn words<T>(tiles: usize) -> usize {
-        tiles.div_ceil(LANES as usize) * (LANES as usize + 2) * words_of::<T>()
+        tiles.div_ceil(LANES as usize) * group_words::<T>()
     }
 
     /// The shared memory that [`Self::next_tile`] and [`Self::scan`] use, from offset 0.
@@ -99,76 +113,85 @@ impl Lookback {
     #[inline(always)]
     unsafe fn before_tile<T: Copy>(self, tile: u32, total: T, op: &impl Operator<T>) -> Option<T> {
         let (lane, group, place) = (simt::lane(), tile / LANES, tile % LANES);
-        let closes_group = place == LANES - 1 && lane == 0;
-        // After the tiles' slots, each group has two: its total, and the running total through it.
-        let group_slot = |group: u32| simt::blocks().next_multiple_of(LANES) + 2 * group;
+        let words = |group: u32| self.words.wrapping_add(group as usize * group_words::<T>());
+        let tile_slot = |place: u32| Slot { first: words(group).wrapping_add(place as usize), stride: LANES as usize };
+        let group_slot = |group, index| Slot {
+            first: words(group).wrapping_add((LANES as usize + index) * words_of::<T>()),
+            stride: 1,
+        };
+        let (total_slot, running_slot) = (|group| group_slot(group, 0), |group| group_slot(group, 1));
         // SAFETY: all these slots are inside what `words` counts, and each has one writer.
         unsafe {
             if lane == 0 {
-                self.publish(tile, total);
+                self.publish(tile_slot(place), total);
             }
-
-            let mut neighbour = None;
+            // The last lane has no neighbour to wait for. Unless this tile closes its group, it waits for the one before.
+            let is_last = lane == LANES - 1;
+            let (slot, mut seen) = (if is_last { running_slot(group.wrapping_sub(1)) } else { tile_slot(lane) }, None);
+            let waits = lane < place || is_last && group > 0 && place < LANES - 1;
             loop {
-                if lane < place && neighbour.is_none() {
-                    neighbour = self.peek(tile - place + lane);
+                if waits && seen.is_none() {
+                    seen = self.peek(slot);
                 }
-                if simt::ballot(lane < place && neighbour.is_none()) == 0 {
+                if simt::ballot(waits && seen.is_none()) == 0 {
                     break;
                 }
                 simt::pause(self.pause);
             }
-            let in_group = warp::scan(neighbour, op).total;
-            let group_total = if closes_group { Some(op.after(in_group, total)) } else { None };
-            if let Some(group_total) = group_total {
-                self.publish(group_slot(group), group_total);
+            let in_group = warp::scan(seen.filter(|_| !is_last), op).total;
+            if place < LANES - 1 {
+                return op.join(simt::shuffle(seen, Lane::At(LANES - 1)), in_group);
             }
 
+            let group_total = op.after(in_group, total);
+            if lane == 0 {
+                self.publish(total_slot(group), group_total);
+            }
             // Lane `n` looks `n + 1` groups back. Before the first group stands a running total of nothing.
             let (mut seen, mut is_running) = (None, lane == group);
             let nearest = loop {
                 if lane < group.min(WINDOW) && !is_running {
-                    let slot = group_slot(group - 1 - lane);
-                    let (alone, running) = (self.peek(slot), self.peek(slot + 1));
+                    let (alone, running) =
+                        (self.peek(total_slot(group - 1 - lane)), self.peek(running_slot(group - 1 - lane)));
                     (seen, is_running) = (running.or(alone), running.is_some());
                 }
                 let nearest = simt::ballot(is_running).trailing_zeros();
                 if nearest < LANES && nearest <= simt::ballot(seen.is_none()).trailing_zeros() {
                     break nearest;
                 }
-                simt::pause(self.pause);
+                simt::pause(0);
             };
             let (mut before_group, seen) = (None, seen.map_or(MaybeUninit::uninit(), MaybeUninit::new));
             for back in (0..simt::rolled(group.min(nearest + 1))).rev() {
                 before_group = Some(op.after(before_group, simt::shuffle(seen, Lane::At(back)).assume_init()));
             }
-            if let Some(group_total) = group_total {
-                self.publish(group_slot(group) + 1, op.after(before_group, group_total));
+            if lane == 0 {
+                self.publish(running_slot(group), op.after(before_group, group_total));
             }
             op.join(before_group, in_group)
         }
     }
 
     #[inline(always)]
-    unsafe fn publish<T: Copy>(self, slot: u32, value: T) {
+    unsafe fn publish<T: Copy>(self, slot: Slot, value: T) {
         let mut registers = Registers::new();
         // SAFETY: the caller gives a slot inside the words, and one item always fits the registers.
         unsafe {
             registers.set(0, value);
             for word in 0..words_of::<T>() {
                 let tagged = u64::from(self.epoch) << 32 | u64::from(simt::freeze(*registers.words().add(word)));
-                simt::store_relaxed(self.words.add(slot as usize * words_of::<T>() + word), tagged);
+                simt::store_relaxed(slot.first.add(word * slot.stride), tagged);
             }
         }
     }
 
     #[inline(always)]
-    unsafe fn peek<T: Copy>(self, slot: u32) -> Option<T> {
+    unsafe fn peek<T: Copy>(self, slot: Slot) -> Option<T> {
         let (mut registers, mut is_whole) = (Registers::new(), true);
         // SAFETY: as in `publish`. Words of this epoch all come from the slot's one value.
         unsafe {
             for word in 0..words_of::<T>() {
-                let tagged = simt::load_relaxed(self.words.add(slot as usize * words_of::<T>() + word));
+                let tagged = simt::load_relaxed(slot.first.add(word * slot.stride));
                 *registers.words().add(word) = Word::new(tagged as u32);
                 is_whole &= (tagged >> 32) as u32 == self.epoch;
             }

@@ -99,7 +99,7 @@ pub trait Items: Source {
     where
         Self::Item: Element + PartialOrd,
     {
-        Reduce::new(self, op::Min, |least| least)
+        self.min_by_key(|&item| item)
     }
 
     /// The first of the greatest items. NaN is skipped unless all are NaN.
@@ -108,7 +108,7 @@ pub trait Items: Source {
     where
         Self::Item: Element + PartialOrd,
     {
-        Reduce::new(self, op::Max, |greatest| greatest)
+        self.max_by_key(|&item| item)
     }
 
     /// The first of the least items by a comparison.

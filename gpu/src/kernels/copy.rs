@@ -11,12 +11,10 @@ use crate::simt::{self, Registers, Word};
 use crate::slice::{Slice, SliceMut};
 
 /// Threads in a block.
-pub const THREADS: u32 = 256;
-/// Stores per thread.
-pub const ROWS: usize = 2;
+pub const THREADS: u32 = 1024;
 
 /// Copies between two byte slices that do not overlap.
-pub struct Copy<'a> {
+pub struct Copy<'a, const ROWS: usize> {
     /// The bytes to read.
     pub input: Slice<'a, Byte>,
     /// The bytes to write.
@@ -46,7 +44,7 @@ fn shifted(words: [u32; 8], shift: usize) -> [u32; 4] {
     core::array::from_fn(|word| ((by_one[word + 1] << 32 | by_one[word]) >> (shift as u32 % 4 * 8)) as u32)
 }
 
-impl Program for Copy<'_> {
+impl<const ROWS: usize> Program for Copy<'_, ROWS> {
     type Value = ();
     type Items = ();
     type Plan = Plan;
@@ -67,7 +65,7 @@ impl Program for Copy<'_> {
     unsafe fn run<const PHASE: usize>(&self, Plan { head, stores }: Plan) {
         let (input, output, thread) = (self.input.as_ptr(), self.output.as_ptr(), simt::thread() as usize);
         let shift = (input.addr() + head) % 16;
-        let index = |row| (simt::block() as usize * ROWS + row) * THREADS as usize + thread;
+        let index = |row| (simt::block() as usize * ROWS + row) * simt::threads() as usize + thread;
         // SAFETY: the plan keeps every load and store aligned and inside its slice.
         unsafe {
             let loose = if thread < head { thread } else { stores * 16 + thread };

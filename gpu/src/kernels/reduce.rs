@@ -89,8 +89,11 @@ unsafe fn fold_step<S: Source<Item: Copy>, O: Operator<S::Item>>(source: &S, sta
 
 /// A warp folds `lead` positions of a range, then a step at every `hop`, and what is left of the last one. Lane 0 gets
 /// the result.
+///
+/// # Safety
+/// The source has passed its check and has these positions, of which there are at least `lead`.
 #[inline(always)]
-unsafe fn fold<S: Source<Item: Copy>, O: Operator<S::Item>>(
+pub unsafe fn fold<S: Source<Item: Copy>, O: Operator<S::Item>>(
     source: &S,
     Range { mut start, end }: Range<usize>,
     lead: usize,

@@ -4,11 +4,15 @@
 //! each tile takes an equal share of that. The first phase checks the offsets and finds where the tiles start. In the
 //! second, a block marks its offsets in a bitmap and stages its items; each thread works through its run a piece at a
 //! time, from mark to mark; and the look-back carries in the segment that is still open.
+//!
+//! A reduction of segments that are long on average has a faster second phase, which stages nothing. Each warp takes a
+//! share, in which an offset weighs as much as many items, and folds it piece by piece as a plain reduction would.
 
 use core::ops::Range;
 
 use super::To;
 use super::offsets::{self, Indices};
+use super::reduce;
 use super::scan::{ByHeads, Rule, Whole};
 use crate::collective::lookback::Lookback;
 use crate::collective::stage::{Stage, Tiling};
@@ -17,7 +21,7 @@ use crate::fault::Misuse;
 use crate::op::Operator;
 use crate::program::{Bounds, Program};
 use crate::search::partition_point;
-use crate::simt::{self, Shared};
+use crate::simt::{self, Lane, Shared};
 use crate::slice::SliceMut;
 use crate::source::{self, Dense, Lookup};
 
@@ -46,8 +50,14 @@ pub struct Plan<T> {
     pub lookback: Lookback,
     /// Cuts the merged sequence. Blocks of the first phase may be of any size.
     pub tiling: Tiling,
-    /// The offsets and items that a tile takes: [`share`].
-    pub share: u32,
+    /// The steps of the merge that a tile takes: at most [`share`], unless the segments are long.
+    pub share: usize,
+    /// The steps that an offset counts as.
+    pub weight: u32,
+    /// A tile starts at a multiple of this power of two where it can.
+    pub alignment: u32,
+    /// The number of tiles.
+    pub tiles: usize,
     /// One more than there are tiles.
     pub corners: *mut Corner,
     /// Room for all the results.
@@ -57,15 +67,22 @@ pub struct Plan<T> {
 /// The corner that so many steps of the merge lead to.
 ///
 /// # Safety
-/// The offsets have passed their check, and there are at least that many offsets and items together.
+/// The offsets have passed their check.
 #[inline(always)]
-pub unsafe fn corner(offsets: &Indices, len: usize, steps: usize) -> Corner {
+pub unsafe fn corner(offsets: &Indices, len: usize, steps: usize, weight: usize) -> Corner {
     // SAFETY: the search keeps below the count.
-    let taken = partition_point(
-        steps.saturating_sub(len)..steps.min(offsets.count()),
-        |at| unsafe { offsets.get(at) } < steps - at,
-    );
-    [taken, steps - taken]
+    let offset = |at| if at < offsets.count() { unsafe { offsets.get(at) } } else { len };
+    let taken = partition_point(0..offsets.count(), |at| offset(at).saturating_add((at + 1) * weight) <= steps);
+    [taken, (steps - taken * weight).min(offset(taken))]
+}
+
+/// Whether a stretch has an offset, and its items after the last one, if any.
+pub type Open<T> = (bool, Option<T>);
+
+/// Joins two stretches.
+#[inline(always)]
+pub fn follow<T>(op: &impl Operator<T>) -> impl Operator<Open<T>> {
+    |left: Open<T>, right: Open<T>| if right.0 { right } else { (left.0, op.join(left.1, right.1)) }
 }
 
 /// A tile's share, which leaves it room to start at an aligned item.
@@ -132,10 +149,10 @@ impl<S: Dense<Item = T>, T: Element, O: Operator<T> + Copy, const REDUCES: bool>
         let (tile, threads) = (simt::grid_thread(), simt::blocks() as usize * simt::threads() as usize);
         // SAFETY: each position is below the count, and the caller has a thread for each corner.
         unsafe {
-            if tile * (plan.share as usize) < len + count + plan.share as usize {
-                let [taken, item] = corner(offsets, len, (tile * plan.share as usize).min(len + count));
+            if tile <= plan.tiles {
+                let [taken, item] = corner(offsets, len, tile * plan.share, plan.weight as usize);
                 let floor = taken.checked_sub(1).map_or(0, |last| offsets.get(last));
-                let aligned = if item == len { item } else { item - item % Stage::<T>::GROUP as usize };
+                let aligned = if item == len { item } else { item & !(plan.alignment as usize - 1) };
                 simt::store(plan.corners.add(tile), [taken, aligned.max(floor)]);
             }
             let mut position = tile;
@@ -146,13 +163,50 @@ impl<S: Dense<Item = T>, T: Element, O: Operator<T> + Copy, const REDUCES: bool>
         }
     }
 
+    /// The second phase for long segments, in which each warp has a tile.
+    #[inline(always)]
+    unsafe fn fold_pieces(&self, plan: Plan<T>) {
+        let Self { source, offsets, rule } = self;
+        // SAFETY: the first phase found the offsets in order, so the pieces are inside the source, and each segment is
+        // closed by one tile.
+        unsafe {
+            let finish = |cut: usize, total| {
+                if cut > 0 && simt::lane() == 0 {
+                    simt::store(plan.output.add(cut - 1), rule.join(rule.initial, total).unwrap_unchecked());
+                }
+            };
+            let block = plan.lookback.next_tile();
+            let tile = (block * simt::warps() + simt::warp()) as usize;
+            let [[first, mut start], [last, end]] = simt::load(plan.corners.add(tile).cast::<[Corner; 2]>());
+            let (mut cut, mut lead) = (first, None);
+            let open = loop {
+                let stop = if cut < last { offsets.get(cut) } else { end };
+                let unaligned = (start.wrapping_neg() % S::WIDTH).min(stop - start);
+                let total = simt::shuffle(
+                    reduce::fold(source, start..stop, unaligned, reduce::step::<S>(), &rule.op),
+                    Lane::At(0),
+                );
+                match cut {
+                    _ if cut == last => break total,
+                    _ if cut == first => lead = total,
+                    _ => finish(cut, total),
+                }
+                (cut, start) = (cut + 1, stop);
+            };
+            let carry = plan.lookback.scan_warps(block, Some((first < last, open)), &follow(rule));
+            if first < last {
+                finish(first, rule.join(carry.and_then(|carry| carry.1), lead));
+            }
+        }
+    }
+
     /// The second phase.
     #[inline(always)]
     unsafe fn work(&self, plan: Plan<T>) {
         let (Self { source, offsets, rule }, thread, threads) = (self, simt::thread(), simt::threads());
         let (marks, tile_len) = (Marks(Shared::at(marks_offset::<T>())), plan.tiling.run * threads);
         let (items, carry_in) = (Shared::at(header_bytes::<T>(tile_len)), Shared::at(carry_in_offset::<T>()));
-        let follow = |left: Carry<T>, right: Carry<T>| ByHeads(*rule).join(left, right);
+        let carry_on = |left: Carry<T>, right: Carry<T>| ByHeads(*rule).join(left, right);
         // SAFETY: the first phase found the offsets in order, so each corner is a point of the merge, and a tile has at
         // most `tile_len` items. Barriers stand between clearing, setting and reading the marks, and between the lanes'
         // writes to the stage and other threads' reads.
@@ -162,7 +216,7 @@ impl<S: Dense<Item = T>, T: Element, O: Operator<T> + Copy, const REDUCES: bool>
                 simt::load(plan.corners.add((simt::block() + plan.tiling.ahead).min(simt::blocks()) as usize));
             let tile = plan.lookback.next_tile();
             let [[first, start], [last, end]] = simt::load(plan.corners.add(tile as usize).cast::<[Corner; 2]>());
-            source::prefetch(source, ahead, plan.share);
+            source::prefetch(source, ahead, plan.share as u32);
             let stage = Stage::new(items, (end - start) as u32, plan.tiling.run);
             stage.load(source, start);
             let mut position = first.saturating_sub(1) + thread as usize;
@@ -186,7 +240,7 @@ impl<S: Dense<Item = T>, T: Element, O: Operator<T> + Copy, const REDUCES: bool>
                     (own, lead_end) = (Some((is_head, total)), if is_head { lead_end } else { Some(piece.end - 1) });
                 }
             });
-            let carry = plan.lookback.scan(tile, Some(own), &follow).flatten();
+            let carry = plan.lookback.scan(tile, Some(own), &carry_on).flatten();
             let open = carry.map(|carry| carry.1);
 
             if !REDUCES {
@@ -223,10 +277,15 @@ impl<S: Dense<Item = T>, T: Element, O: Operator<T> + Copy, const REDUCES: bool>
     type Value = ();
     type Items = (T,);
     type Plan = Plan<T>;
-    const PHASES: &'static [Bounds] = &[
-        Bounds { threads: Tiling::THREADS, blocks: 1 },
-        Bounds { threads: Tiling::THREADS, blocks: if size_of::<T>() <= 4 { 3 } else { 1 } },
-    ];
+    const PHASES: &'static [Bounds] = const {
+        &[
+            Bounds { threads: Tiling::THREADS, blocks: 1 },
+            Bounds { threads: Tiling::THREADS, blocks: if size_of::<T>() <= 4 { 3 } else { 1 } },
+            Bounds { threads: Tiling::THREADS, blocks: if size_of::<T>() <= 8 { 3 } else { 1 } },
+        ]
+    }
+    .split_at(2 + REDUCES as usize)
+    .0;
     const LAYOUT: Fingerprint = T::LAYOUT.field::<Carry<T>>(Stage::<T>::GROUP as usize);
 
     #[inline(always)]
@@ -244,6 +303,14 @@ impl<S: Dense<Item = T>, T: Element, O: Operator<T> + Copy, const REDUCES: bool>
     #[inline(always)]
     unsafe fn run<const PHASE: usize>(&self, plan: Plan<T>) {
         // SAFETY: passed on to the caller.
-        unsafe { if const { PHASE == 0 } { self.find_corners(plan) } else { self.work(plan) } }
+        unsafe {
+            if const { PHASE == 0 } {
+                self.find_corners(plan)
+            } else if const { PHASE == 1 } {
+                self.work(plan)
+            } else {
+                self.fold_pieces(plan)
+            }
+        }
     }
 }

@@ -26,10 +26,20 @@ pub fn sum_as<T: Number, Wide: Number>(items: Slice<T>) -> impl Collection<Wide>
     items.map(Wide::convert).sum()
 }
 
+struct MinMax;
+
+impl<T: Number> Operator<(T, T)> for MinMax {
+    const COMMUTES: bool = true;
+
+    #[inline(always)]
+    fn apply(&self, left: (T, T), right: (T, T)) -> (T, T) {
+        (left.0.least(right.0), left.1.greatest(right.1))
+    }
+}
+
 #[pipeline(shipped = "reduce", T = [u8, u16, u32, u64, usize, i8, i16, i32, i64, isize, f32, f64])]
 pub fn minmax<T: Number>(items: Slice<T>) -> impl Collection<(T, T)> {
-    let op = |left: (T, T), right: (T, T)| (Min.apply(left.0, right.0), Max.apply(left.1, right.1));
-    Reduce::new(items.map(|item| (item, item)), op, |both| both.unwrap_or((T::ZERO, T::ZERO)))
+    Reduce::new(items.map(|item| (item, item)), MinMax, |both| both.unwrap_or((T::ZERO, T::ZERO)))
 }
 
 /// Keeps the first least or greatest `(index, item)`.

@@ -1,22 +1,23 @@
 //! The host half of `kernels::copy`.
 
-use devvec_gpu::kernels::copy::{Copy, Plan, ROWS, THREADS};
+use devvec_gpu::kernels::copy::{Copy, Plan};
 
 use crate::Device;
 use crate::backend::{Grid, cpu};
 use crate::call::{Execute, Gpu};
 use crate::error::Outcome;
 
-impl Execute for Copy<'_> {
+impl<const ROWS: usize> Execute for Copy<'_, ROWS> {
     unsafe fn on_gpu(&self, gpu: &mut Gpu) -> Outcome<()> {
         let (from, to, len) = (self.input.as_ptr().addr(), self.output.as_ptr().addr(), self.input.len());
         // Stores start on a cache line. A shifted load reaches up to 15 bytes further either way.
         let margin = if from % 16 == to % 16 { 0 } else { 16 };
         let head = (margin + (to + margin).wrapping_neg() % 128).min(len);
         let stores = (len - head).saturating_sub(margin) / 16;
-        let blocks = stores.div_ceil(ROWS * THREADS as usize).max(1);
+        let threads = super::tune("COPY_THREADS", 256) as u32;
+        let blocks = stores.div_ceil(ROWS * threads as usize).max(1);
         // SAFETY: the grid covers every store, and the margins keep the loads inside the input.
-        unsafe { gpu.launch(0, Grid { blocks, threads: THREADS, shared: 0 }, Plan { head, stores }) }
+        unsafe { gpu.launch(0, Grid { blocks, threads, shared: 0 }, Plan { head, stores }) }
     }
 
     unsafe fn on_cpu(&self, _: &Device) -> Outcome<()> {

@@ -3,24 +3,25 @@
 use devvec_gpu::kernels::fill::{Fill, INLINE_BYTES, Pattern, Plan, THREADS};
 use devvec_gpu::simt::piece_bytes;
 
-use super::tune;
 use crate::Device;
 use crate::backend::{Grid, cpu};
 use crate::call::{Execute, Gpu};
 use crate::error::Outcome;
+
+/// Stores per thread. A pattern that threads must put together byte by byte takes four times as many to pay for that.
+const ROWS: usize = 2;
 
 /// On the CPU, copies come from a run of about this many bytes, which stays in the first cache.
 const RUN_BYTES: usize = 8 << 10;
 
 impl Execute for Fill<'_> {
     unsafe fn on_gpu(&self, gpu: &mut Gpu) -> Outcome<()> {
+        let size = self.pattern.size;
         let head = (self.output.as_ptr().addr().wrapping_neg() % 128).min(self.output.len());
-        let (period, full_blocks) = (
-            self.pattern.size / piece_bytes(self.pattern.size),
-            ((self.output.len() - head) / 16).div_ceil(THREADS as usize),
-        );
-        let rows = (full_blocks / (8 * gpu.multiprocessors()))
-            .clamp(1, if period == 1 { tune("FILL_ONE", 2) } else { tune("FILL_ROWS", 4) });
+        let (period, full_blocks) =
+            (size / piece_bytes(size), ((self.output.len() - head) / 16).div_ceil(THREADS as usize));
+        let rows =
+            (full_blocks / (8 * gpu.multiprocessors())).clamp(1, if size.is_multiple_of(16) { ROWS } else { 4 * ROWS });
         let blocks = (full_blocks.div_ceil(period * rows) * period).min(full_blocks).max(1);
         let plan = Plan { head: head as u32, period: period as u32, rows: rows as u32 };
         // SAFETY: the grid covers every store.

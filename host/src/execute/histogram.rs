@@ -6,7 +6,6 @@ use devvec_gpu::kernels::histogram::{Histogram, Plan, THREADS};
 use devvec_gpu::simt::LANES;
 use devvec_gpu::source::Source;
 
-use super::tune;
 use crate::Device;
 use crate::backend::{Grid, cpu};
 use crate::call::{Gpu, Output, Produce};
@@ -29,11 +28,10 @@ impl<S: Source<Item = usize>, F: Fn(usize) -> usize + Sync> Produce for Histogra
         if len == 0 {
             return Ok(());
         }
-        let (fits, threads) =
-            (self.slots <= Grid::MAX_SHARED as usize / 4, THREADS.min(tune("HISTOGRAM_THREADS", 1024) as u32));
+        let (fits, threads) = (self.slots <= Grid::MAX_SHARED as usize / 4, THREADS);
         let copies = 1 << (COPIES_BYTES / 4 / self.slots).clamp(1, LANES as usize).ilog2();
         let tiles = len.div_ceil(Self::STEP * threads as usize);
-        let blocks = tiles.min(gpu.multiprocessors() * tune("HISTOGRAM_BLOCKS", 1)).max(len.div_ceil(1 << 31));
+        let blocks = tiles.min(gpu.multiprocessors()).max(len.div_ceil(1 << 31));
         let shared = if fits { self.slots as u32 * copies * 4 } else { 0 };
         // SAFETY: the bins are zeros, any grid covers the source, and the first phase has room for its copies.
         unsafe { gpu.launch(usize::from(!fits), Grid { blocks, threads, shared }, Plan { counts, copies }) }

@@ -42,11 +42,10 @@ impl<S: Source<Item: Element>, O: Operator<S::Item>, R: Element, F: Fn(Option<S:
         }
         let ((partials, room), warps, lead) =
             (gpu.small_scratch(), (THREADS / LANES) as usize, source::lead(&self.source));
-        let (step, most_blocks) = (reduce::step::<S>(), room.min(gpu.multiprocessors() * tune("REDUCE_BLOCKS", 8)));
+        let (step, most_blocks) = (reduce::step::<S>(), room.min(gpu.multiprocessors() * tune("REDUCE_BLOCKS", 4)));
         let share = (len - lead).div_ceil(most_blocks * warps).max(1).next_multiple_of(step);
         let blocks = (len - lead).div_ceil(share * warps).max(1);
-        let (span, hop) =
-            if O::COMMUTES && tune("REDUCE_TURNS", 1) == 1 { (step, step * warps * blocks) } else { (share, step) };
+        let (span, hop) = if O::COMMUTES { (step, step * warps * blocks) } else { (share, step) };
         let grid = Grid { blocks, threads: THREADS, shared: reduce::shared_bytes::<S::Item>() };
         let to = if is_on_host { gpu.mailbox() } else { result };
         // SAFETY: the spans cover the source, there is a partial for each block, and the kernel writes the result.

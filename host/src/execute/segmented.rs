@@ -2,19 +2,25 @@
 
 use std::ops::Range;
 
-use devvec_gpu::collective::stage::Tiling;
+use devvec_gpu::collective::lookback::Lookback;
+use devvec_gpu::collective::stage::{Stage, Tiling};
 use devvec_gpu::kernels::offsets;
-use devvec_gpu::kernels::segmented::{self, Carry, Corner, Plan, Segmented};
+use devvec_gpu::kernels::reduce::step as reduce_step;
+use devvec_gpu::kernels::segmented::{self, Carry, Corner, Open, Plan, Segmented};
 use devvec_gpu::op::Operator;
+use devvec_gpu::simt::LANES;
 use devvec_gpu::source::{Dense, Lookup};
 
-use super::{reduce, scan, tiles};
+use super::{reduce, scan, tiles, tune};
 use crate::backend::Grid;
 use crate::backend::cpu::{self, Address};
 use crate::buffer::Buffer;
 use crate::call::{Gpu, Output, Produce};
 use crate::error::Outcome;
 use crate::{Device, Element};
+
+/// Closing a segment costs a warp about as much as so many steps of a reduction. Segments are long from there on.
+const LONG_STEPS: usize = 4;
 
 /// The most offsets that a thread of the first phase checks.
 const CHECKED_PER_THREAD: usize = 8;
@@ -25,18 +31,30 @@ impl<S: Dense<Item = T>, T: Element, O: Operator<T> + Copy, const REDUCES: bool>
     unsafe fn produce_on_gpu(&self, gpu: &mut Gpu, outputs: &mut [Output]) -> Outcome<()> {
         let (len, count) = (self.source.positions(), self.offsets.count());
         let output = outputs[0].reserve::<T>(if REDUCES { count - 1 } else { len })?;
-        let (tiling, Grid { threads, shared, .. }) = tiles::staged::<S>(gpu, len + count);
-        let share = segmented::share::<T>(tiling.run * threads);
-        let (blocks, shared) =
-            ((len + count).div_ceil(share as usize), shared + segmented::header_bytes::<T>(tiling.run * threads));
-        let corners = Buffer::new::<Corner>(gpu.device(), blocks + 1)?;
-        let plan =
-            Plan { lookback: gpu.lookback::<Carry<T>>(blocks)?, tiling, share, corners: corners.start(), output };
-        let searches = (blocks + 1).max(count / CHECKED_PER_THREAD).div_ceil(Tiling::THREADS as usize);
-        // SAFETY: the first phase has a thread for each corner, and the second a block for each tile.
+        let (tiling, mut grid) = tiles::staged::<S>(gpu, len + count);
+        let (is_long, step) = (REDUCES && len / count >= LONG_STEPS * reduce_step::<S>(), reduce_step::<S>());
+        let (weight, alignment, share, tiles, lookback);
+        if is_long {
+            let (warps, steps) = ((Tiling::THREADS / LANES) as usize, len + count * LONG_STEPS * step);
+            let blocks = steps.div_ceil(LONG_STEPS * step * warps).min(gpu.multiprocessors() * tune("LONG_BLOCKS", 3));
+            grid =
+                Grid { blocks, threads: Tiling::THREADS, shared: Lookback::shared_bytes::<Open<T>>(Tiling::THREADS) };
+            (weight, alignment, tiles) = ((LONG_STEPS * step) as u32, step as u32, blocks * warps);
+            (share, lookback) = (steps.div_ceil(tiles), gpu.lookback::<Open<T>>(blocks)?);
+        } else {
+            let tile_len = tiling.run * grid.threads;
+            (weight, alignment, share) = (1, Stage::<T>::GROUP, segmented::share::<T>(tile_len) as usize);
+            tiles = (len + count).div_ceil(share);
+            grid = Grid { blocks: tiles, shared: grid.shared + segmented::header_bytes::<T>(tile_len), ..grid };
+            lookback = gpu.lookback::<Carry<T>>(tiles)?;
+        }
+        let corners = Buffer::new::<Corner>(gpu.device(), tiles + 1)?;
+        let plan = Plan { lookback, tiling, share, weight, alignment, tiles, corners: corners.start(), output };
+        let searches = (tiles + 1).max(count / CHECKED_PER_THREAD).div_ceil(Tiling::THREADS as usize);
+        // SAFETY: the first phase has a thread for each corner, and the second a block or a warp for each tile.
         unsafe {
             gpu.launch(0, Grid { blocks: searches, threads: Tiling::THREADS, shared: 0 }, plan)?;
-            gpu.launch(1, Grid { blocks, threads, shared }, plan)
+            gpu.launch(1 + usize::from(is_long), grid, plan)
         }
     }
 
@@ -49,7 +67,7 @@ impl<S: Dense<Item = T>, T: Element, O: Operator<T> + Copy, const REDUCES: bool>
             cpu::each_chunk(count, &|_, chunk| chunk.for_each(|position| offsets::check(offsets, position, len)))?;
             let ranges = |chunk: Range<usize>| {
                 let [[first, start], [last, end]] =
-                    [chunk.start, chunk.end].map(|steps| segmented::corner(offsets, len, steps));
+                    [chunk.start, chunk.end].map(|steps| segmented::corner(offsets, len, steps, 1));
                 (first..last, start..end)
             };
             let mut carries = cpu::map_chunks(len + count, |chunk| {
@@ -57,10 +75,7 @@ impl<S: Dense<Item = T>, T: Element, O: Operator<T> + Copy, const REDUCES: bool>
                 let open = cuts.clone().next_back().map_or(items.start, |cut| offsets.get(cut))..items.end;
                 Some((!cuts.is_empty(), reduce::fold(source, open, rule)))
             })?;
-            let follow = |left: (bool, Option<T>), right: (bool, Option<T>)| {
-                if right.0 { right } else { (left.0, rule.join(left.1, right.1)) }
-            };
-            scan::carry_forward(&mut carries, None, &follow);
+            scan::carry_forward(&mut carries, None, &segmented::follow(rule));
             cpu::each_chunk(len + count, &|number, chunk| {
                 let (cuts, Range { mut start, end }) = ranges(chunk);
                 let mut before = rule.join(rule.initial, carries[number].and_then(|carry| carry.1));

@@ -14,7 +14,7 @@ use crate::call::Gpu;
 /// keeps memory busy meanwhile, and makes those loads hit the cache. The distance must stay well inside the L2 cache,
 /// whose size goes with the number of multiprocessors.
 pub fn ahead(gpu: &Gpu, tile_bytes: usize) -> u32 {
-    (gpu.multiprocessors() * (tune("AHEAD_KB", 48) << 10) / tile_bytes.max(1024)) as u32
+    (gpu.multiprocessors() * (tune("AHEAD_KB", 16) << 10) / tile_bytes.max(1024)) as u32
 }
 
 /// Cuts `len` positions into staged tiles. The grid's shared memory is that of the items alone.

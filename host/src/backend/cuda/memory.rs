@@ -7,8 +7,13 @@ use cudarc::driver::sys::{self, CUmemPool_attribute, CUresult};
 
 use super::driver::call;
 use super::{Cuda, LANDING_BYTES};
-use crate::backend::{MAILBOX, Memory};
+use crate::backend::{MAILBOX, Memory, lock};
 use crate::{Error, Result};
+
+/// So many freed blocks of up to so many bytes are kept to be used again without the driver, which would add a
+/// microsecond or two to each result that is left on the device. The stream orders their next use after their last.
+const CRUMBS: usize = 16;
+const CRUMB_BYTES: usize = 16;
 
 impl Cuda {
     /// The driver's default pool would give its memory back at every synchronization.
@@ -22,6 +27,25 @@ impl Cuda {
             call!(self.context, cuMemPoolCreate(&mut self.pool, properties.as_ptr()))?;
         }
         self.keep_at_most(usize::MAX)
+    }
+
+    /// # Safety
+    /// The address is that of a whole allocation, which nothing will use again.
+    unsafe fn release(&self, address: NonNull<u8>) {
+        let (Ok(_current), address) = (self.context.enter(), address.addr().get() as u64) else { return };
+        // SAFETY: the context is current, and either way the memory lasts until the work queued on it is done. A sticky
+        // error is remembered for the next call.
+        _ = unsafe {
+            match self.pool.is_null() {
+                true => self.synchronize().and_then(|()| call!(self.context, cuMemFree_v2(address))),
+                false => call!(self.context, cuMemFreeAsync(address, self.stream)),
+            }
+        };
+    }
+
+    pub(super) fn release_crumbs(&self) {
+        // SAFETY: each was given to `free`.
+        lock(&self.crumbs).drain(..).for_each(|(address, _)| unsafe { self.release(address) });
     }
 
     /// `None` if there is too little memory.
@@ -44,6 +68,12 @@ impl Cuda {
 impl Memory for Cuda {
     fn allocate(&self, bytes: usize) -> Result<NonNull<u8>> {
         let _current = self.context.enter()?;
+        if bytes <= CRUMB_BYTES
+            && let mut crumbs = lock(&self.crumbs)
+            && let Some(index) = crumbs.iter().position(|crumb| crumb.1 == bytes)
+        {
+            return Ok(crumbs.swap_remove(index).0);
+        }
         if bytes <= self.info.total_memory {
             if let Some(address) = self.try_allocate(bytes)? {
                 return Ok(address);
@@ -56,16 +86,15 @@ impl Memory for Cuda {
         Err(Error::OutOfMemory { requested: bytes, free: self.free_bytes()? })
     }
 
-    unsafe fn free(&self, address: NonNull<u8>, _: usize) {
-        let (Ok(_current), address) = (self.context.enter(), address.addr().get() as u64) else { return };
-        // SAFETY: the context is current, and either way the memory lasts until the work queued on it is done. A sticky
-        // error is remembered for the next call.
-        _ = unsafe {
-            match self.pool.is_null() {
-                true => self.synchronize().and_then(|()| call!(self.context, cuMemFree_v2(address))),
-                false => call!(self.context, cuMemFreeAsync(address, self.stream)),
-            }
-        };
+    unsafe fn free(&self, address: NonNull<u8>, bytes: usize) {
+        if bytes <= CRUMB_BYTES
+            && let mut crumbs = lock(&self.crumbs)
+            && crumbs.len() < CRUMBS
+        {
+            return crumbs.push((address, bytes));
+        }
+        // SAFETY: passed on to the caller.
+        unsafe { self.release(address) }
     }
 
     unsafe fn upload(&self, from: *const u8, to: *mut u8, bytes: usize) -> Result<()> {
@@ -139,6 +168,7 @@ impl Memory for Cuda {
 
     fn trim(&self) -> Result<()> {
         let _current = self.context.enter()?;
+        self.release_crumbs();
         self.synchronize()?;
         if !self.pool.is_null() {
             // SAFETY: the context is current, and trimming releases only what is free.

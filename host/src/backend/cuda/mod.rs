@@ -29,6 +29,8 @@ pub struct Cuda {
     stream: CUstream,
     /// Null where the GPU has no pools.
     pool: CUmemoryPool,
+    /// Freed blocks of a few bytes, by address and size.
+    crumbs: Mutex<Vec<(std::ptr::NonNull<u8>, usize)>>,
     /// Followed by the [`LANDING_BYTES`].
     mailbox: *mut u8,
     /// Held while a download uses those.
@@ -65,6 +67,7 @@ impl Cuda {
             context: Arc::new(Context::retain(gpu)?),
             stream: ptr::null_mut(),
             pool: ptr::null_mut(),
+            crumbs: Mutex::default(),
             mailbox: ptr::null_mut(),
             landing: Mutex::default(),
             modules: Mutex::default(),
@@ -96,6 +99,7 @@ impl Cuda {
 impl Drop for Cuda {
     fn drop(&mut self) {
         let Ok(_current) = self.context.enter() else { return };
+        self.release_crumbs();
         // SAFETY: the context is current, nothing else has these handles, and the stream is drained first. A failure
         // here has no one to go to.
         unsafe {
