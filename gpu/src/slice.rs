@@ -141,7 +141,7 @@ unsafe impl<T: Element> Source for Slice<'_, T> {
             if fits && Registers::is_aligned(self.start.wrapping_add(batch.first), width) {
                 batch.each_row(|row| items.load(row.slot, width, self.start.add(row.position)));
             } else if fits {
-                batch.each(|spot| items.set(spot.slot, self.dense_at(spot.position)));
+                simt::aside(|| batch.each(|spot| items.set(spot.slot, self.dense_at(spot.position))));
                 items.settle(batch.shape.slots());
             }
         }

@@ -21,6 +21,10 @@ const FLAGS: &[&str] = &[
     "-Ctarget-feature=+ptx70",
     // Jump threading can copy a barrier into both arms of a branch, which deadlocks (rust-lang/rust#137086).
     "-Zmir-enable-passes=-JumpThreading",
+    // LLVM does the same to a call of one of our wrappers before it is inlined, since rustc marks only the intrinsic inside
+    // as convergent. The warp then runs the two copies apart, with every shuffle on a slow path.
+    "-Cllvm-args=-simplifycfg-max-small-block-size=0",
+    "-Cllvm-args=-callsite-splitting-duplication-threshold=0",
     // A register tile whose loops are not fully unrolled goes to local memory and loses its vector loads.
     "-Cllvm-args=-unroll-threshold=4000",
     // The back end has no library calls, and aborts on a cast from a 128-bit integer to a float unless it is

@@ -1,12 +1,12 @@
 //! A scan across the whole grid in one pass: each tile learns the combination of all the tiles before it.
 //!
 //! This is decoupled look-back with two levels. Tiles form groups of 32. Every tile publishes its own total. The last
-//! tile of a group publishes the group's total, looks back over the groups before, and publishes the running total
-//! through its group. Any other tile needs only the running total before its group, and its neighbours' totals.
+//! tile of a group publishes the group's total, and then the running total through the group. A tile combines the
+//! nearest running total, the group totals after it, and the totals of the tiles before it in its own group.
 //!
 //! - The chain of waiting advances 32 tiles a step, so it keeps up with memory.
-//! - A waiting tile reads only lines of its own group and the one before. Hundreds of tiles polling the same few lines
-//!   would be bound by one slice of the L2 cache.
+//! - Each group has cache lines of its own, and only its last tile looks far back. Hundreds of tiles polling the same few
+//!   lines would be bound by one slice of the L2 cache.
 //! - Groups are folded strictly from left to right and tiles in a fixed tree. Which running total a group happens to find
 //!   therefore does not change the grouping, and float results are the same on every run.
 //! - A value is published as 64-bit words that each hold 32 bits of it and the launch's epoch. Each word is written once
@@ -33,6 +33,8 @@ pub struct Lookback {
     pub epoch: u32,
     /// How long to sleep between two looks.
     pub pause: u32,
+    /// TEMPORARY
+    pub window: u32,
 }
 
 const fn words_of<T>() -> usize {
@@ -125,32 +127,27 @@ impl Lookback {
             if lane == 0 {
                 self.publish(tile_slot(place), total);
             }
-            // The last lane has no neighbour to wait for. Unless this tile closes its group, it waits for the one before.
-            let is_last = lane == LANES - 1;
-            let (slot, mut seen) = (if is_last { running_slot(group.wrapping_sub(1)) } else { tile_slot(lane) }, None);
-            let waits = lane < place || is_last && group > 0 && place < LANES - 1;
+            let mut neighbour = None;
             loop {
-                if waits && seen.is_none() {
-                    seen = self.peek(slot);
+                if lane < place && neighbour.is_none() {
+                    neighbour = self.peek(tile_slot(lane));
                 }
-                if simt::ballot(waits && seen.is_none()) == 0 {
+                if simt::ballot(lane < place && neighbour.is_none()) == 0 {
                     break;
                 }
                 simt::pause(self.pause);
             }
-            let in_group = warp::scan(seen.filter(|_| !is_last), op).total;
-            if place < LANES - 1 {
-                return op.join(simt::shuffle(seen, Lane::At(LANES - 1)), in_group);
-            }
-
-            let group_total = op.after(in_group, total);
-            if lane == 0 {
+            let (in_group, closes_group) = (warp::scan(neighbour, op).total, place == LANES - 1);
+            let group_total = (closes_group && lane == 0).then(|| op.after(in_group, total));
+            if let Some(group_total) = group_total {
                 self.publish(total_slot(group), group_total);
             }
+
+            let window = group.min(if closes_group { WINDOW } else { self.window });
             // Lane `n` looks `n + 1` groups back. Before the first group stands a running total of nothing.
             let (mut seen, mut is_running) = (None, lane == group);
             let nearest = loop {
-                if lane < group.min(WINDOW) && !is_running {
+                if lane < window && !is_running {
                     let (alone, running) =
                         (self.peek(total_slot(group - 1 - lane)), self.peek(running_slot(group - 1 - lane)));
                     (seen, is_running) = (running.or(alone), running.is_some());
@@ -159,13 +156,13 @@ impl Lookback {
                 if nearest < LANES && nearest <= simt::ballot(seen.is_none()).trailing_zeros() {
                     break nearest;
                 }
-                simt::pause(0);
+                simt::pause(self.pause);
             };
             let (mut before_group, seen) = (None, seen.map_or(MaybeUninit::uninit(), MaybeUninit::new));
             for back in (0..simt::rolled(group.min(nearest + 1))).rev() {
                 before_group = Some(op.after(before_group, simt::shuffle(seen, Lane::At(back)).assume_init()));
             }
-            if lane == 0 {
+            if let Some(group_total) = group_total {
                 self.publish(running_slot(group), op.after(before_group, group_total));
             }
             op.join(before_group, in_group)

@@ -11,17 +11,17 @@ use crate::simt::{self, Registers, Word};
 use crate::slice::{Slice, SliceMut};
 
 /// Threads in a block.
-pub const THREADS: u32 = 1024;
+pub const THREADS: u32 = 256;
 
 /// Copies between two byte slices that do not overlap.
-pub struct Copy<'a, const ROWS: usize> {
+pub struct Copy<'a> {
     /// The bytes to read.
     pub input: Slice<'a, Byte>,
     /// The bytes to write.
     pub output: SliceMut<'a, Byte>,
 }
 
-/// The launch plan. It leaves fewer than [`THREADS`] bytes loose, at the two ends.
+/// The launch plan. A thread makes one aligned store.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Plan {
@@ -44,7 +44,7 @@ fn shifted(words: [u32; 8], shift: usize) -> [u32; 4] {
     core::array::from_fn(|word| ((by_one[word + 1] << 32 | by_one[word]) >> (shift as u32 % 4 * 8)) as u32)
 }
 
-impl<const ROWS: usize> Program for Copy<'_, ROWS> {
+impl Program for Copy<'_> {
     type Value = ();
     type Items = ();
     type Plan = Plan;
@@ -63,32 +63,25 @@ impl<const ROWS: usize> Program for Copy<'_, ROWS> {
 
     #[inline(always)]
     unsafe fn run<const PHASE: usize>(&self, Plan { head, stores }: Plan) {
-        let (input, output, thread) = (self.input.as_ptr(), self.output.as_ptr(), simt::thread() as usize);
+        let (input, output) = (self.input.as_ptr(), self.output.as_ptr());
         let shift = (input.addr() + head) % 16;
-        let index = |row| (simt::block() as usize * ROWS + row) * simt::threads() as usize + thread;
+        let index = simt::grid_thread();
         // SAFETY: the plan keeps every load and store aligned and inside its slice.
         unsafe {
-            let loose = if thread < head { thread } else { stores * 16 + thread };
-            if simt::block() == 0 && loose < self.input.len() {
+            if index < stores {
+                let (from, mut words) = (input.add(head + index * 16 - shift).cast::<Word>(), Registers::new());
+                words.load(0, 4, from);
+                if shift != 0 {
+                    words.load(4, 4, from.add(4));
+                }
+                let mut piece = Registers::new();
+                piece.set(0, shifted(core::array::from_fn(|word| simt::freeze(words.get(word))), shift));
+                piece.store(0, 1, output.add(head + index * 16).cast());
+            }
+            // The first threads also copy the bytes before the first aligned store and after the last.
+            if index < self.input.len() - stores * 16 {
+                let loose = if index < head { index } else { stores * 16 + index };
                 simt::store(output.add(loose), simt::load(input.add(loose)));
-            }
-
-            let mut words = Registers::<Word>::new();
-            for row in 0..ROWS {
-                if index(row) < stores {
-                    let from = input.add(head + index(row) * 16 - shift).cast::<Word>();
-                    words.load(row * 8, 4, from);
-                    if shift != 0 {
-                        words.load(row * 8 + 4, 4, from.add(4));
-                    }
-                }
-            }
-            for row in 0..ROWS {
-                if index(row) < stores {
-                    let mut piece = Registers::new();
-                    piece.set(0, shifted(core::array::from_fn(|word| simt::freeze(words.get(row * 8 + word))), shift));
-                    piece.store(0, 1, output.add(head + index(row) * 16).cast());
-                }
             }
         }
     }

@@ -281,7 +281,7 @@ impl<S: Dense<Item = T>, T: Element, O: Operator<T> + Copy, const REDUCES: bool>
         &[
             Bounds { threads: Tiling::THREADS, blocks: 1 },
             Bounds { threads: Tiling::THREADS, blocks: if size_of::<T>() <= 4 { 3 } else { 1 } },
-            Bounds { threads: Tiling::THREADS, blocks: if size_of::<T>() <= 8 { 3 } else { 1 } },
+            Bounds { threads: Tiling::THREADS, blocks: if size_of::<T>() <= 8 { 4 } else { 1 } },
         ]
     }
     .split_at(2 + REDUCES as usize)

@@ -67,6 +67,18 @@ pub fn rolled(count: u32) -> u32 {
     freeze(Word::new(count))
 }
 
+/// Runs rare work behind a real branch. The driver's compiler would predicate a short block, and a predicated load makes
+/// the warp wait for any other load to its register, even when it is not taken. It does not predicate a loop.
+#[inline(always)]
+pub fn aside(mut work: impl FnMut()) {
+    loop {
+        work();
+        if !never() {
+            break;
+        }
+    }
+}
+
 /// The `value` of another lane.
 #[inline(always)]
 #[cfg_attr(not(target_arch = "nvptx64"), track_caller)]

@@ -140,6 +140,14 @@ pub fn pause(nanoseconds: u32) {
 }
 
 #[inline(always)]
+pub(super) fn never() -> bool {
+    let multiprocessors: u32;
+    // SAFETY: reads a special register.
+    unsafe { asm!("mov.u32 {}, %nsmid;", out(reg32) multiprocessors, options(nomem, nostack)) };
+    multiprocessors == 0
+}
+
+#[inline(always)]
 pub(super) fn shared_base() -> u32 {
     let base;
     // SAFETY: takes an address.

@@ -158,6 +158,11 @@ pub fn pause(_nanoseconds: u32) {
 }
 
 #[inline]
+pub(super) fn never() -> bool {
+    false
+}
+
+#[inline]
 pub(super) fn shared_base() -> u32 {
     0
 }

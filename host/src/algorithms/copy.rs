@@ -96,10 +96,7 @@ impl<T: Storable> DeviceSlice<T> {
             Ok(())
         } else if self.device() == source.device() {
             // SAFETY: whole items are copied.
-            [memory::copy::<1>, memory::copy::<2>, memory::copy::<4>][crate::execute::tune("COPY", 1)](
-                &source.bytes(),
-                &mut unsafe { self.cast_mut() },
-            )
+            memory::copy(&source.bytes(), &mut unsafe { self.cast_mut() })
         } else if source.device().is_on_host() {
             // SAFETY: the host can read that device's memory.
             self.copy_from_slice(unsafe { std::slice::from_raw_parts(source.span.start, source.len()) })

@@ -9,7 +9,7 @@ pub fn fill(output: SliceMut<Byte>, pattern: Pattern) -> impl Action {
     Fill { output, pattern }
 }
 
-#[pipeline(shipped = "memory", R = [1, 2, 4])]
-pub fn copy<const R: usize>(input: Slice<Byte>, output: SliceMut<Byte>) -> impl Action {
-    Copy::<R> { input, output }
+#[pipeline(shipped = "memory")]
+pub fn copy(input: Slice<Byte>, output: SliceMut<Byte>) -> impl Action {
+    Copy { input, output }
 }

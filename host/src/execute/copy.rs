@@ -7,7 +7,7 @@ use crate::backend::{Grid, cpu};
 use crate::call::{Execute, Gpu};
 use crate::error::Outcome;
 
-impl<const ROWS: usize> Execute for Copy<'_, ROWS> {
+impl Execute for Copy<'_> {
     unsafe fn on_gpu(&self, gpu: &mut Gpu) -> Outcome<()> {
         let (from, to, len) = (self.input.as_ptr().addr(), self.output.as_ptr().addr(), self.input.len());
         // Stores start on a cache line. A shifted load reaches up to 15 bytes further either way.
@@ -15,7 +15,7 @@ impl<const ROWS: usize> Execute for Copy<'_, ROWS> {
         let head = (margin + (to + margin).wrapping_neg() % 128).min(len);
         let stores = (len - head).saturating_sub(margin) / 16;
         let threads = super::tune("COPY_THREADS", 256) as u32;
-        let blocks = stores.div_ceil(ROWS * threads as usize).max(1);
+        let blocks = stores.max(len - stores * 16).div_ceil(threads as usize).max(1);
         // SAFETY: the grid covers every store, and the margins keep the loads inside the input.
         unsafe { gpu.launch(0, Grid { blocks, threads, shared: 0 }, Plan { head, stores }) }
     }

@@ -87,7 +87,7 @@ where
         let (small, room) = gpu.small_scratch();
         let large = (tiles > room).then(|| Buffer::new::<[usize; 2]>(gpu.device(), tiles)).transpose()?;
         let mut plan = Plan {
-            lookback: Lookback { words: ptr::null_mut(), counter: ptr::null_mut(), epoch: 0, pause: 0 },
+            lookback: Lookback { words: ptr::null_mut(), counter: ptr::null_mut(), epoch: 0, pause: 0, window: 0 },
             cuts: large.as_ref().map_or(small, Buffer::start),
             tiles: tiles as u32,
             tile,

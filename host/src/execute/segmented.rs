@@ -36,7 +36,7 @@ impl<S: Dense<Item = T>, T: Element, O: Operator<T> + Copy, const REDUCES: bool>
         let (weight, alignment, share, tiles, lookback);
         if is_long {
             let (warps, steps) = ((Tiling::THREADS / LANES) as usize, len + count * LONG_STEPS * step);
-            let blocks = steps.div_ceil(LONG_STEPS * step * warps).min(gpu.multiprocessors() * tune("LONG_BLOCKS", 3));
+            let blocks = steps.div_ceil(LONG_STEPS * step * warps).min(gpu.multiprocessors() * tune("LONG_BLOCKS", 4));
             grid =
                 Grid { blocks, threads: Tiling::THREADS, shared: Lookback::shared_bytes::<Open<T>>(Tiling::THREADS) };
             (weight, alignment, tiles) = ((LONG_STEPS * step) as u32, step as u32, blocks * warps);

@@ -76,7 +76,7 @@ impl<S: Source<Item: Element>> Produce for Collect<S> {
         }
         let (start, lookback) = (
             outputs[0].reserve(len)?,
-            Lookback { words: ptr::null_mut(), counter: ptr::null_mut(), epoch: 0, pause: 0 },
+            Lookback { words: ptr::null_mut(), counter: ptr::null_mut(), epoch: 0, pause: 0, window: 0 },
         );
         let plan = Plan::<S::Item> {
             lookback,
