@@ -1,6 +1,7 @@
 //! The file that holds one pipeline's kernels. `devvec-build` writes it and `devvec` embeds it.
 //!
-//! It is a run of records, each: the name's length (u32), the name, the layout fingerprint (u64), whether the kernel
+//! It is one LZMA stream, since the instances of a pipeline have most of their text in common. In it is a run of records,
+//! each: the name's length (u32), the name, the layout fingerprint (u64), whether the kernel
 //! can fault (u8), the code's length (u32), the code. Numbers are little-endian. A file is only ever read by the
 //! version of devvec that wrote it.
 
@@ -15,7 +16,7 @@ pub struct Record<'a> {
     pub layout: u64,
     /// Whether any path through the kernel raises a fault.
     pub fallible: bool,
-    /// The PTX, as raw deflate.
+    /// The PTX.
     pub code: &'a [u8],
 }
 

@@ -1,9 +1,11 @@
 //! The built-in kernels: their sources in `host/src/builtin/` and their committed PTX in `host/kernels/`.
 
 use std::fs;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow};
+use lzma_rust2::LzmaReader;
 
 use crate::workspace::{children, files_under, has_extension, hash_sources, read, root, stem};
 
@@ -66,12 +68,14 @@ pub struct Kernel {
 pub fn kernels(dir: &Path, filter: &str) -> Result<Vec<Kernel>> {
     let mut kernels = Vec::new();
     for path in files_under(dir)?.iter().filter(|path| has_extension(path, "ptxz")) {
-        for record in devvec_gpu::archive::records(&read(path)?) {
+        let mut file = Vec::new();
+        LzmaReader::new_mem_limit(&read(path)?[..], u32::MAX, None)
+            .and_then(|mut packed| packed.read_to_end(&mut file))
+            .map_err(|error| anyhow!("{} is damaged: {error}", path.display()))?;
+        for record in devvec_gpu::archive::records(&file) {
             let name = format!("{}/{}", stem(path.parent().unwrap_or(dir)), record.name);
             if name.contains(filter) {
-                let ptx = miniz_oxide::inflate::decompress_to_vec(record.code)
-                    .map_err(|error| anyhow!("{} is damaged: {error}", path.display()))?;
-                kernels.push(Kernel { name, ptx: String::from_utf8(ptx)? });
+                kernels.push(Kernel { name, ptx: String::from_utf8(record.code.into())? });
             }
         }
     }

@@ -2,16 +2,18 @@
 
 use std::collections::BTreeMap;
 use std::fs;
+use std::io::Write;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use devvec_gpu::archive::Record;
+use lzma_rust2::{LzmaOptions, LzmaWriter};
 
 use crate::files::write_if_changed;
 use crate::ptx::{self, Kernel};
 
-/// Higher levels take several times as long on PTX, to save a few percent.
-const DEFLATE_LEVEL: u8 = 6;
+/// A fast preset, since build scripts are not optimised.
+const LZMA_PRESET: u32 = 2;
 
 /// Kernels by pipeline, then by entry name.
 #[derive(Debug, Default)]
@@ -55,10 +57,16 @@ impl Archives {
         for (pipeline, kernels) in &self.pipelines {
             let mut file = Vec::new();
             for (name, kernel) in kernels {
-                let code = miniz_oxide::deflate::compress_to_vec(kernel.code.as_bytes(), DEFLATE_LEVEL);
-                Record { name, layout: kernel.layout, fallible: kernel.fallible, code: &code }.write(&mut file);
+                Record { name, layout: kernel.layout, fallible: kernel.fallible, code: kernel.code.as_bytes() }
+                    .write(&mut file);
             }
-            write_if_changed(&dir.join(format!("{pipeline}.ptxz")), file)?;
+            let mut packed = LzmaWriter::new_use_header(
+                Vec::new(),
+                &LzmaOptions::with_preset(LZMA_PRESET),
+                Some(file.len() as u64),
+            )?;
+            packed.write_all(&file)?;
+            write_if_changed(&dir.join(format!("{pipeline}.ptxz")), packed.finish()?)?;
         }
         Ok(())
     }

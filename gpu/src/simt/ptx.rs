@@ -141,10 +141,10 @@ pub fn pause(nanoseconds: u32) {
 
 #[inline(always)]
 pub(super) fn never() -> bool {
-    let multiprocessors: u32;
-    // SAFETY: reads a special register.
-    unsafe { asm!("mov.u32 {}, %nsmid;", out(reg32) multiprocessors, options(nomem, nostack)) };
-    multiprocessors == 0
+    let clock: u32;
+    // SAFETY: reads a special register. Its last value is centuries away, which the compiler cannot know.
+    unsafe { asm!("mov.u32 {}, %clock_hi;", out(reg32) clock, options(nomem, nostack)) };
+    clock == u32::MAX
 }
 
 #[inline(always)]

@@ -1,6 +1,10 @@
 //! A pipeline's compiled kernels, embedded in the program.
 
+use std::io::Read;
+use std::sync::OnceLock;
+
 use devvec_gpu::archive::{self, Record};
+use lzma_rust2::LzmaReader;
 
 use crate::{Error, Result};
 
@@ -10,12 +14,23 @@ pub struct Kernels {
     stem: &'static str,
     pub(super) is_shipped: bool,
     file: &'static [u8],
+    /// The file once unpacked, at first use. Empty if it is damaged.
+    records: OnceLock<Vec<u8>>,
 }
 
 impl Kernels {
     /// `file` is what `devvec-build` made of the pipeline.
     pub const fn new(stem: &'static str, is_shipped: bool, file: &'static [u8]) -> Self {
-        Self { stem, is_shipped, file }
+        Self { stem, is_shipped, file, records: OnceLock::new() }
+    }
+
+    fn records(&self) -> &[u8] {
+        self.records.get_or_init(|| {
+            let mut records = Vec::new();
+            let unpacked = LzmaReader::new_mem_limit(self.file, u32::MAX, None)
+                .and_then(|mut file| file.read_to_end(&mut records));
+            unpacked.map_or(Vec::new(), |_| records)
+        })
     }
 
     pub(super) fn name(&self) -> &'static str {
@@ -41,7 +56,7 @@ impl KernelId {
     /// Its code, if that is there and lays out every type as the host does.
     pub fn record(&self) -> Result<Record<'static>> {
         let name = format!("{}_{}_{}", self.kernels.stem, self.instance, self.phase);
-        match archive::records(self.kernels.file).find(|record| record.name == name) {
+        match archive::records(self.kernels.records()).find(|record| record.name == name) {
             Some(record) if record.layout == self.layout => Ok(record),
             Some(_) => Err(self.error("one of its types has a different layout on the GPU than on the host")),
             None => {

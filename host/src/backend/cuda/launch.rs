@@ -26,9 +26,8 @@ impl Cuda {
     fn load(&self, job: &Job) -> Result<Module> {
         let record = job.kernel.record()?;
         let damaged = || job.kernel.error("its kernel file is damaged");
-        let ptx = miniz_oxide::inflate::decompress_to_vec(record.code).map_err(|_| damaged())?;
         let (ptx, name) =
-            (CString::new(ptx).map_err(|_| damaged())?, CString::new(record.name).map_err(|_| damaged())?);
+            (CString::new(record.code).map_err(|_| damaged())?, CString::new(record.name).map_err(|_| damaged())?);
         let (mut handle, mut log) = (ptr::null_mut(), [0u8; 4096]);
         let mut options = [CUjit_option::CU_JIT_ERROR_LOG_BUFFER, CUjit_option::CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
         let mut values: [*mut c_void; 2] = [log.as_mut_ptr().cast(), ptr::without_provenance_mut(log.len() - 1)];
