@@ -4,6 +4,7 @@ use crate::kernel::Element;
 use crate::number::{Arithmetic, Integer, Number, is_nan};
 
 /// An associative operation. Its left operand always stands for items that come before those of its right one.
+#[doc(hidden)]
 pub trait Operator<T>: Sync {
     /// Whether [`Self::merge`] works.
     const COMMUTES: bool = false;

@@ -60,6 +60,7 @@ pub trait Program: Sized {
     message = "`{Self}` cannot be an argument of a pipeline",
     note = "an argument is a `Slice`, a `SliceMut` or an `Element`"
 )]
+#[doc(hidden)]
 pub unsafe trait Argument {
     /// The fingerprint of the layout.
     const LAYOUT: Fingerprint;
