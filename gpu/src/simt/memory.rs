@@ -66,6 +66,21 @@ pub unsafe fn store<T: Copy>(to: *mut T, item: T) {
     }
 }
 
+/// [`store`] under a condition, for an item of 1, 2, 4 or 8 bytes that is aligned to its size. An `if` around a store often
+/// becomes a branch, which the loads after it cannot be moved across.
+///
+/// # Safety
+/// As for [`core::ptr::write`], if the condition holds.
+#[inline(always)]
+pub unsafe fn store_if<T: Copy>(condition: bool, to: *mut T, item: T) {
+    // SAFETY: the item is one piece, and the rest is passed on to the caller.
+    unsafe {
+        write_pieces((&raw const item).cast(), size_of::<T>(), size_of::<T>().max(1), |_, words| {
+            super::store_global_if(condition, to.cast(), size_of::<T>(), words);
+        });
+    }
+}
+
 /// A thread's own array of up to [`Self::CAPACITY`] items.
 ///
 /// Stable Rust cannot size an array by `size_of::<T>()`, so the room is fixed. It costs nothing: while every slot

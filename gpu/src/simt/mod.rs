@@ -14,7 +14,7 @@ mod machine;
 mod memory;
 
 pub use machine::*;
-pub use memory::{Registers, Shared, load, piece_bytes, store};
+pub use memory::{Registers, Shared, load, piece_bytes, store, store_if};
 
 /// Threads in a warp.
 pub const LANES: u32 = 32;

@@ -201,12 +201,37 @@ pieces!("global", load_global(*const u8), store_global(*mut u8), reg64);
 pieces!("shared", load_shared(u32), store_shared(u32), reg32);
 
 #[inline(always)]
+pub(super) unsafe fn store_global_if(condition: bool, to: *mut u8, bytes: usize, [a, b, ..]: Piece) {
+    macro_rules! store {
+        ($rest:literal, $($word:ident),+) => {
+            asm!(concat!("{{ .reg .pred p; setp.ne.u32 p, {}, 0; @p st.global.", $rest, "; }}"),
+                in(reg32) u32::from(condition), in(reg64) to, $(in(reg32) $word,)+ options(nostack))
+        };
+    }
+    // SAFETY: the caller gives an aligned address with room for `bytes`, if the condition holds.
+    unsafe {
+        match bytes {
+            1 => store!("u8 [{}], {}", a),
+            2 => store!("u16 [{}], {}", a),
+            4 => store!("u32 [{}], {}", a),
+            _ => store!("v2.u32 [{}], {{{}, {}}}", a, b),
+        }
+    }
+}
+
+#[inline(always)]
 pub(super) fn check_global(_: *const u8, _: usize) {}
 
 #[inline(always)]
 pub unsafe fn prefetch(address: *const u8) {
     // SAFETY: a hint, at an address that the caller vouches for.
     unsafe { asm!("prefetch.global.L2 [{}];", in(reg64) address, options(nostack, readonly)) };
+}
+
+#[inline(always)]
+pub unsafe fn claim(word: *mut u32) {
+    // SAFETY: changes nothing, at an address that the caller vouches for.
+    unsafe { asm!("red.relaxed.gpu.global.or.b32 [{}], 0;", in(reg64) word, options(nostack)) };
 }
 
 #[inline(always)]

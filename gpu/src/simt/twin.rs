@@ -193,6 +193,13 @@ pub(super) unsafe fn store_global(to: *mut u8, bytes: usize, piece: Piece) {
     unsafe { write(to, bytes, piece) }
 }
 
+pub(super) unsafe fn store_global_if(condition: bool, to: *mut u8, bytes: usize, piece: Piece) {
+    if condition {
+        // SAFETY: passed on to the caller.
+        unsafe { store_global(to, bytes, piece) }
+    }
+}
+
 pub(super) unsafe fn load_shared(from: u32, bytes: usize) -> Piece {
     // SAFETY: the machine checks the address.
     unsafe { read(with(|machine| machine.shared(from, bytes, Access::Read)), bytes) }
@@ -214,6 +221,11 @@ pub(super) fn check_global(address: *const u8, bytes: usize) {
 /// Starts to bring the line at `address` into the L2 cache.
 pub unsafe fn prefetch(address: *const u8) {
     check_global(address, 1);
+}
+
+/// Starts to bring a word's sector into the L2 cache for writing, by an atomic change that leaves it as it is.
+pub unsafe fn claim(word: *mut u32) {
+    check_global(word.cast(), 4);
 }
 
 /// Orders this thread's memory accesses for the whole device.

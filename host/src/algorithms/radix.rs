@@ -31,7 +31,8 @@ impl<T: Number> DeviceSlice<T> {
 
     /// Sorts the items stably, least first, and moves each of `values`, which must be as many, along with its item.
     ///
-    /// Values of 1, 2, 4 or 8 bytes are the fastest. Others are moved once, after a sort of their indices.
+    /// Values of 4 or 8 bytes are the fastest, and take one copy as scratch. Those of 1 or 2 are padded to 4. Others are
+    /// moved once, after a sort of their indices. Both take 8 bytes of scratch for each item besides.
     ///
     /// ```
     /// # use devvec::prelude::*;
@@ -91,6 +92,21 @@ fn sort_with_words<K: Integer, Word: Integer, V: Storable>(
     radix::radix_sort_pairs(keys, &mut unsafe { values.cast_mut::<MaybeUninit<Word>>() }, order)
 }
 
+/// [`sort_with_words`] for words that are too narrow to have kernels of their own.
+fn sort_with_padded<K: Integer, Word: Integer, V: Storable>(
+    keys: &mut DeviceSlice<K>,
+    values: &mut DeviceSlice<V>,
+    order: Order<K>,
+) -> Result<()> {
+    // SAFETY: the words can hold anything, each is a whole value, and padding writes every item.
+    unsafe {
+        let mut values = values.cast_mut::<MaybeUninit<Word>>();
+        let mut padded = DeviceVec::written_by(keys.device(), keys.len(), |padded| radix::radix_pad(&values, padded))?;
+        radix::radix_sort_pairs(keys, &mut padded, order)?;
+        radix::radix_unpad(&padded, &mut values)
+    }
+}
+
 fn sort_pairs<K: Integer, V: Storable>(
     keys: &mut DeviceSlice<K>,
     values: &mut DeviceSlice<V>,
@@ -103,9 +119,9 @@ fn sort_pairs<K: Integer, V: Storable>(
     if const { size_of::<V>() == 0 } {
         radix::radix_sort(keys, order)
     } else if const { size_of::<V>() == 1 } {
-        sort_with_words::<K, u8, V>(keys, values, order)
+        sort_with_padded::<K, u8, V>(keys, values, order)
     } else if const { size_of::<V>() == 2 } && is_aligned {
-        sort_with_words::<K, u16, V>(keys, values, order)
+        sort_with_padded::<K, u16, V>(keys, values, order)
     } else if const { size_of::<V>() == 4 } && is_aligned {
         sort_with_words::<K, u32, V>(keys, values, order)
     } else if const { size_of::<V>() == 8 } && is_aligned {

@@ -9,16 +9,16 @@ use devvec::kernel::*;
 
 #[pipeline(shipped = "radix", K = [u8, u16, u32, u64])]
 pub fn radix_sort<K: Integer>(keys: SliceMut<K>, order: Order<K>) -> impl Action {
-    Sort::<_, _, 0>::keys(keys, order)
+    Sort::keys(keys, order)
 }
 
-#[pipeline(shipped = "radix", K = [u8, u16, u32, u64], V = [u8, u16, u32, u64])]
+#[pipeline(shipped = "radix", K = [u8, u16, u32, u64], V = [u32, u64])]
 pub fn radix_sort_pairs<K: Integer, V: Integer>(
     keys: SliceMut<K>,
     values: SliceMut<MaybeUninit<V>>,
     order: Order<K>,
 ) -> impl Action {
-    Sort::<_, _, 0> { keys, values, order }
+    Sort { keys, values, order }
 }
 
 #[pipeline(shipped = "radix", K = [u8, u16, u32, u64])]
@@ -39,4 +39,22 @@ pub fn radix_positions<I: Index>(output: SliceMut<I>) -> impl Action {
 #[pipeline(shipped = "radix")]
 pub fn radix_widen(indices: Slice<u32>, output: SliceMut<usize>) -> impl Action {
     indices.map(|index| index as usize).write_to(output)
+}
+
+/// Gives narrow values the size of those that are shipped.
+#[pipeline(shipped = "radix", V = [u8, u16])]
+pub fn radix_pad<V: Integer>(values: Slice<MaybeUninit<V>>, output: SliceMut<MaybeUninit<u32>>) -> impl Action {
+    let pad = |value| {
+        let mut word = MaybeUninit::<u32>::uninit();
+        // SAFETY: the value fits the word, which can hold anything.
+        unsafe { word.as_mut_ptr().cast::<MaybeUninit<V>>().write(value) };
+        word
+    };
+    values.map(pad).write_to(output)
+}
+
+#[pipeline(shipped = "radix", V = [u8, u16])]
+pub fn radix_unpad<V: Integer>(words: Slice<MaybeUninit<u32>>, output: SliceMut<MaybeUninit<V>>) -> impl Action {
+    // SAFETY: the value fits the word, and can hold anything.
+    words.map(|word| unsafe { word.as_ptr().cast::<MaybeUninit<V>>().read() }).write_to(output)
 }

@@ -6,12 +6,12 @@ use std::{ptr, slice};
 
 use devvec_gpu::kernel::SortKey;
 use devvec_gpu::kernels::radix::extract::{self, SortByKey};
-use devvec_gpu::kernels::radix::pass::{PORTION, Tile, WINDOW};
+use devvec_gpu::kernels::radix::pass::{self, Tile};
 use devvec_gpu::kernels::radix::select::{self, Search, Select};
+use devvec_gpu::kernels::radix::status::{PORTION, WINDOW};
 use devvec_gpu::kernels::radix::{COUNT, DIGITS, PASS, Plan, SMALL, Sort, count, passes, small};
 use rayon::prelude::*;
 
-use super::tune;
 use crate::algorithms::radix::sort_by_words;
 use crate::backend::{Grid, cpu};
 use crate::buffer::Buffer;
@@ -19,6 +19,9 @@ use crate::call::{Execute, Gpu, Output, Produce};
 use crate::error::Outcome;
 use crate::slice::Span;
 use crate::{Device, DeviceKind, Element, Integer, Result};
+
+/// How far a pass prefetches keys, for each multiprocessor. Further, and they push half-written lines out of the L2 cache.
+const AHEAD_BYTES: usize = 16 << 10;
 
 /// A select gathers the keys that still matter once they are at most one in so many.
 const GATHERED_SHARE: usize = 12;
@@ -28,15 +31,15 @@ fn readers(gpu: &Gpu, len: usize, threads: u32, resident: u32) -> usize {
     len.div_ceil(16 * threads as usize).min(gpu.multiprocessors() * resident as usize)
 }
 
-impl<K: Integer, V: Element, const T: usize> Execute for Sort<'_, K, V, T> {
+impl<K: Integer, V: Element> Execute for Sort<'_, K, V> {
     unsafe fn on_gpu(&self, gpu: &mut Gpu) -> Outcome<()> {
         let (len, device, row) = (self.keys.len(), gpu.device(), DIGITS as usize);
         if len <= small::LEN as usize {
-            let grid = Grid { blocks: 1, threads: small::THREADS, shared: small::shared_bytes::<K, V>() };
+            let grid = Grid { blocks: 1, threads: small::THREADS, shared: small::shared_bytes::<K>() };
             // SAFETY: the items fit one block, which needs no plan: all zeros make one.
             return if len < 2 { Ok(()) } else { unsafe { gpu.launch(SMALL, grid, std::mem::zeroed::<Plan<K, V>>()) } };
         }
-        let (tile, bounds) = (Tile::<K, V, T>::LEN as usize, Tile::<K, V, T>::BOUNDS);
+        let tile = Tile::<K, V>::LEN as usize;
         // The emulator cannot hold a real portion, and must still reach the second.
         let portion = if device.kind() == DeviceKind::Emulator { 3 } else { PORTION / tile };
         let tiles = len.div_ceil(tile);
@@ -58,20 +61,19 @@ impl<K: Integer, V: Element, const T: usize> Execute for Sort<'_, K, V, T> {
             first: 0,
             tiles: 0,
             pass: 0,
-            ahead: super::tiles::ahead(gpu, tile * (size_of::<K>() + size_of::<V>())),
-            pause: tune("RADIX_PAUSE", 100) as u32,
+            ahead: (gpu.multiprocessors() * AHEAD_BYTES / (tile * size_of::<K>())) as u32,
         };
         let blocks = readers(gpu, len, count::THREADS, count::BLOCKS);
         // SAFETY: the scratch has the sizes and the zeros that the plan asks for, and the launches are in order.
         unsafe {
             gpu.launch(COUNT, Grid { blocks, threads: count::THREADS, shared: count::SHARED_BYTES }, plan)?;
-            for pass in 0..passes::<K>().min(tune("RADIX_PASSES", 8) as u32) {
+            for pass in 0..passes::<K>() {
                 for (number, first) in (0..tiles).step_by(portion).enumerate() {
                     (plan.pass, plan.first, plan.tiles) = (pass, first * tile, portion.min(tiles - first) as u32);
                     plan.starts = control.start::<u64>().wrapping_add(number * starts);
                     plan.statuses = statuses.wrapping_add(first * row);
-                    let blocks = (gpu.multiprocessors() * bounds.blocks as usize).min(plan.tiles as usize);
-                    let grid = Grid { blocks, threads: bounds.threads, shared: Tile::<K, V, T>::SHARED_BYTES };
+                    let blocks = (gpu.multiprocessors() * pass::BLOCKS as usize).min(plan.tiles as usize);
+                    let grid = Grid { blocks, threads: pass::THREADS, shared: Tile::<K, V>::SHARED_BYTES };
                     gpu.launch(PASS, grid, plan)?;
                 }
             }

@@ -5,6 +5,7 @@
 
 use crate::element::{Element, Fingerprint};
 use crate::fault::Misuse;
+use crate::number::Integer;
 use crate::program::{Bounds, Program};
 use crate::slice::SliceMut;
 
@@ -15,11 +16,10 @@ mod key;
 pub mod pass;
 pub mod select;
 pub mod small;
+pub mod status;
 
 pub use digits::{DIGITS, Order};
 pub use key::SortKey;
-
-use crate::number::Integer;
 
 /// The phase that counts digits.
 pub const COUNT: usize = 0;
@@ -41,21 +41,19 @@ pub struct Plan<K, V> {
     pub starts: *mut u64,
     /// Gets a bit for each pass that must run.
     pub needed: *mut u32,
-    /// A row of [`DIGITS`] for each tile of this portion, zero before the first pass. [`pass::WINDOW`] rows before it can
+    /// A row of [`DIGITS`] for each tile of this portion, zero before the first pass. [`status::WINDOW`] rows before it can
     /// be read.
     pub statuses: *mut u32,
     /// Zero before and after the launch.
     pub counter: *mut u32,
     /// The position at which this portion starts.
     pub first: usize,
-    /// The tiles of this portion, which hold at most [`pass::PORTION`] items.
+    /// The tiles of this portion, which hold at most [`status::PORTION`] items.
     pub tiles: u32,
     /// The byte to sort by.
     pub pass: u32,
     /// How many tiles ahead to prefetch.
     pub ahead: u32,
-    /// How long to sleep between two looks.
-    pub pause: u32,
 }
 
 /// The passes that a sort may take. Their number is even, so that the items can end where they began.
@@ -64,7 +62,7 @@ pub const fn passes<K>() -> u32 {
 }
 
 /// Sorts keys stably, and moves their values with them. Keys alone have values of `()`.
-pub struct Sort<'a, K, V, const T: usize> {
+pub struct Sort<'a, K, V> {
     /// The keys' bits.
     pub keys: SliceMut<'a, K>,
     /// As many values.
@@ -73,7 +71,7 @@ pub struct Sort<'a, K, V, const T: usize> {
     pub order: Order<K>,
 }
 
-impl<'a, K: Integer, const T: usize> Sort<'a, K, (), T> {
+impl<'a, K: Integer> Sort<'a, K, ()> {
     /// Sorts keys alone.
     #[inline(always)]
     pub fn keys(keys: SliceMut<'a, K>, order: Order<K>) -> Self {
@@ -82,16 +80,16 @@ impl<'a, K: Integer, const T: usize> Sort<'a, K, (), T> {
     }
 }
 
-impl<K: Integer, V: Element, const T: usize> Program for Sort<'_, K, V, T> {
+impl<K: Integer, V: Element> Program for Sort<'_, K, V> {
     type Value = ();
     type Items = ();
     type Plan = Plan<K, V>;
     const PHASES: &'static [Bounds] = &[
         Bounds { threads: count::THREADS, blocks: count::BLOCKS },
-        pass::Tile::<K, V, T>::BOUNDS,
+        Bounds { threads: pass::THREADS, blocks: pass::BLOCKS },
         Bounds { threads: small::THREADS, blocks: 1 },
     ];
-    const LAYOUT: Fingerprint = K::LAYOUT.field::<V>(0).number(pass::Tile::<K, V, T>::LEN as u64);
+    const LAYOUT: Fingerprint = K::LAYOUT.field::<V>(0).number(pass::Tile::<K, V>::LEN as u64);
 
     #[inline(always)]
     fn check(&self) -> Result<(), Misuse> {

@@ -136,6 +136,7 @@ impl<K: Integer> Program for Select<'_, K> {
     type Value = ();
     type Items = (K,);
     type Plan = Plan<K>;
+    // Unpacking bytes takes more registers than the bound leaves.
     const PHASES: &'static [Bounds] =
         &[Bounds { threads: THREADS, blocks: if size_of::<K>() == 1 { 0 } else { BLOCKS } }];
     const LAYOUT: Fingerprint = K::LAYOUT.number(size_of::<Search>() as u64);

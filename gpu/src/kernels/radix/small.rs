@@ -1,11 +1,11 @@
-//! The whole sort of a short input, in one block. The items stay in registers, and change places through shared memory.
-
-use core::mem::MaybeUninit;
+//! The whole sort of a short input, in one block. The keys stay in registers, and change places through shared memory.
+//!
+//! As in `pass`, places come from atomic adds and the order is checked. A sort that fails is done again with votes.
 
 use super::digits::{self, Counters, Order, digit};
 use crate::element::Element;
 use crate::number::Integer;
-use crate::simt::{self, LANES, Shared};
+use crate::simt::{self, LANES, Registers, Shared};
 
 /// Threads in the block.
 pub const THREADS: u32 = 512;
@@ -13,67 +13,109 @@ const ROWS: usize = 8;
 /// The most items.
 pub const LEN: u32 = THREADS * ROWS as u32;
 
-/// The shared memory of the block. The counters and the items take turns in it.
-pub const fn shared_bytes<K: Copy, V: Copy>() -> u32 {
-    let items = Shared::<K>::bytes(LEN) + Shared::<V>::bytes(LEN);
-    if items > Counters::bytes(THREADS) { items } else { Counters::bytes(THREADS) }
+const ORIGINS: u32 = 16 + Counters::bytes(THREADS);
+const KEYS: u32 = ORIGINS + Shared::<u16>::bytes(LEN);
+
+/// The shared memory of the block.
+pub const fn shared_bytes<K: Copy>() -> u32 {
+    KEYS + Shared::<K>::bytes(LEN)
+}
+
+/// The block's share of the positions: each warp has an unbroken stretch of as few rows as cover them.
+#[derive(Clone, Copy)]
+struct Rows(u32);
+
+impl Rows {
+    /// Visits each of this thread's rows, with its position there.
+    #[inline(always)]
+    fn each(self, mut visit: impl FnMut(usize, u32)) {
+        for row in 0..ROWS {
+            if (row as u32) < self.0 {
+                visit(row, (simt::warp() * self.0 + row as u32) * LANES + simt::lane());
+            }
+        }
+    }
+}
+
+/// Sorts the keys in shared memory, and their origins with them if they have values.
+#[inline(always)]
+unsafe fn sort<K: Integer>(rows: Rows, has_values: bool, by_votes: bool) {
+    let (keys, origins) = (Shared::<K>::at(KEYS), Shared::<u16>::at(ORIGINS));
+    let counters = Counters::at(16, THREADS, simt::thread());
+    let (own, mut items, mut places) = (counters.of_warp(simt::warp()), [(K::ZERO, 0); ROWS], [0; ROWS]);
+    for pass in 0..simt::rolled(size_of::<K>() as u32) {
+        // SAFETY: the places are a permutation of the positions. The scan's barriers stand between reading and writing.
+        unsafe {
+            counters.clear();
+            rows.each(|row, at| items[row] = (keys.read(at), if has_values { origins.read(at) } else { 0 }));
+            if by_votes {
+                rows.each(
+                    #[inline(always)]
+                    |row, _| places[row] = digits::add_in_order(own, digit(items[row].0, pass), 1),
+                );
+            } else {
+                rows.each(|row, _| places[row] = simt::shared_add(own.address(digit(items[row].0, pass)), 1));
+            }
+            counters.scan(|_| ());
+            rows.each(|row, _| {
+                let place = places[row] + own.read(digit(items[row].0, pass));
+                keys.write(place, items[row].0);
+                if has_values {
+                    origins.write(place, items[row].1);
+                }
+            });
+            simt::barrier();
+        }
+    }
 }
 
 /// # Safety
 /// There are `len` keys and values, at most [`LEN`].
 #[inline(always)]
-pub(super) unsafe fn run<K: Integer, V: Element>(keys: *mut K, values: *mut V, len: u32, order: Order<K>) {
-    let (counters, live) = (Counters::at(0, THREADS, simt::thread()), len.div_ceil(THREADS));
-    let (own, first) = (counters.of_warp(simt::warp()), simt::warp() * live * LANES + simt::lane());
-    let staged = (Shared::<K>::at(0), Shared::<MaybeUninit<V>>::at(Shared::<K>::bytes(LEN)));
-    // The greatest key pads the rows, and stays behind the real ones.
-    let (mut items, mut places) = ([(K::max_value(), MaybeUninit::<V>::uninit()); ROWS], [0; ROWS]);
-    let position = |row: usize| first + row as u32 * LANES;
-    // SAFETY: only positions below the length are used in global memory. The places are a permutation of the live rows'
-    // positions, and barriers separate each use of shared memory from the next.
+pub(super) unsafe fn run<K: Integer, V: Element>(bits: *mut K, values: *mut V, len: u32, order: Order<K>) {
+    let (fault, keys, origins) = (Shared::<u32>::at(0), Shared::<K>::at(KEYS), Shared::<u16>::at(ORIGINS));
+    let (rows, has_values) = (Rows(len.div_ceil(THREADS)), size_of::<V>() > 0);
+    // SAFETY: only positions below the length are used in global memory: once the order is right, those are also the
+    // origins at those positions. Barriers separate each use of shared memory from the next.
     unsafe {
-        let values = values.cast::<MaybeUninit<V>>();
-        each_row(live, |row| {
-            if position(row) < len {
-                let at = position(row) as usize;
-                items[row] = (simt::load(keys.add(at)), simt::load(values.add(at)));
-            } else {
-                items[row].0 = order.bits(K::max_value());
-            }
-        });
-        each_row(live, |row| items[row].0 = order.key(items[row].0));
-        for pass in 0..simt::rolled(size_of::<K>() as u32) {
-            counters.clear();
-            each_row(
-                live,
-                #[inline(always)]
-                |row| places[row] = digits::add_in_order(own, digit(items[row].0, pass), 1),
-            );
-            counters.scan(|_| ());
-            each_row(live, |row| places[row] += own.read(digit(items[row].0, pass)));
-            simt::barrier();
-            each_row(live, |row| {
-                staged.0.write(places[row], items[row].0);
-                staged.1.write(places[row], items[row].1);
+        if simt::thread() == 0 {
+            fault.write(0, 0);
+        }
+        for attempt in 0..simt::rolled(2) {
+            let mut loaded = [K::ZERO; ROWS];
+            rows.each(|row, at| loaded[row] = simt::load(bits.add(at.min(len - 1) as usize)));
+            rows.each(|row, at| {
+                // The greatest key pads the rows, and stays behind the real ones.
+                keys.write(at, if at < len { order.key(loaded[row]) } else { K::max_value() });
+                if has_values {
+                    origins.write(at, at as u16);
+                }
             });
+            sort::<K>(rows, has_values, attempt > 0);
+            let mut at = simt::thread() + 1;
+            while attempt == 0 && at < rows.0 * THREADS {
+                let item = |at| (keys.read(at), if has_values { origins.read(at) } else { 0 });
+                if item(at) < item(at - 1) {
+                    simt::shared_or(fault.address(0), 1);
+                }
+                at += THREADS;
+            }
             simt::barrier();
-            each_row(live, |row| items[row] = (staged.0.read(position(row)), staged.1.read(position(row))));
+            if fault.read(0) == 0 {
+                break;
+            }
+        }
+        let mut moved = Registers::new();
+        if has_values {
+            let origin = |at: u32| usize::from(origins.read(at.min(len - 1)));
+            rows.each(|row, at| moved.set(row, simt::load(values.add(origin(at)))));
             simt::barrier();
         }
-        each_row(live, |row| {
-            if position(row) < len {
-                simt::store(keys.add(position(row) as usize), order.bits(items[row].0));
-                simt::store(values.add(position(row) as usize), items[row].1);
+        rows.each(|row, at| {
+            if at < len {
+                simt::store(bits.add(at as usize), order.bits(keys.read(at)));
+                simt::store(values.add(at as usize), moved.get(row));
             }
         });
-    }
-}
-
-#[inline(always)]
-fn each_row(live: u32, mut visit: impl FnMut(usize)) {
-    for row in 0..ROWS {
-        if (row as u32) < live {
-            visit(row);
-        }
     }
 }
