@@ -17,9 +17,15 @@ impl<B: Integer> Order<B> {
     const BITS: usize = 8 * size_of::<B>();
 
     /// The order of `T`.
+    #[inline(always)]
     pub fn of<T: Number + Primitive<Bits = B>>() -> Self {
         let top = B::ONE << (Self::BITS - 1);
         Self { sign: if T::IS_SIGNED { top } else { B::ZERO }, magnitude: if T::IS_FLOAT { !top } else { B::ZERO } }
+    }
+
+    /// The opposite order.
+    pub fn reversed(self) -> Self {
+        Self { sign: !self.sign, ..self }
     }
 
     /// The key of a number.

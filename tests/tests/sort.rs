@@ -208,7 +208,7 @@ fn selects<T: Key>(keys: &[T], offset: usize, ranks: &[usize]) -> Result<()> {
 
 fn selects_any_rank<T: Key>() {
     cases(3, |Case { len, offsets, seed }| {
-        let rank = (seed >> 16) as usize % (len + 2) >> (seed % 8);
+        let rank = ((seed >> 16) as usize % (len + 2)) >> (seed % 8);
         selects(&pattern::<T>(seed >> 8, seed, len), offsets[0], &[rank])
     });
 }
@@ -266,10 +266,37 @@ fn a_key_function_that_panics_leaves_the_items() -> Result<()> {
 fn misuse_is_an_error_that_changes_nothing() -> Result<()> {
     let (mut keys, mut values) = (upload(&[3u32, 1, 2]), upload(&[[1u8; 3]; 2]));
     assert_fails(keys.sort_with_values(&mut values), &["3 and 2"]);
-    assert_fails(keys.sort_with_values(&mut DeviceVec::filled(&Device::named("cpu")?, 4, ())?), &[]);
+    assert_fails(keys.sort_with_values(&mut DeviceVec::filled(&Device::cpu(), 3, ())?), &["two devices"]);
     assert_fails(keys.kth_smallest(3), &["index 3", "length 3"]);
     assert_fails(kernels::by_score(&mut upload(&[]), &mut upload(&[1])), &["0 and 1"]);
     assert_eq!(keys.to_vec()?, [3, 1, 2]);
+    Ok(())
+}
+
+/// Raises the memory limit until the sort works. Until then it must fail and leave all as it was. Returns the scratch.
+fn least_scratch<V: Storable + PartialEq + Debug>(len: usize, step: usize, value: impl Fn(u64) -> V) -> Result<usize> {
+    let (device, keys, values) = (Device::auto()?, pattern::<u32>(7, 1, len), random(2, len, value));
+    let (mut x, mut y) = (DeviceVec::from_slice(&device, &keys)?, DeviceVec::from_slice(&device, &values)?);
+    // The first launch allocates the device's workspace.
+    x.sum()?;
+    let (in_use, mut scratch) = (device.memory_usage()?.in_use, 0);
+    while let Err(error) = device.set_memory_limit(Some(in_use + scratch)).and_then(|()| x.sort_with_values(&mut y)) {
+        assert!(matches!(error, devvec::Error::OutOfMemory { .. }), "{error}");
+        assert!(x.to_vec()? == keys && y.to_vec()? == values, "a sort that failed moved items");
+        scratch += step;
+    }
+    assert_same(&y.to_vec()?, &permuted(&values, &stable_order(&keys, false)));
+    Ok(scratch)
+}
+
+#[test]
+fn a_sort_without_room_for_its_scratch_changes_nothing() -> Result<()> {
+    assert!(least_scratch(5000, 8000, |bits| bits as u8)? > 0);
+    assert!(least_scratch(5000, 8000, |bits| [bits; 3])? > 0);
+    // The CPU sorts pairs through a larger copy, and the emulator's short portions take more room.
+    let (len, copy) = (many_tiles(), many_tiles() * 8);
+    let scratch = least_scratch(len, copy / 10, |bits| bits as u32)?;
+    assert!(scratch >= copy && (device().kind() != DeviceKind::Cuda || scratch <= copy + copy / 10), "{scratch}");
     Ok(())
 }
 

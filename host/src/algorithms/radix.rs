@@ -2,11 +2,10 @@
 
 use std::mem::MaybeUninit;
 
-use devvec_gpu::kernels::radix::Order;
-use devvec_gpu::number::Index;
+use devvec_gpu::order::Order;
 
 use crate::builtin::radix;
-use crate::{Device, DeviceSlice, DeviceVec, Error, Integer, Number, Result, Storable};
+use crate::{DeviceSlice, DeviceVec, Error, Index, Integer, Number, Result, Storable};
 
 impl<T: Number> DeviceSlice<T> {
     /// Sorts the items, least first. Floats sort by `total_cmp`, and keep all their bits.
@@ -75,13 +74,6 @@ fn has_narrow_indices(len: usize) -> bool {
     u32::try_from(len).is_ok()
 }
 
-fn positions<I: Index>(device: &Device, len: usize) -> Result<DeviceVec<I>> {
-    // SAFETY: the pipeline writes every item.
-    unsafe {
-        DeviceVec::written_by(device, len, |output| radix::radix_positions::<I::Shipped>(&mut output.numbers_mut()))
-    }
-}
-
 /// Sorts with values that have the size of a `Word`, and an address that suits one.
 fn sort_with_words<K: Integer, Word: Integer, V: Storable>(
     keys: &mut DeviceSlice<K>,
@@ -147,7 +139,7 @@ fn argsort<K: Integer>(keys: &DeviceSlice<K>, order: Order<K>) -> Result<DeviceV
 /// The order of `len` keys that have one or more words. Each word has `len` items of `words`, the least significant
 /// first. Keys of one word are left sorted, and others spoilt.
 fn sort_indices<I: Index, K: Integer>(words: &mut DeviceSlice<K>, len: usize, order: Order<K>) -> Result<DeviceVec<I>> {
-    let mut indices = positions::<I>(words.device(), len)?;
+    let mut indices = DeviceVec::sequence(words.device(), len, I::ZERO, I::ONE)?;
     let (mut keys, later) = words.split_at_mut(len)?;
     sort_with_words::<K, I::Shipped, I>(&mut keys, &mut indices, order)?;
     for word in later.chunks(len.max(1))? {

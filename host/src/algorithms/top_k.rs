@@ -1,6 +1,7 @@
 //! The greatest or least few numbers, and the one of a given rank, without sorting them all.
 
-use devvec_gpu::kernels::radix::{Order, small};
+use devvec_gpu::kernels::radix::small;
+use devvec_gpu::order::Order;
 
 use crate::builtin::radix;
 use crate::call::Output;

@@ -2,9 +2,9 @@
 
 use core::mem::MaybeUninit;
 
+use devvec::__gpu::kernels::radix::Sort;
 use devvec::__gpu::kernels::radix::select::Select;
-use devvec::__gpu::kernels::radix::{Order, Sort};
-use devvec::__gpu::number::Index;
+use devvec::__gpu::order::Order;
 use devvec::kernel::*;
 
 #[pipeline(shipped = "radix", K = [u8, u16, u32, u64])]
@@ -29,11 +29,6 @@ pub fn radix_select<K: Integer>(
     keeps_lesser: bool,
 ) -> impl Collection<K> {
     Select { keys, order, rank, keeps_lesser }
-}
-
-#[pipeline(shipped = "radix", I = [u32, u64])]
-pub fn radix_positions<I: Index>(output: SliceMut<I>) -> impl Action {
-    from_fn(output.len(), |position| I::truncate(position as u64)).write_to(output)
 }
 
 #[pipeline(shipped = "radix")]

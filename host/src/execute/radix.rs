@@ -60,6 +60,7 @@ impl<K: Integer, V: Element> Execute for Sort<'_, K, V> {
             counter: gpu.counter(),
             first: 0,
             tiles: 0,
+            tickets: 0,
             pass: 0,
             ahead: (gpu.multiprocessors() * AHEAD_BYTES / (tile * size_of::<K>())) as u32,
         };
@@ -73,6 +74,7 @@ impl<K: Integer, V: Element> Execute for Sort<'_, K, V> {
                     plan.starts = control.start::<u64>().wrapping_add(number * starts);
                     plan.statuses = statuses.wrapping_add(first * row);
                     let blocks = (gpu.multiprocessors() * pass::BLOCKS as usize).min(plan.tiles as usize);
+                    plan.tickets = plan.tiles + blocks as u32;
                     let grid = Grid { blocks, threads: pass::THREADS, shared: Tile::<K, V>::SHARED_BYTES };
                     gpu.launch(PASS, grid, plan)?;
                 }
@@ -101,7 +103,7 @@ impl<K: Integer, V: Element> Execute for Sort<'_, K, V> {
             let items = unsafe { slice::from_raw_parts_mut(scratch.start::<(K, usize, V)>(), len) };
             items.par_sort_unstable_by_key(|&(key, at, _)| (key, at));
             let targets = keys.par_iter_mut().zip(values).zip(items);
-            targets.for_each(|((bits, value), item)| (*bits, *value) = (order.bits(item.0), item.2));
+            targets.for_each(|((bits, value), item)| (*bits, *value) = (order.bits_of(item.0), item.2));
         }
         Ok(())
     }
@@ -149,7 +151,7 @@ impl<K: Integer> Produce for Select<'_, K> {
         let output = outputs[0].reserve::<K>(len)?;
         // SAFETY: the output has `len` items, which is more than there are lesser keys if those are kept.
         unsafe {
-            (0..len).for_each(|at| ptr::write(output.add(at), order.bits(low)));
+            (0..len).for_each(|at| ptr::write(output.add(at), order.bits_of(low)));
             if self.keeps_lesser {
                 let lesser = |chunk: Range<usize>| {
                     Vec::from_iter(all[chunk].iter().copied().filter(|&bits| order.key(bits) < low))
@@ -212,8 +214,8 @@ impl<T: Element, V: Element, K: SortKey, F: Fn(&T) -> K + Sync> Execute for Sort
     unsafe fn on_cpu(&self, device: &Device) -> Outcome<()> {
         let Some(keyed) = Keyed::new(self, device)? else { return Ok(()) };
         let (keys, sort) = (cpu::Address(keyed.keys.start()), cpu::Address(ptr::from_ref(self).cast_mut()));
-        // SAFETY: there is room for the keys, and the threads only read the items and call a function that is `Sync`.
         cpu::each_chunk(self.items.len(), &|_, chunk| {
+            // SAFETY: there is room for the keys, and the threads only read the items and call a function that is `Sync`.
             chunk.for_each(|at| unsafe { (*sort.at(0)).extract(keys.at(0), at) })
         })?;
         Ok(keyed.sort()?)

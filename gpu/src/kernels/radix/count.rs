@@ -3,10 +3,11 @@
 //! Each digit value has a row of 32 counters in shared memory, one in each bank. A column belongs to one byte of the key,
 //! and neighbouring lanes take the bytes in different orders, so that no two lanes ever meet in a bank.
 
-use super::digits::{self, DIGITS, Order};
+use super::digits::{self, DIGITS};
 use super::passes;
 use crate::collective::block;
 use crate::number::Integer;
+use crate::order::Order;
 use crate::simt::{self, LANES, Shared};
 
 /// Threads in a block.

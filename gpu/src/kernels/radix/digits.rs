@@ -1,61 +1,14 @@
-//! What the radix kernels share: the order of keys, their digits, and scans over the digits' counts.
+//! What the radix kernels share: the keys' digits, and scans over the digits' counts.
 
 use num_traits::AsPrimitive;
 
-use crate::Element;
 use crate::collective::warp;
-use crate::number::{Integer, Number};
+use crate::number::Integer;
 use crate::op::Sum;
 use crate::simt::{self, LANES, Registers, Shared};
 
 /// The values that a digit can have.
 pub const DIGITS: u32 = 256;
-
-/// Turns a number's bits into an unsigned key that sorts as the number should. It is data, so that one kernel serves
-/// all the types of one width, in both directions.
-#[derive(Clone, Copy, Element)]
-#[repr(C)]
-pub struct Order<K> {
-    /// The bits to flip where the top one is set, which is not among them.
-    if_negative: K,
-    /// The bits to flip after that.
-    always: K,
-}
-
-impl<K: Integer> Order<K> {
-    /// The ascending order of `T`, which for floats is `total_cmp`.
-    #[inline(always)]
-    pub fn of<T: Number<Bits = K>>() -> Self {
-        let magnitude = K::max_value() >> 1;
-        Self {
-            if_negative: if T::IS_FLOAT { magnitude } else { K::ZERO },
-            always: if T::IS_SIGNED { !magnitude } else { K::ZERO },
-        }
-    }
-
-    /// The opposite order.
-    #[inline(always)]
-    pub fn reversed(self) -> Self {
-        Self { always: !self.always, ..self }
-    }
-
-    #[inline(always)]
-    fn flip_negative(self, bits: K) -> K {
-        bits ^ (bits.signed_shr(8 * size_of::<K>() as u32 - 1) & self.if_negative)
-    }
-
-    /// The key of a number's bits.
-    #[inline(always)]
-    pub fn key(self, bits: K) -> K {
-        self.flip_negative(bits) ^ self.always
-    }
-
-    /// The inverse of [`Self::key`].
-    #[inline(always)]
-    pub fn bits(self, key: K) -> K {
-        self.flip_negative(key ^ self.always)
-    }
-}
 
 #[inline(always)]
 pub fn widen<K: Integer>(key: K) -> u64 {

@@ -2,8 +2,9 @@
 
 use core::cmp::Reverse;
 
-use super::digits::{Order, widen};
+use super::digits::widen;
 use crate::number::Primitive;
+use crate::order::Order;
 
 /// A key for [`SliceMut::sort_by_key`](crate::slice::SliceMut::sort_by_key): a number, a `bool`, a `char`, or a
 /// [`Reverse`], array or tuple of keys. Keys compare as by `Ord`, and floats as by `total_cmp`. This trait is sealed.

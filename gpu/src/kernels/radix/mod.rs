@@ -6,6 +6,7 @@
 use crate::element::{Element, Fingerprint};
 use crate::fault::Misuse;
 use crate::number::Integer;
+use crate::order::Order;
 use crate::program::{Bounds, Program};
 use crate::slice::SliceMut;
 
@@ -18,7 +19,7 @@ pub mod select;
 pub mod small;
 pub mod status;
 
-pub use digits::{DIGITS, Order};
+pub use digits::DIGITS;
 pub use key::SortKey;
 
 /// The phase that counts digits.
@@ -50,6 +51,8 @@ pub struct Plan<K, V> {
     pub first: usize,
     /// The tiles of this portion, which hold at most [`status::PORTION`] items.
     pub tiles: u32,
+    /// One for each tile, and one for each block to learn that none is left.
+    pub tickets: u32,
     /// The byte to sort by.
     pub pass: u32,
     /// How many tiles ahead to prefetch.

@@ -9,11 +9,12 @@
 
 use core::mem::MaybeUninit;
 
-use super::digits::{self, Counters, DIGITS, Order, digit};
+use super::digits::{self, Counters, DIGITS, digit};
 use super::status::{PARITY, Status};
 use super::{Plan, Sort, passes};
 use crate::element::Element;
 use crate::number::Integer;
+use crate::order::Order;
 use crate::simt::{self, LANES, Registers, Shared, Word};
 use crate::slice::Slice;
 use crate::source;
@@ -31,14 +32,14 @@ const fn shape(key_bytes: usize, value_bytes: usize) -> (usize, usize) {
     match (key_bytes, value_bytes) {
         (8, 0) => (5, 5),
         (_, 0) => (7, 7),
-        (_, 8) => (4, 5),
         (8, _) => (3, 7),
-        (4, _) => (5, 7),
-        _ => (5, 6),
+        (_, 8) => (3, 6),
+        (1, _) => (5, 6),
+        _ => (5, 7),
     }
 }
 
-/// The most groups, and the most rows in one: a group's digits fit a `u64`.
+/// The most groups, and the most rows in one: a group's notes fit a `u64`.
 const MOST: usize = 7;
 /// Atomic adds that a thread has in flight.
 const IN_FLIGHT: usize = 4;
@@ -51,6 +52,8 @@ mod slot {
     pub const FAULT: u32 = 4;
     /// The count and the digit that most of the tile's keys have, or zero if none is common.
     pub const COMMON: u32 = 5;
+    /// The plan's number of tickets, which would otherwise take a register.
+    pub const TICKETS: u32 = 6;
 }
 
 /// One thread's view of its block's tile.
@@ -261,34 +264,31 @@ impl<K: Integer, V: Element> Tile<K, V> {
         }
     }
 
-    /// Writes this thread's share of the staged keys. Says whether each rightly follows the one before, and gives the
-    /// digits of each group.
-    ///
-    /// Keys alone need only be in order of the digits so far, and have the padding behind them.
+    /// Writes this thread's share of the staged keys. For keys alone it says whether they were in order: of the digits so
+    /// far, with the padding behind them. For values it notes each group: a byte for each digit, and in the top byte a bit
+    /// for each key that starts a run.
     #[inline(always)]
     unsafe fn write_keys(&self) -> (bool, [u64; MOST]) {
         let so_far = K::truncate(u64::MAX >> (56 - 8 * self.pass));
-        let (mut is_ordered, mut steps, mut groups) = (true, 0, [0; MOST]);
+        let (mut is_ordered, mut groups) = (true, [0; MOST]);
         // SAFETY: all the places are inside the tile. Whatever the order within a digit's run, the shift takes its places
         // below the length to the stretch of the output that was counted for it.
         unsafe {
             for group in 0..simt::rolled(Self::GROUPS as u32) {
                 let first = group * Self::GROUP as u32 * THREADS + self.thread;
-                let (keys, origins) = (Self::staged().0.skip(first), Self::staged().1.skip(first));
-                let mut digits = 0;
+                let (keys, mut notes) = (Self::staged().0.skip(first), 0);
                 for row in 0..Self::GROUP as u32 {
                     let (place, previous) = (row * THREADS, (row * THREADS).wrapping_sub(1));
                     let (key, before) = (keys.read(place), keys.read(previous));
-                    self.store(self.to.0, first, place, digit(key, self.pass), self.order.bits(key));
+                    self.store(self.to.0, first, place, digit(key, self.pass), self.order.bits_of(key));
                     if Self::HAS_VALUES {
-                        let rank = |key, place| digit(key, self.pass) << 16 | u32::from(origins.read(place));
-                        steps |= rank(key, place).wrapping_sub(rank(before, previous));
-                        digits |= u64::from(digit(key, self.pass)) << (8 * row);
+                        let (digit, starts_run) = (digit(key, self.pass), digit(key ^ before, self.pass).min(1));
+                        notes |= u64::from(digit) << (8 * row) | u64::from(starts_run) << (56 + row);
                     } else {
                         is_ordered &= before & so_far <= key & so_far;
                     }
                 }
-                groups = Self::rotated(groups, digits);
+                groups = Self::rotated(groups, notes);
             }
             let mut padding = self.len + self.thread;
             while !Self::HAS_VALUES && padding < Self::LEN {
@@ -296,19 +296,20 @@ impl<K: Integer, V: Element> Tile<K, V> {
                 padding += THREADS;
             }
         }
-        (is_ordered && steps as i32 >= 0, groups)
+        (is_ordered, groups)
     }
 
-    /// Drops the first group's digits and adds another's at the end. Registers cannot be indexed in a loop.
+    /// Drops the first group's notes and adds another's at the end. Registers cannot be indexed in a loop.
     #[inline(always)]
     fn rotated(groups: [u64; MOST], last: u64) -> [u64; MOST] {
         core::array::from_fn(|group| if group + 1 < Self::GROUPS { groups[(group + 1) % MOST] } else { last })
     }
 
-    /// Puts the values where the keys were, as they came, and writes each after its key.
+    /// Puts the values where the keys were, as they came, and writes each after its key. Says whether the origins
+    /// rise within each run.
     #[inline(always)]
-    unsafe fn write_values(&self, values: &Registers<MaybeUninit<V>>, mut groups: [u64; MOST]) {
-        let staged = Shared::at(Self::ITEMS);
+    unsafe fn write_values(&self, values: &Registers<MaybeUninit<V>>, mut groups: [u64; MOST]) -> bool {
+        let (staged, mut falls) = (Shared::at(Self::ITEMS), 0);
         // SAFETY: as in `write_keys`, and the origins are inside the tile. Barriers separate the uses of the room.
         unsafe {
             simt::barrier();
@@ -319,13 +320,16 @@ impl<K: Integer, V: Element> Tile<K, V> {
             for group in 0..simt::rolled(Self::GROUPS as u32) {
                 let first = group * Self::GROUP as u32 * THREADS + self.thread;
                 for row in 0..Self::GROUP as u32 {
-                    let origin = Self::staged().1.skip(first).read(row * THREADS);
+                    let origins = Self::staged().1.skip(first + row * THREADS);
+                    let (origin, before) = (u32::from(origins.read(0)), u32::from(origins.read(u32::MAX)));
+                    falls |= origin.wrapping_sub(before) & !(((groups[0] >> 32) as u32) << (7 - row));
                     let digit = simt::byte((groups[0] >> (row / 4 * 32)) as u32, row % 4);
-                    self.store(self.to.1, first, row * THREADS, digit, staged.read(origin.into()));
+                    self.store(self.to.1, first, row * THREADS, digit, staged.read(origin));
                 }
                 groups = Self::rotated(groups, 0);
             }
         }
+        falls as i32 >= 0
     }
 
     /// Writes the item at place `first + offset`, unless that is padding. The offset is a constant, and costs nothing.
@@ -386,9 +390,10 @@ pub(super) unsafe fn run<K: Integer, V: Element>(sort: &Sort<K, V>, plan: Plan<K
         if needed >> plan.pass & 1 == 0 {
             return;
         }
-        let ticket = || simt::take_ticket(plan.counter, plan.tiles + simt::blocks());
+        let ticket = || simt::take_ticket(plan.counter, slots.read(slot::TICKETS));
         if simt::thread() == 0 {
             let parity = if (needed & !(u32::MAX << plan.pass)).count_ones().is_multiple_of(2) { PARITY } else { 0 };
+            slots.write(slot::TICKETS, plan.tickets);
             slots.cast().write(0, [plan.pass, parity, 0, ticket()]);
             Tile::<K, V>::staged().0.write(u32::MAX, K::ZERO);
             Tile::<K, V>::staged().1.write(u32::MAX, 0);
@@ -403,7 +408,7 @@ pub(super) unsafe fn run<K: Integer, V: Element>(sort: &Sort<K, V>, plan: Plan<K
                 whole,
             );
             // The greatest key pads a short tile, and so ends up behind the real ones.
-            let mut keys = tile.load(tile.from.0, sort.order.bits(K::max_value()));
+            let mut keys = tile.load(tile.from.0, sort.order.bits_of(K::max_value()));
             source::prefetch(&Slice::from_raw_parts(tile.from.1, len), tile.first, whole);
             let (place, count) = tile.count(&plan, &mut keys);
             Tile::current(sort, &plan).arrange(&keys);
@@ -415,12 +420,12 @@ pub(super) unsafe fn run<K: Integer, V: Element>(sort: &Sort<K, V>, plan: Plan<K
                 slots.write(slot::FAULT, 0);
             }
             simt::barrier();
-            let (is_ordered, groups) = tile.write_keys();
+            let (mut is_ordered, groups) = tile.write_keys();
+            if Tile::<K, V>::HAS_VALUES {
+                is_ordered = Tile::numbered(tile.number, sort, &plan).write_values(&values, groups);
+            }
             if !is_ordered {
                 simt::shared_or(slots.address(slot::FAULT), 1);
-            }
-            if Tile::<K, V>::HAS_VALUES {
-                Tile::numbered(tile.number, sort, &plan).write_values(&values, groups);
             }
             if tile.thread == 0 {
                 slots.write(slot::TICKET, ticket());

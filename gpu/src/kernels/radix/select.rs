@@ -3,12 +3,13 @@
 //! Each round finds one more digit of that key, from the top, by counting the next digit of the keys that agree with it
 //! so far. Once few keys still matter, a round also gathers them, and the later rounds read only those.
 
-use super::digits::{self, DIGITS, Order, widen};
+use super::digits::{self, DIGITS, widen};
 use crate::collective::{block, warp};
 use crate::element::Fingerprint;
 use crate::fault::Misuse;
 use crate::number::Integer;
 use crate::op::Sum;
+use crate::order::Order;
 use crate::program::{Bounds, Program};
 use crate::simt::{self, LANES, Lane, Registers, Shared};
 use crate::slice::Slice;
@@ -200,7 +201,7 @@ impl<K: Integer> Program for Select<'_, K> {
             if is_final {
                 let mut tie = progress.lesser as usize + simt::grid_thread();
                 while tie <= self.rank {
-                    simt::store(plan.output.add(tie), order.bits(low));
+                    simt::store(plan.output.add(tie), order.bits_of(low));
                     tie += (simt::blocks() * THREADS) as usize;
                 }
                 return;
@@ -225,7 +226,7 @@ impl<K: Integer> Program for Select<'_, K> {
                     let gathered = if gathers { mattering } else { progress.gathered };
                     simt::store(&raw mut (*search).progress, Progress { low, lesser, matching, gathered });
                     simt::store(&raw mut (*search).cursor, 0);
-                    simt::store(plan.output, order.bits(K::truncate(low)));
+                    simt::store(plan.output, order.bits_of(K::truncate(low)));
                 }
             }
         }

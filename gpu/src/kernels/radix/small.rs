@@ -2,9 +2,10 @@
 //!
 //! As in `pass`, places come from atomic adds and the order is checked. A sort that fails is done again with votes.
 
-use super::digits::{self, Counters, Order, digit};
+use super::digits::{self, Counters, digit};
 use crate::element::Element;
 use crate::number::Integer;
+use crate::order::Order;
 use crate::simt::{self, LANES, Registers, Shared};
 
 /// Threads in the block.
@@ -113,7 +114,7 @@ pub(super) unsafe fn run<K: Integer, V: Element>(bits: *mut K, values: *mut V, l
         }
         rows.each(|row, at| {
             if at < len {
-                simt::store(bits.add(at as usize), order.bits(keys.read(at)));
+                simt::store(bits.add(at as usize), order.bits_of(keys.read(at)));
                 simt::store(values.add(at as usize), moved.get(row));
             }
         });

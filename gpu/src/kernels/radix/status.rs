@@ -39,7 +39,7 @@ impl Status {
 
     /// The sum of the counts in the tiles before. Publishes the running count.
     ///
-    /// The tiles that start together have far to look, and do so a window at a time. The rest go faster one tile at a time:
+    /// The early tiles, which start together, have far to look, and do so a window at a time. The rest go faster one tile at a time:
     /// neighbours then finish together, so the sectors that they share are whole before the cache has to fetch them.
     #[inline(always)]
     pub unsafe fn scan(self, count: u32) -> u32 {
