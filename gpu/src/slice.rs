@@ -140,9 +140,18 @@ unsafe impl<T: Element> Source for Slice<'_, T> {
         unsafe {
             if fits && Registers::is_aligned(self.start.wrapping_add(batch.first), width) {
                 batch.each_row(|row| items.load(row.slot, width, self.start.add(row.position)));
+            } else if fits && (size_of::<T>() < 4 || batch.shape.rows <= 4) {
+                // A row at a time, or every narrow item of the batch would take a register of its own.
+                batch.each_row(|row| {
+                    simt::aside(|| {
+                        let mut loaded = Registers::new();
+                        batch.each_in_row(row, |spot| loaded.set(spot.column, self.dense_at(spot.position)));
+                        items.set_packed(row.slot, width, &loaded);
+                    });
+                });
             } else if fits {
-                simt::aside(|| batch.each(|spot| items.set(spot.slot, self.dense_at(spot.position))));
-                items.settle(batch.shape.slots());
+                // This is long enough to get its branch anyway.
+                batch.each(|spot| items.set(spot.slot, self.dense_at(spot.position)));
             }
         }
         (items, fits)
@@ -151,7 +160,7 @@ unsafe impl<T: Element> Source for Slice<'_, T> {
     #[inline(always)]
     unsafe fn unpack(&self, (items, fits): &Self::Fetched, spot: Spot) -> Option<T> {
         // SAFETY: `fetch` set the slot if it fitted.
-        unsafe { if *fits { Some(items.get(spot.slot)) } else { self.item_at(spot.position) } }
+        unsafe { if *fits { Some(items.get_packed(spot.slot)) } else { self.item_at(spot.position) } }
     }
 }
 

@@ -2,7 +2,6 @@
 
 use devvec::Number;
 use devvec::prelude::*;
-use rayon::prelude::*;
 
 use super::scan::large;
 use crate::Result;
@@ -38,9 +37,7 @@ fn scatter(bench: &Bench, n: usize) -> Result<Measurement> {
 
 fn lower_bound(bench: &Bench, n: usize) -> Result<Measurement> {
     let (mut sorted, needles) = (bench.uniform::<u32>(0, n)?, bench.uniform(1, n / 4)?);
-    let mut on_host = sorted.to_vec()?;
-    on_host.par_sort_unstable();
-    sorted.copy_from_slice(&on_host)?;
+    sorted.sort()?;
     let (time, bounds) = bench.time(Clock::Device, || sorted.lower_bounds(&needles))?;
     exact(time, scan::checksum_indices(&bounds)?)
 }

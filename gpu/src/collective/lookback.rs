@@ -18,8 +18,14 @@ use super::{block, warp};
 use crate::op::Operator;
 use crate::simt::{self, LANES, Lane, Registers, Shared, Word};
 
-/// How many groups back a tile looks at once.
-const WINDOW: u32 = 16;
+/// How many groups back the last tile of a group looks at once.
+const FAR_WINDOW: u32 = 16;
+/// The same for the other tiles, which are 31 times as many.
+const NEAR_WINDOW: u32 = 3;
+/// Between two looks.
+const PAUSE_NANOSECONDS: u32 = 100;
+/// A group brings the words of a later one into the cache, so that no look has to wait for memory.
+const WARMED_AHEAD: u32 = 24;
 
 /// The device memory that the tiles of one launch talk through.
 #[derive(Clone, Copy)]
@@ -31,10 +37,6 @@ pub struct Lookback {
     pub counter: *mut u32,
     /// Marks this launch's words.
     pub epoch: u32,
-    /// How long to sleep between two looks.
-    pub pause: u32,
-    /// TEMPORARY
-    pub window: u32,
 }
 
 const fn words_of<T>() -> usize {
@@ -54,6 +56,9 @@ struct Slot {
 }
 
 impl Lookback {
+    /// For a plan whose kernel does not look back.
+    pub const UNUSED: Self = Self { words: core::ptr::null_mut(), counter: core::ptr::null_mut(), epoch: 0 };
+
     /// The words that so many tiles need.
     pub const fn words<T>(tiles: usize) -> usize {
         tiles.div_ceil(LANES as usize) * group_words::<T>()
@@ -92,6 +97,14 @@ impl Lookback {
     #[inline(always)]
     pub unsafe fn scan_warps<T: Copy>(self, tile: u32, value: Option<T>, op: &impl Operator<T>) -> Option<T> {
         let (slots, lane) = (Shared::<Option<T>>::at(16), simt::lane());
+        let ahead = (tile / LANES + WARMED_AHEAD) as usize * group_words::<T>() + simt::thread() as usize * 4;
+        if tile.is_multiple_of(LANES)
+            && (simt::thread() as usize) < group_words::<T>() / 4
+            && ahead < Self::words::<T>(simt::blocks() as usize)
+        {
+            // SAFETY: just checked.
+            unsafe { simt::prefetch(self.words.add(ahead).cast()) };
+        }
         // SAFETY: barriers separate each warp's use of its slot from warp 0's use of all. The tile has a total, because
         // warp 0 has a value.
         unsafe {
@@ -127,23 +140,31 @@ impl Lookback {
             if lane == 0 {
                 self.publish(tile_slot(place), total);
             }
-            let mut neighbour = None;
+            // The last lane has no neighbour to wait for. It looks for the running total meanwhile, which often comes
+            // in time to save the second loop.
+            let (is_last, closes_group) = (lane == LANES - 1, place == LANES - 1);
+            let slot = if is_last { running_slot(group.wrapping_sub(1)) } else { tile_slot(lane) };
+            let (looks, mut seen) = (lane < place || is_last && group > 0 && !closes_group, None);
             loop {
-                if lane < place && neighbour.is_none() {
-                    neighbour = self.peek(tile_slot(lane));
+                if looks && seen.is_none() {
+                    seen = self.peek(slot);
                 }
-                if simt::ballot(lane < place && neighbour.is_none()) == 0 {
+                if simt::ballot(lane < place && seen.is_none()) == 0 {
                     break;
                 }
-                simt::pause(self.pause);
+                simt::pause(PAUSE_NANOSECONDS);
             }
-            let (in_group, closes_group) = (warp::scan(neighbour, op).total, place == LANES - 1);
+            let in_group = warp::scan(seen.filter(|_| !is_last), op).total;
+            let before_group = simt::shuffle(seen, Lane::At(LANES - 1));
+            if !closes_group && (group == 0 || before_group.is_some()) {
+                return op.join(before_group, in_group);
+            }
             let group_total = (closes_group && lane == 0).then(|| op.after(in_group, total));
             if let Some(group_total) = group_total {
                 self.publish(total_slot(group), group_total);
             }
 
-            let window = group.min(if closes_group { WINDOW } else { self.window });
+            let window = group.min(if closes_group { FAR_WINDOW } else { NEAR_WINDOW });
             // Lane `n` looks `n + 1` groups back. Before the first group stands a running total of nothing.
             let (mut seen, mut is_running) = (None, lane == group);
             let nearest = loop {
@@ -156,7 +177,7 @@ impl Lookback {
                 if nearest < LANES && nearest <= simt::ballot(seen.is_none()).trailing_zeros() {
                     break nearest;
                 }
-                simt::pause(self.pause);
+                simt::pause(PAUSE_NANOSECONDS);
             };
             let (mut before_group, seen) = (None, seen.map_or(MaybeUninit::uninit(), MaybeUninit::new));
             for back in (0..simt::rolled(group.min(nearest + 1))).rev() {

@@ -10,7 +10,7 @@ use crate::sink::Sink;
 use crate::slice::SliceMut;
 use crate::source::{Batch, Dense, Shape, width_for};
 
-/// Loads that a lane has in flight.
+/// Loads that a lane has in flight, unless that would be more than 32 items.
 const ROWS: usize = 8;
 /// The largest item that can be staged.
 pub const MAX_ITEM_BYTES: usize = 1024;
@@ -53,8 +53,16 @@ impl<T: Copy> Stage<T> {
     /// The source has passed its check and has those positions. The tile's shared memory is free.
     #[inline(always)]
     pub unsafe fn load<S: Dense<Item = T>>(self, source: &S, start: usize) {
-        let (shape, row, lane) =
-            (const { Shape::with_width::<S, T>(Self::GROUP as usize, ROWS) }, Self::GROUP * LANES, simt::lane());
+        let (shape, row, lane) = (
+            const {
+                Shape::with_width::<S, T>(
+                    Self::GROUP as usize,
+                    if Self::GROUP <= 4 { ROWS } else { 32 / Self::GROUP as usize },
+                )
+            },
+            Self::GROUP * LANES,
+            simt::lane(),
+        );
         let (start, mut done) = (start + self.offset as usize, 0);
         // SAFETY: every index is below the length, and has one lane.
         unsafe {
@@ -172,7 +180,18 @@ pub struct Tiling {
 
 impl Tiling {
     /// The most threads in a block.
-    pub const THREADS: u32 = 256;
+    pub const THREADS: u32 = 128;
+
+    /// The launch bounds of a kernel that stages `T`s. With built-in sums of 4 and 8 bytes, few enough registers that
+    /// `lean` blocks fit; with anything else, enough not to spill, since the L1 cache has been given to shared memory.
+    pub const fn bounds<T>(is_plain: bool, lean: u32) -> crate::program::Bounds {
+        let blocks = match size_of::<T>() {
+            4 | 8 if is_plain => lean,
+            4..=8 => 4,
+            _ => 2,
+        };
+        crate::program::Bounds { threads: Self::THREADS, blocks }
+    }
 
     /// Takes this block's tile and loads it. Gives its number, its first position and this warp's part.
     ///
@@ -187,7 +206,7 @@ impl Tiling {
         items: Shared<S::Item>,
     ) -> (u32, usize, Stage<S::Item>) {
         let tile_len = self.run * simt::threads();
-        crate::source::prefetch(source, (simt::block() + self.ahead) as usize * tile_len as usize, tile_len);
+        crate::source::prefetch(source, (simt::block() + self.ahead) as usize * tile_len as usize, tile_len, 64);
         // SAFETY: passed on to the caller, and the length is cut to the source's.
         unsafe {
             let tile = lookback.next_tile();

@@ -96,8 +96,7 @@ impl<S: Dense<Item = (K, V)>, K: Element, V: Element, E: Fn(&K, &K) -> bool + Sy
     type Value = ();
     type Items = (K, V);
     type Plan = Plan<K, V>;
-    const PHASES: &'static [Bounds] =
-        &[Bounds { threads: Tiling::THREADS, blocks: if size_of::<(K, V)>() <= 8 { 4 } else { 1 } }];
+    const PHASES: &'static [Bounds] = &[Tiling::bounds::<(K, V)>(O::COMMUTES && size_of::<K>() == size_of::<V>(), 7)];
     const LAYOUT: Fingerprint = <(K, V)>::LAYOUT.field::<Progress<V>>(Stage::<(K, V)>::GROUP as usize);
 
     #[inline(always)]

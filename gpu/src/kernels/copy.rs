@@ -11,7 +11,7 @@ use crate::simt::{self, Registers, Word};
 use crate::slice::{Slice, SliceMut};
 
 /// Threads in a block.
-pub const THREADS: u32 = 256;
+pub const THREADS: u32 = 128;
 
 /// Copies between two byte slices that do not overlap.
 pub struct Copy<'a> {

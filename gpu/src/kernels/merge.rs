@@ -235,8 +235,8 @@ where
         unsafe {
             if IS_SET && simt::block() + plan.ahead < plan.tiles {
                 let (starts, lens) = self.extent_of(plan, simt::block() + plan.ahead);
-                crate::source::prefetch(&self.left, starts[0], lens[0]);
-                crate::source::prefetch(&self.right, starts[1], lens[1]);
+                crate::source::prefetch(&self.left, starts[0], lens[0], 128);
+                crate::source::prefetch(&self.right, starts[1], lens[1], 128);
             }
             let number = if IS_SET { plan.lookback.next_tile() } else { simt::block() };
             let (starts, lens) = self.extent_of(plan, number);

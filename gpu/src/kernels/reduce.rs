@@ -15,6 +15,18 @@ use crate::source::{Shape, Source};
 
 /// Threads in a block.
 pub const THREADS: u32 = 256;
+/// Blocks for each multiprocessor, which all run at once: a second wave would only add partial results and a ragged end.
+/// Four keep memory busy, and fewer leave the registers that a wider batch or a larger operand needs.
+pub const fn resident_blocks<S: Source>() -> u32 {
+    let is_compound = size_of::<S::Item>() > align_of::<S::Item>();
+    match size_of::<S::Item>() {
+        ..=16 if is_compound && S::WIDTH > 4 => 2,
+        ..=16 if S::BYTES >= 16 => 3,
+        ..=16 => 4,
+        _ => 1,
+    }
+}
+
 /// Loads that a thread has in flight.
 const ROWS: usize = 4;
 /// Partial results that a thread of the last block has in flight.
@@ -177,8 +189,7 @@ impl<S: Source<Item: Element>, O: Operator<S::Item>, R: Element, F: Fn(Option<S:
     type Value = R;
     type Items = (R,);
     type Plan = Plan<S::Item, R>;
-    const PHASES: &'static [Bounds] =
-        &[Bounds { threads: THREADS, blocks: if size_of::<S::Item>() <= 16 { 4 } else { 0 } }];
+    const PHASES: &'static [Bounds] = &[Bounds { threads: THREADS, blocks: resident_blocks::<S>() }];
     const LAYOUT: Fingerprint = {
         assert!(size_of::<S::Item>() <= 4096 && size_of::<R>() <= 4096, "a reduction's items are at most 4096 bytes");
         R::LAYOUT.field::<Option<S::Item>>(step::<S>())

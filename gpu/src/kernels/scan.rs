@@ -63,6 +63,8 @@ impl<T, O> Whole<T, O> {
 }
 
 impl<T: Element, O: Operator<T>> Operator<T> for Whole<T, O> {
+    const COMMUTES: bool = O::COMMUTES;
+
     #[inline(always)]
     fn apply(&self, left: T, right: T) -> T {
         self.op.apply(left, right)
@@ -155,8 +157,7 @@ impl<S: Dense<Item: Element>, R: Rule<S::Item>> Program for Scan<S, R> {
     type Value = ();
     type Items = (R::Result,);
     type Plan = Plan<R::Result>;
-    const PHASES: &'static [Bounds] =
-        &[Bounds { threads: Tiling::THREADS, blocks: if size_of::<S::Item>() <= 8 { 4 } else { 1 } }];
+    const PHASES: &'static [Bounds] = &[Tiling::bounds::<S::Item>(R::COMMUTES, 7)];
     const LAYOUT: Fingerprint = R::Result::LAYOUT.field::<S::Item>(Stage::<S::Item>::GROUP as usize);
 
     #[inline(always)]

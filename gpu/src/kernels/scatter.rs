@@ -77,7 +77,7 @@ impl<S: Source<Item = (I, T)>, I: Index, T: Element> Program for Scatter<'_, S, 
     type Value = ();
     type Items = ();
     type Plan = Plan;
-    const PHASES: &'static [Bounds] = &[Bounds { threads: THREADS, blocks: 0 }; 2];
+    const PHASES: &'static [Bounds] = &[Bounds { threads: THREADS, blocks: 4 }; 2];
     const LAYOUT: Fingerprint = T::LAYOUT.number(tile::<S>() as u64);
 
     #[inline(always)]

@@ -36,6 +36,9 @@ pub struct Segmented<'a, S, T, O, const REDUCES: bool> {
     pub rule: Whole<T, O>,
 }
 
+/// Blocks for each multiprocessor where the segments are long.
+pub const LONG_BLOCKS: u32 = 8;
+
 /// How many offsets and how many items come before a tile.
 pub type Corner = [usize; 2];
 
@@ -216,7 +219,7 @@ impl<S: Dense<Item = T>, T: Element, O: Operator<T> + Copy, const REDUCES: bool>
                 simt::load(plan.corners.add((simt::block() + plan.tiling.ahead).min(simt::blocks()) as usize));
             let tile = plan.lookback.next_tile();
             let [[first, start], [last, end]] = simt::load(plan.corners.add(tile as usize).cast::<[Corner; 2]>());
-            source::prefetch(source, ahead, plan.share as u32);
+            source::prefetch(source, ahead, plan.share as u32, 64);
             let stage = Stage::new(items, (end - start) as u32, plan.tiling.run);
             stage.load(source, start);
             let mut position = first.saturating_sub(1) + thread as usize;
@@ -280,8 +283,8 @@ impl<S: Dense<Item = T>, T: Element, O: Operator<T> + Copy, const REDUCES: bool>
     const PHASES: &'static [Bounds] = const {
         &[
             Bounds { threads: Tiling::THREADS, blocks: 1 },
-            Bounds { threads: Tiling::THREADS, blocks: if size_of::<T>() <= 4 { 3 } else { 1 } },
-            Bounds { threads: Tiling::THREADS, blocks: if size_of::<T>() <= 8 { 4 } else { 1 } },
+            Tiling::bounds::<T>(O::COMMUTES, 5),
+            Tiling::bounds::<T>(O::COMMUTES, if size_of::<T>() == 4 { LONG_BLOCKS } else { 6 }),
         ]
     }
     .split_at(2 + REDUCES as usize)

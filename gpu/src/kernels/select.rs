@@ -20,7 +20,7 @@ use crate::slice::SliceMut;
 use crate::source::{self, Batch, Dense, Shape, Source};
 
 /// The most threads in a block.
-pub const THREADS: u32 = 256;
+pub const THREADS: u32 = 128;
 
 /// The launch plan.
 #[derive(Clone, Copy)]
@@ -151,7 +151,7 @@ pub unsafe fn flush<T: Copy>(output: *mut T, room: usize, first: usize, count: u
 unsafe fn compact<S: Source, T: Copy, const BOTH: bool>(source: &S, plan: Plan<T>, judge: impl Judge<S, T>) {
     let (shape, row, lane) = (const { shape::<S, T>() }, const { row::<S, T>() }, simt::lane());
     let tile_len = plan.span * simt::warps();
-    source::prefetch(source, (simt::block() + plan.ahead) as usize * tile_len as usize, tile_len);
+    source::prefetch(source, (simt::block() + plan.ahead) as usize * tile_len as usize, tile_len, 64);
     // SAFETY: every position read is below the length. A warp alone uses its stretch, and the look-back's barriers
     // stand between packing and flushing.
     unsafe {
@@ -190,6 +190,11 @@ unsafe fn compact<S: Source, T: Copy, const BOTH: bool>(source: &S, plan: Plan<T
     }
 }
 
+/// For the commonest sources, few enough registers that shared memory alone limits the resident blocks.
+const fn bounds<S: Source, T>() -> Bounds {
+    Bounds { threads: THREADS, blocks: if matches!(S::BYTES, 4 | 5) && size_of::<T>() == 4 { 6 } else { 3 } }
+}
+
 const fn layout<S: Source, T: Element>() -> Fingerprint {
     assert!(size_of::<T>() <= 1024, "a filtered item is at most 1024 bytes: collect indices and gather instead");
     T::LAYOUT.number(row::<S, T>() as u64)
@@ -202,7 +207,8 @@ impl<S: Source<Item: Element>> Program for Collect<S> {
     type Value = ();
     type Items = (S::Item,);
     type Plan = Plan<S::Item>;
-    const PHASES: &'static [Bounds] = &[Bounds { threads: THREADS, blocks: 0 }];
+    const PHASES: &'static [Bounds] =
+        &[if S::DENSE { Bounds { threads: write::THREADS, blocks: 0 } } else { bounds::<S, S::Item>() }];
     const LAYOUT: Fingerprint =
         if S::DENSE { S::Item::LAYOUT.number(write::tile::<S>() as u64) } else { layout::<S, S::Item>() };
 
@@ -250,7 +256,7 @@ impl<S: Dense<Item = (bool, T)>, T: Element> Program for Partition<S> {
     type Value = ();
     type Items = (T, T);
     type Plan = Plan<T>;
-    const PHASES: &'static [Bounds] = &[Bounds { threads: THREADS, blocks: 0 }];
+    const PHASES: &'static [Bounds] = &[bounds::<S, T>()];
     const LAYOUT: Fingerprint = layout::<S, T>();
 
     #[inline(always)]

@@ -24,9 +24,9 @@ pub fn for_each(
     len: usize,
     work: impl Fn(usize) + Sync,
 ) -> Write<impl crate::source::Dense<Item = ()>, impl Sink<Item = ()>> {
-    // SAFETY: items of no size need no memory.
     Write {
         source: crate::source::from_fn(len, work),
+        // SAFETY: items of no size need no memory.
         sink: unsafe { crate::slice::SliceMut::from_raw_parts(core::ptr::dangling_mut(), len) },
     }
 }
@@ -48,12 +48,11 @@ const fn shape<S: Source>() -> Shape {
 /// The source is dense and has passed its check, the sink has its length, and the grid has one block per tile.
 #[inline(always)]
 pub unsafe fn write_tile<S: Source<Item: Element>>(source: &S, sink: &impl Sink<Item = S::Item>) {
-    let (start, len) =
-        (simt::block() as usize * const { shape::<S>() }.slots() * simt::threads() as usize, source.positions());
+    let (start, len) = (simt::block() as usize * tile::<S>(), source.positions());
     // SAFETY: every position is below the length and has one thread, and the shape fits the items into registers.
     unsafe {
-        if len - start >= const { shape::<S>() }.slots() * simt::threads() as usize {
-            let batch = const { shape::<S>() }.striped(start, simt::thread(), simt::threads());
+        if len - start >= tile::<S>() {
+            let batch = const { shape::<S>() }.striped(start, simt::thread(), THREADS);
             let (fetched, mut items) = (source.fetch(batch), Registers::new());
             batch.each(|spot| items.set(spot.slot, source.unpack(&fetched, spot).unwrap_unchecked()));
             sink.put_batch(batch, |slot| items.get(slot));
@@ -61,7 +60,7 @@ pub unsafe fn write_tile<S: Source<Item: Element>>(source: &S, sink: &impl Sink<
             let mut position = start + simt::thread() as usize;
             while position < len {
                 sink.put(position, source.item_at(position).unwrap_unchecked());
-                position += simt::threads() as usize;
+                position += THREADS as usize;
             }
         }
     }

@@ -128,25 +128,52 @@ impl<T: Copy> Registers<T> {
         unsafe { self.words().cast::<T>().add(slot).write(item) }
     }
 
-    /// Packs the first `slots` items into whole registers, as a wide load leaves them. Where a path of narrow loads
-    /// meets one of wide loads, this keeps the compiler from unpacking the latter instead, which would wait for them.
+    /// [`Self::get`] by way of whole registers. An array that is only used so stays packed, as wide loads leave it;
+    /// otherwise the compiler gives each narrow item a register as soon as it is loaded.
+    ///
+    /// # Safety
+    /// The slot has been set.
+    #[inline(always)]
+    pub unsafe fn get_packed(&self, slot: usize) -> T {
+        let (start, mut near) = (slot * size_of::<T>(), Self::new());
+        // SAFETY: both unions are whole words, and a slot after the first leaves room for its item and three bytes.
+        unsafe {
+            if size_of::<T>().is_multiple_of(4) {
+                return self.get(slot);
+            }
+            for word in 0..(start % 4 + size_of::<T>()).div_ceil(4) {
+                *near.words().add(word) = *(&raw const *self).cast::<Word>().add(start / 4 + word);
+            }
+            near.words().byte_add(start % 4).cast::<T>().read_unaligned()
+        }
+    }
+
+    /// Sets `width` slots from the first ones of another array, in the pieces that [`Self::load`] would.
     ///
     /// # Safety
     /// The slots are below the capacity.
     #[inline(always)]
-    pub unsafe fn settle(&mut self, slots: usize) {
-        if cfg!(target_arch = "nvptx64") && align_of::<T>() != 4 {
-            for word in 0..slots * size_of::<T>() / 4 {
-                // SAFETY: any bytes may be moved as a `Word`, and the slots are inside the union.
-                unsafe { *self.words().add(word) = Word::new(super::freeze(*self.words().add(word))) };
-            }
+    pub unsafe fn set_packed(&mut self, slot: usize, width: usize, from: &Self) {
+        // SAFETY: passed on to the caller, and a piece is at most 16 bytes.
+        unsafe {
+            self.read(slot, width, |at, bytes| {
+                let mut piece: Piece = [Word::uninit(); 4];
+                copy_nonoverlapping((&raw const *from).cast::<u8>().add(at), piece.as_mut_ptr().cast(), bytes);
+                // Without this the compiler would see through the packing, or put it off.
+                if size_of::<T>().is_multiple_of(4) {
+                    piece
+                } else {
+                    core::array::from_fn(|word| super::pin(piece[word]))
+                }
+            });
         }
     }
 
     /// Whether `width` items at `address` can be moved by [`Self::load`] and [`Self::store`].
     #[inline(always)]
     pub fn is_aligned(address: *const T, width: usize) -> bool {
-        address.addr().is_multiple_of(piece_bytes(width * size_of::<T>()))
+        let piece = piece_bytes(width * size_of::<T>());
+        piece <= align_of::<T>() || address.addr().is_multiple_of(piece)
     }
 
     #[inline(always)]

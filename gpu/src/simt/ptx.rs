@@ -140,6 +140,14 @@ pub fn pause(nanoseconds: u32) {
 }
 
 #[inline(always)]
+pub(super) fn pin(word: Word) -> Word {
+    let pinned;
+    // SAFETY: copies a register. Not being `pure`, it stays where it is.
+    unsafe { asm!("mov.b32 {}, {};", out(reg32) pinned, in(reg32) word, options(nomem, nostack)) };
+    pinned
+}
+
+#[inline(always)]
 pub(super) fn never() -> bool {
     let clock: u32;
     // SAFETY: reads a special register. Its last value is centuries away, which the compiler cannot know.

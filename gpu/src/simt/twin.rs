@@ -158,6 +158,11 @@ pub fn pause(_nanoseconds: u32) {
 }
 
 #[inline]
+pub(super) fn pin(word: Word) -> Word {
+    word
+}
+
+#[inline]
 pub(super) fn never() -> bool {
     false
 }

@@ -111,17 +111,16 @@ pub fn lead<S: Source>(source: &S) -> usize {
 }
 
 /// The block starts to bring the arrays behind `count` positions from `first` into the L2 cache. Positions past the end
-/// are left out.
+/// are left out. It asks once every `stride` bytes: a cache line or half of one, whichever the kernel measures best with.
 #[inline(always)]
-pub fn prefetch<S: Source>(source: &S, first: usize, count: u32) {
-    const LINE: u32 = 128;
+pub fn prefetch<S: Source>(source: &S, first: usize, count: u32, stride: u32) {
     let count = source.positions().saturating_sub(first).min(count as usize) as u32;
     source.arrays(first, &mut |address, size| {
-        let mut offset = simt::thread() * LINE;
+        let mut offset = simt::thread() * stride;
         while offset < count * size as u32 {
             // SAFETY: the offset is inside the positions that the array has.
             unsafe { simt::prefetch(address.wrapping_add(offset as usize)) };
-            offset += simt::threads() * LINE;
+            offset += simt::threads() * stride;
         }
     });
 }

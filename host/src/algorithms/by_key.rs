@@ -86,19 +86,17 @@ impl<K: Number> DeviceSlice<K> {
     /// Whether each key starts a run: a mask for [`Self::filter_mask`].
     pub fn run_starts(&self) -> Result<DeviceVec<bool>> {
         // SAFETY: the results are `bool`s.
-        unsafe {
-            Output::new_vec(self.device(), |outputs| by_key::head_mask(&self.numbers(), Order::of::<K>(), outputs))
-        }
+        unsafe { Output::new_vec(self.device(), |outputs| by_key::head_mask::<K::Wrapping>(&self.numbers(), outputs)) }
     }
 
     /// Moves the first key of each run to the front, and returns their number. [`DeviceVec::dedup`] also truncates.
     pub fn dedup(&mut self) -> Result<usize> {
-        Output::count([Output::front(self)], |outputs| by_key::dedup(&self.numbers(), Order::of::<K>(), outputs))
+        Output::count([Output::front(self)], |outputs| by_key::dedup::<K::Wrapping>(&self.numbers(), outputs))
     }
 
     /// Writes the first key of each run to the start of `output`, and returns their number.
     pub fn dedup_into(&self, output: &mut Self) -> Result<usize> {
-        Output::count([Output::front(output)], |outputs| by_key::dedup(&self.numbers(), Order::of::<K>(), outputs))
+        Output::count([Output::front(output)], |outputs| by_key::dedup::<K::Wrapping>(&self.numbers(), outputs))
     }
 
     /// [`Self::dedup`], which moves the first value of each run too. This takes one byte of scratch per item, since the

@@ -1,16 +1,10 @@
-//! The algorithms on runs of equal keys. Keys are bits, with an order that says how they compare.
+//! The algorithms on runs of equal keys. In the larger kernels keys are bits, with an order that says how they compare.
 
 use devvec::__gpu::kernels::by_key::ReduceByKey;
 use devvec::__gpu::kernels::scan::{ByHeads, Scan, Whole};
 use devvec::__gpu::op::{Operator, Sum};
 use devvec::__gpu::order::{AnyOp, Order};
 use devvec::kernel::*;
-
-/// Whether each key starts a run, and the key.
-#[inline(always)]
-fn heads<K: Integer>(keys: Slice<K>, order: Order<K>) -> impl Indexed<Item = (bool, K)> {
-    keys.with_previous().map(move |(previous, key)| (previous.is_none_or(|previous| !order.equal(previous, key)), key))
-}
 
 #[pipeline(shipped = "by_key", K = [u8, u16, u32, u64], (V, O) = [
     (u8, Sum), (u16, Sum), (u32, Sum), (u64, Sum), (f32, Sum), (f64, Sum),
@@ -72,12 +66,12 @@ unsafe fn same_as_previous(keys: *const u8, width: u32, is_float: bool, index: u
     }
 }
 
-#[pipeline(shipped = "by_key", K = [u8, u16, u32, u64])]
-pub fn dedup<K: Integer>(keys: Slice<K>, order: Order<K>) -> impl Collection<K> {
-    heads(keys, order).filter_map(|(is_head, key)| is_head.then_some(key)).collect()
+#[pipeline(shipped = "by_key", K = [u8, u16, u32, u64, f32, f64])]
+pub fn dedup<K: Number>(keys: Slice<K>) -> impl Collection<K> {
+    keys.dedup().collect()
 }
 
-#[pipeline(shipped = "by_key", K = [u8, u16, u32, u64])]
-pub fn head_mask<K: Integer>(keys: Slice<K>, order: Order<K>) -> impl Collection<bool> {
-    heads(keys, order).map(|(is_head, _)| is_head).collect()
+#[pipeline(shipped = "by_key", K = [u8, u16, u32, u64, f32, f64])]
+pub fn head_mask<K: Number>(keys: Slice<K>) -> impl Collection<bool> {
+    keys.with_previous().map(|(previous, key)| previous != Some(key)).collect()
 }

@@ -106,13 +106,7 @@ impl<'a> Gpu<'a> {
     /// The state for one launch that scans `T`s over so many tiles.
     pub(crate) fn lookback<T>(&mut self, tiles: usize) -> Result<Lookback> {
         let (words, epoch) = self.workspace.words(self.device.memory(), Lookback::words::<T>(tiles))?;
-        Ok(Lookback {
-            words,
-            counter: self.counter(),
-            epoch,
-            window: crate::execute::tune("WINDOW", 4) as u32,
-            pause: crate::execute::tune("PAUSE", 100) as u32,
-        })
+        Ok(Lookback { words, counter: self.counter(), epoch })
     }
 
     /// Where a kernel writes a value for [`Self::receive`].

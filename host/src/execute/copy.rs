@@ -1,6 +1,6 @@
 //! The host half of `kernels::copy`.
 
-use devvec_gpu::kernels::copy::{Copy, Plan};
+use devvec_gpu::kernels::copy::{Copy, Plan, THREADS};
 
 use crate::Device;
 use crate::backend::{Grid, cpu};
@@ -14,10 +14,9 @@ impl Execute for Copy<'_> {
         let margin = if from % 16 == to % 16 { 0 } else { 16 };
         let head = (margin + (to + margin).wrapping_neg() % 128).min(len);
         let stores = (len - head).saturating_sub(margin) / 16;
-        let threads = super::tune("COPY_THREADS", 256) as u32;
-        let blocks = stores.max(len - stores * 16).div_ceil(threads as usize).max(1);
+        let blocks = stores.max(len - stores * 16).div_ceil(THREADS as usize).max(1);
         // SAFETY: the grid covers every store, and the margins keep the loads inside the input.
-        unsafe { gpu.launch(0, Grid { blocks, threads, shared: 0 }, Plan { head, stores }) }
+        unsafe { gpu.launch(0, Grid { blocks, threads: THREADS, shared: 0 }, Plan { head, stores }) }
     }
 
     unsafe fn on_cpu(&self, _: &Device) -> Outcome<()> {

@@ -87,11 +87,11 @@ where
         let (small, room) = gpu.small_scratch();
         let large = (tiles > room).then(|| Buffer::new::<[usize; 2]>(gpu.device(), tiles)).transpose()?;
         let mut plan = Plan {
-            lookback: Lookback { words: ptr::null_mut(), counter: ptr::null_mut(), epoch: 0, pause: 0, window: 0 },
+            lookback: Lookback::UNUSED,
             cuts: large.as_ref().map_or(small, Buffer::start),
             tiles: tiles as u32,
             tile,
-            ahead: super::tiles::ahead(gpu, tile as usize * A::BYTES),
+            ahead: super::tiles::ahead(gpu, tile as usize * A::BYTES / 4),
             outputs: [ptr::null_mut(); 2],
             room: 0,
             count: gpu.mailbox(),

@@ -24,16 +24,6 @@ mod select;
 mod tiles;
 mod write;
 
-/// TEMPORARY: a tuning knob, read from the environment as `DEVVEC_TUNE_<name>`.
-pub(crate) fn tune(name: &str, default: usize) -> usize {
-    static KNOBS: std::sync::LazyLock<Vec<(String, usize)>> = std::sync::LazyLock::new(|| {
-        let knobs = std::env::vars()
-            .filter_map(|(name, value)| Some((name.strip_prefix("DEVVEC_TUNE_")?.into(), value.parse().ok()?)));
-        knobs.collect()
-    });
-    KNOBS.iter().find(|knob| knob.0 == name).map_or(default, |knob| knob.1)
-}
-
 /// The one or two slices of a [`To`].
 pub trait Slices {
     type Items;

@@ -7,7 +7,6 @@ use devvec_gpu::op::Operator;
 use devvec_gpu::simt::LANES;
 use devvec_gpu::source::{self, Source};
 
-use super::tune;
 use crate::backend::{Grid, cpu};
 use crate::call::{Execute, Gpu, Output, Produce};
 use crate::error::Outcome;
@@ -42,7 +41,8 @@ impl<S: Source<Item: Element>, O: Operator<S::Item>, R: Element, F: Fn(Option<S:
         }
         let ((partials, room), warps, lead) =
             (gpu.small_scratch(), (THREADS / LANES) as usize, source::lead(&self.source));
-        let (step, most_blocks) = (reduce::step::<S>(), room.min(gpu.multiprocessors() * tune("REDUCE_BLOCKS", 4)));
+        let (step, most_blocks) =
+            (reduce::step::<S>(), room.min(gpu.multiprocessors() * reduce::resident_blocks::<S>().max(2) as usize));
         let share = (len - lead).div_ceil(most_blocks * warps).max(1).next_multiple_of(step);
         let blocks = (len - lead).div_ceil(share * warps).max(1);
         let (span, hop) = if O::COMMUTES { (step, step * warps * blocks) } else { (share, step) };

@@ -11,7 +11,7 @@ use devvec_gpu::op::Operator;
 use devvec_gpu::simt::LANES;
 use devvec_gpu::source::{Dense, Lookup};
 
-use super::{reduce, scan, tiles, tune};
+use super::{reduce, scan, tiles};
 use crate::backend::Grid;
 use crate::backend::cpu::{self, Address};
 use crate::buffer::Buffer;
@@ -36,7 +36,8 @@ impl<S: Dense<Item = T>, T: Element, O: Operator<T> + Copy, const REDUCES: bool>
         let (weight, alignment, share, tiles, lookback);
         if is_long {
             let (warps, steps) = ((Tiling::THREADS / LANES) as usize, len + count * LONG_STEPS * step);
-            let blocks = steps.div_ceil(LONG_STEPS * step * warps).min(gpu.multiprocessors() * tune("LONG_BLOCKS", 4));
+            let blocks =
+                steps.div_ceil(LONG_STEPS * step * warps).min(gpu.multiprocessors() * segmented::LONG_BLOCKS as usize);
             grid =
                 Grid { blocks, threads: Tiling::THREADS, shared: Lookback::shared_bytes::<Open<T>>(Tiling::THREADS) };
             (weight, alignment, tiles) = ((LONG_STEPS * step) as u32, step as u32, blocks * warps);

@@ -8,11 +8,14 @@ use devvec_gpu::kernels::select::{self, Collect, Partition, Plan, THREADS};
 use devvec_gpu::simt::LANES;
 use devvec_gpu::source::{Dense, Source};
 
-use super::{tiles, tune, write};
+use super::{tiles, write};
 use crate::backend::{Grid, cpu};
 use crate::call::{Gpu, Output, Produce};
 use crate::error::Outcome;
 use crate::{Device, Element};
+
+/// A warp's stretch of shared memory.
+const WARP_BYTES: usize = 8 << 10;
 
 /// Launches a compaction into one output, or two for a partition.
 unsafe fn compact<S: Source, T: Element>(gpu: &mut Gpu, len: usize, outputs: &mut [Output]) -> Outcome<()> {
@@ -20,12 +23,10 @@ unsafe fn compact<S: Source, T: Element>(gpu: &mut Gpu, len: usize, outputs: &mu
         return outputs.iter_mut().try_for_each(|output| Ok(output.reserve::<T>(0).map(drop)?));
     }
     // Large tiles keep the look-back rare. Small inputs take smaller ones, so that every multiprocessor has some.
-    let (row, size) = (select::row::<S, T>() as usize, size_of::<T>().max(S::BYTES).max(1));
-    let warp_bytes = tune("SELECT_WARP", 8192);
-    let rows = (warp_bytes / (row * size)).min(len / (row * 16 * gpu.multiprocessors())).max(1);
-    let span = (rows * row) as u32;
-    let warps =
-        (tune("SELECT_TILE", 32 << 10) / (rows * row * size).max(warp_bytes)).clamp(1, (THREADS / LANES) as usize);
+    let (row, size) = (select::row::<S, T>() as usize, size_of::<T>().max(S::BYTES / 2).max(1));
+    let rows = (WARP_BYTES / (row * size)).min(len / (row * 16 * gpu.multiprocessors())).max(1);
+    let (span, most_warps) = ((rows * row) as u32, (THREADS / LANES) as usize);
+    let warps = (most_warps * WARP_BYTES / (rows * row * size)).clamp(1, most_warps);
     let threads = warps as u32 * LANES;
     let grid =
         Grid { blocks: len.div_ceil(warps * rows * row), threads, shared: select::shared_bytes::<T>(threads, span) };
@@ -74,10 +75,7 @@ impl<S: Source<Item: Element>> Produce for Collect<S> {
             // SAFETY: passed on to the caller.
             return unsafe { compact::<S, S::Item>(gpu, len, outputs) };
         }
-        let (start, lookback) = (
-            outputs[0].reserve(len)?,
-            Lookback { words: ptr::null_mut(), counter: ptr::null_mut(), epoch: 0, pause: 0, window: 0 },
-        );
+        let (start, lookback) = (outputs[0].reserve(len)?, Lookback::UNUSED);
         let plan = Plan::<S::Item> {
             lookback,
             span: 0,

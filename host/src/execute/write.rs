@@ -14,11 +14,10 @@ use crate::{Device, Element};
 /// # Safety
 /// As for [`Gpu::launch`].
 pub unsafe fn launch<S: Source>(gpu: &mut Gpu, source: &S, plan: impl Copy) -> Outcome<()> {
-    let threads = super::tune("WRITE_THREADS", 256) as u32;
-    match source.positions().div_ceil(write::tile::<S>() / (THREADS / threads) as usize) {
+    match source.positions().div_ceil(write::tile::<S>()) {
         0 => Ok(()),
         // SAFETY: there is one block per tile.
-        blocks => unsafe { gpu.launch(0, Grid { blocks, threads, shared: 0 }, plan) },
+        blocks => unsafe { gpu.launch(0, Grid { blocks, threads: THREADS, shared: 0 }, plan) },
     }
 }
 

@@ -100,8 +100,8 @@ impl<'a, T: Storable> Stream<'a, T> {
 
     /// Sets the number of items in every chunk but the last.
     ///
-    /// Each device holds three chunks at once. By default those take at most an eighth of its free memory, and 64 MiB
-    /// each, which leaves the rest to closures.
+    /// Each device then holds three chunks at once. By default it holds up to twelve, of at most 32 MiB each and an eighth
+    /// of its free memory together, which leaves the rest to closures.
     pub fn chunk_len(self, len: usize) -> Self {
         Self { chunk_len: Some(len), ..self }
     }

@@ -1,7 +1,8 @@
 //! Running a stream.
 //!
-//! Each device has three workers, each a thread with a buffer of one chunk. A worker takes the next chunk, loads it beside
+//! Each device has at least three workers, each a thread with a buffer of one chunk. A worker takes the next chunk, loads it beside
 //! the device's stream, and does all its work. So while one loads, another can run kernels and a third can download.
+//! Where there are cores for more, each loads by itself, since sharing a load starts threads for every chunk.
 
 use std::sync::atomic::AtomicUsize;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
@@ -15,13 +16,13 @@ use crate::memory::copy_threads;
 use crate::slice::Span;
 use crate::{Error, Result, Storable, ViewMut};
 
-const WORKERS_PER_DEVICE: usize = 3;
+const LEAST_WORKERS: usize = 3;
 
 /// The workers' chunks take one part in so many of the free memory. Results may be wider than their input.
 const MEMORY_SHARE: usize = 8;
 
 /// Large enough that starting threads and launches costs little, and small enough to stop soon.
-const MOST_CHUNK_BYTES: usize = 64 << 20;
+const MOST_CHUNK_BYTES: usize = 32 << 20;
 
 /// What the workers share, and what a chunk's work may need of that.
 pub struct Shared {
@@ -43,7 +44,7 @@ impl<T: Storable> Stream<'_, T> {
         let total = self.input.len();
         let chunk_len = self.choose_chunk_len()?.min(total.unwrap_or(usize::MAX).max(1));
         let chunks = total.map_or(usize::MAX, |total| total.div_ceil(chunk_len));
-        let homes = self.devices.iter().cycle().take(chunks.min(WORKERS_PER_DEVICE * self.devices.len()));
+        let homes = self.devices.iter().cycle().take(chunks.min(self.workers_per_device() * self.devices.len()));
         let buffers: Vec<Buffer> = homes.map(|device| Buffer::new::<T>(device, chunk_len)).collect::<Result<_>>()?;
         // Memory from a device's pool is valid on other streams only once its own has come so far.
         self.devices.iter().try_for_each(|device| device.synchronize())?;
@@ -70,6 +71,11 @@ impl<T: Storable> Stream<'_, T> {
         shared.halt.outcome()
     }
 
+    fn workers_per_device(&self) -> usize {
+        // Chunks of a length that the caller chose may be large.
+        if self.chunk_len.is_some() { LEAST_WORKERS } else { (copy_threads() / self.devices.len()).max(LEAST_WORKERS) }
+    }
+
     fn choose_chunk_len(&self) -> Result<usize> {
         match self.chunk_len {
             Some(0) => Err(Error::invalid("a chunk needs a length above 0")),
@@ -77,7 +83,7 @@ impl<T: Storable> Stream<'_, T> {
             None => {
                 let mut bytes = MOST_CHUNK_BYTES;
                 for device in &self.devices {
-                    bytes = bytes.min(device.spare_memory()? / MEMORY_SHARE / WORKERS_PER_DEVICE);
+                    bytes = bytes.min(device.spare_memory()? / MEMORY_SHARE / self.workers_per_device());
                 }
                 // A power of two, so that small changes in the free memory do not regroup a sum of floats.
                 Ok(1 << (bytes / size_of::<T>().max(1)).max(1).ilog2())

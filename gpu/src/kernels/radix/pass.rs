@@ -406,10 +406,11 @@ pub(super) unsafe fn run<K: Integer, V: Element>(sort: &Sort<K, V>, plan: Plan<K
                 &Slice::from_raw_parts(tile.from.0, len),
                 tile.first + (plan.ahead * whole) as usize,
                 whole,
+                128,
             );
             // The greatest key pads a short tile, and so ends up behind the real ones.
             let mut keys = tile.load(tile.from.0, sort.order.bits_of(K::max_value()));
-            source::prefetch(&Slice::from_raw_parts(tile.from.1, len), tile.first, whole);
+            source::prefetch(&Slice::from_raw_parts(tile.from.1, len), tile.first, whole, 128);
             let (place, count) = tile.count(&plan, &mut keys);
             Tile::current(sort, &plan).arrange(&keys);
 
