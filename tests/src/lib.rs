@@ -147,7 +147,7 @@ pub struct Guarded<T> {
 impl<T: Storable + PartialEq + Debug> Guarded<T> {
     /// Puts `items` at `offset`.
     pub fn new(items: &[T], offset: usize, guard: T) -> Self {
-        let all = [&vec![guard; offset], items, &vec![guard; 17]].concat();
+        let all = [&vec![guard; offset], items, &[guard].repeat(17)].concat();
         Self { vector: DeviceVec::from_slice(device(), &all).unwrap(), inside: offset..offset + items.len(), guard }
     }
 

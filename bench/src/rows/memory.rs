@@ -49,8 +49,10 @@ fn cpu_fill(n: usize) -> Result<Measurement> {
 
 fn rayon_fill(n: usize) -> Result<Measurement> {
     let (mut items, item) = (vec![1u32; n], black_box(0x0102_0304));
-    let time = Timer::cpu()
-        .measure(Clock::Blocking, || Ok(black_box(&mut items).par_iter_mut().for_each(|slot| *slot = item)))?;
+    let time = Timer::cpu().measure(Clock::Blocking, || {
+        black_box(&mut items).par_iter_mut().for_each(|slot| *slot = item);
+        Ok(())
+    })?;
     verified(time, items[n - 1] == item)
 }
 

@@ -58,7 +58,7 @@ fn reduce_by_key(bench: &Bench, n: usize) -> Result<Measurement> {
     let (mut firsts, mut sums) = (bench.filled(n, 0)?, bench.filled(n, 0)?);
     let (time, runs) =
         bench.time(Clock::Device, || keys.reduce_by_key_into(&values, op::Sum, &mut firsts, &mut sums))?;
-    exact(time, kernels::checksum_pairs(&*firsts.slice(..runs)?, &*sums.slice(..runs)?)?)
+    exact(time, kernels::checksum_pairs(&firsts.slice(..runs)?, &sums.slice(..runs)?)?)
 }
 
 fn segmented(bench: &Bench, n: usize, offsets: &DeviceSlice<u32>) -> Result<Measurement> {
@@ -68,7 +68,7 @@ fn segmented(bench: &Bench, n: usize, offsets: &DeviceSlice<u32>) -> Result<Meas
 
 fn power_law(bench: &Bench, n: usize) -> Result<Measurement> {
     let offsets: Vec<u32> = data::power_law_offsets(n).map(|offset| offset as u32).collect();
-    segmented(bench, n, &*DeviceVec::from_slice(&bench.device, &offsets)?)
+    segmented(bench, n, &DeviceVec::from_slice(&bench.device, &offsets)?)
 }
 
 /// A row at the two large sizes, against the peer's case of the same name.
@@ -77,7 +77,7 @@ pub fn large<'a>(case: &str, target: f64, ours: impl Fn(usize) -> Result<Measure
 }
 
 pub fn rows(bench: &Bench) -> Vec<Row<'_>> {
-    let even = move |n, is_long| segmented(bench, n, &*scan::even_offsets(&bench.device, n, is_long)?);
+    let even = move |n, is_long| segmented(bench, n, &scan::even_offsets(&bench.device, n, is_long)?);
     vec![
         large("cub/scan-u32", 1.1, |n| integer_scan::<u32>(bench, Clock::Device, n)),
         large("cub/scan-u64", 1.1, |n| integer_scan::<u64>(bench, Clock::Device, n)),

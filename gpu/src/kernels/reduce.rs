@@ -18,19 +18,21 @@ pub const THREADS: u32 = 256;
 /// Blocks for each multiprocessor, which all run at once: a second wave would only add partial results and a ragged end.
 /// Four keep memory busy, and fewer leave the registers that a wider batch or a larger operand needs.
 pub const fn resident_blocks<S: Source>() -> u32 {
-    let is_compound = size_of::<S::Item>() > align_of::<S::Item>();
     match size_of::<S::Item>() {
-        ..=16 if is_compound && S::WIDTH > 4 => 2,
+        ..=16 if is_tangled::<S>() => 3,
         ..=16 if S::BYTES >= 16 => 3,
         ..=16 => 4,
         _ => 1,
     }
 }
 
+/// Whether many narrow items each make an operand of several parts, which is bound by arithmetic and not by memory.
+const fn is_tangled<S: Source>() -> bool {
+    S::WIDTH > 4 && size_of::<S::Item>() > align_of::<S::Item>()
+}
+
 /// Loads that a thread has in flight.
 const ROWS: usize = 4;
-/// Partial results that a thread of the last block has in flight.
-const PARTIALS: usize = 4;
 
 /// Folds a source with an operator, and makes a result of the outcome, which is `None` for no items.
 pub struct Reduce<S, O, F> {
@@ -63,7 +65,7 @@ pub struct Plan<T, R> {
 
 /// A thread's batch. Its rows are a power of two, for [`warp::reduce_rows`].
 const fn shape<S: Source>() -> Shape {
-    let Shape { width, rows } = Shape::of::<S, ()>(ROWS);
+    let Shape { width, rows } = Shape::of::<S, ()>(if is_tangled::<S>() { ROWS / 2 } else { ROWS });
     Shape { width, rows: 1 << rows.ilog2() }
 }
 
@@ -119,7 +121,7 @@ pub unsafe fn fold<S: Source<Item: Copy>, O: Operator<S::Item>>(
         // The loose positions before the steps and after them share one copy of the code.
         loop {
             if !loose.is_empty() {
-                folded = op.join(folded, fold_loose::<_, 4>(loose, op, |position| source.item_at(position)));
+                folded = op.join(folded, fold_loose(loose, op, |position| source.item_at(position)));
             }
             if start >= end {
                 return folded;
@@ -138,22 +140,21 @@ pub unsafe fn fold<S: Source<Item: Copy>, O: Operator<S::Item>>(
     }
 }
 
-/// A warp folds a range of any length, each lane an unbroken part, with `N` loads in flight. Lane 0 gets the result, and
+/// A warp folds a range of any length, each lane an unbroken part, with a few loads in flight. Lane 0 gets the result, and
 /// the others `None`.
 #[inline(always)]
-fn fold_loose<T: Copy, const N: usize>(
-    range: Range<usize>,
-    op: &impl Operator<T>,
-    item_at: impl Fn(usize) -> Option<T>,
-) -> Option<T> {
+fn fold_loose<T: Copy>(range: Range<usize>, op: &impl Operator<T>, item_at: impl Fn(usize) -> Option<T>) -> Option<T> {
+    let at_once = if size_of::<T>() <= 8 { ROWS } else { 2 };
     let share = range.len().div_ceil(LANES as usize);
     let mut first = range.start + simt::lane() as usize * share;
     let (end, mut folded) = (range.end.min(first + share), None);
     while first < end {
-        let items: [_; N] =
-            core::array::from_fn(|offset| if first + offset < end { item_at(first + offset) } else { None });
+        let items: [_; ROWS] =
+            core::array::from_fn(
+                |offset| if offset < at_once && first + offset < end { item_at(first + offset) } else { None },
+            );
         folded = items.iter().fold(folded, |folded, &item| op.join(folded, item));
-        first += N;
+        first += at_once;
     }
     warp::reduce(folded, op).filter(|_| simt::lane() == 0)
 }
@@ -225,8 +226,7 @@ impl<S: Source<Item: Element>, O: Operator<S::Item>, R: Element, F: Fn(Option<S:
                 }
                 let (share, warp) = (blocks.div_ceil((THREADS / LANES) as usize), simt::warp() as usize);
                 let partials = warp * share..((warp + 1) * share).min(blocks);
-                let folded =
-                    fold_loose::<_, PARTIALS>(partials, &merging, |block| simt::load(plan.partials.add(block)));
+                let folded = fold_loose(partials, &merging, |block| simt::load(plan.partials.add(block)));
                 total = block::reduce_warps(folded, &merging, slots);
             }
             if simt::thread() == 0 {

@@ -2,6 +2,7 @@
 
 use devvec::__gpu::kernels::reduce::Reduce;
 use devvec::__gpu::op::{self, BitAnd, BitOr, BitXor, Max, Min, Operator, Product, Sum};
+use devvec::__gpu::simt::{self, Word};
 use devvec::kernel::*;
 
 #[pipeline(shipped = "reduce", (T, O) = [
@@ -50,11 +51,10 @@ impl<T: Number, const LEAST: bool> Operator<(usize, T)> for Extreme<LEAST> {
 
     #[inline(always)]
     fn apply(&self, left: (usize, T), right: (usize, T)) -> (usize, T) {
-        if op::replaces(&left.1, &right.1, if LEAST { right.1 < left.1 } else { right.1 > left.1 }) {
-            right
-        } else {
-            left
-        }
+        let replaces = op::replaces(&left.1, &right.1, if LEAST { right.1 < left.1 } else { right.1 > left.1 });
+        // For bytes, LLVM would find all the running extremes first, and keep them in more registers than there are.
+        let replaces = if size_of::<T>() == 1 { simt::freeze(Word::new(replaces.into())) != 0 } else { replaces };
+        if replaces { right } else { left }
     }
 
     #[inline(always)]

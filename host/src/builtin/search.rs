@@ -72,8 +72,15 @@ pub fn members<B: Integer>(
     needles: Slice<B>,
     order: Order<B>,
 ) -> impl Collection<bool> {
+    /// Out of line, so that a thread's many answers do not wait in registers together.
+    #[inline(never)]
+    unsafe fn is_at<B: Integer>(sorted: *const B, len: usize, index: usize, needle: B) -> bool {
+        // SAFETY: the caller gives the array's length.
+        index < len && unsafe { simt::load(sorted.add(index)) } == needle
+    }
     let search = searcher(sorted, samples, order);
-    needles.map(move |needle| sorted.get(search(needle, false)) == Some(needle)).collect()
+    // SAFETY: that is the slice's length.
+    needles.map(move |needle| unsafe { is_at(sorted.as_ptr(), sorted.len(), search(needle, false), needle) }).collect()
 }
 
 #[pipeline(shipped = "search", T = [u8, u16, u32, u64, f32, f64])]

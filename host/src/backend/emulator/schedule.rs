@@ -130,10 +130,12 @@ impl Machine for Running {
     }
 }
 
+type Thread = Coroutine<(), State, Outcome<()>>;
+
 struct Block {
     number: u32,
     common: Common,
-    threads: Vec<(Coroutine<(), State, Outcome<()>>, State)>,
+    threads: Vec<(Thread, State)>,
 }
 
 impl Block {
