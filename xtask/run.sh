@@ -109,9 +109,16 @@ step_sanitize() {
     fi
     for tool in memcheck racecheck; do
         for test in "${suite[@]}"; do
+            # racecheck loses track of launches while other host threads use the driver. Those tests add no kernel that
+            # has shared memory of its own, and memcheck runs them.
+            local skip=()
+            if [[ $tool == racecheck ]]; then
+                [[ ${test##*/} == stream || ${test##*/} == failure ]] && continue
+                skip=(--skip threads)
+            fi
             # Tests provoke driver errors on purpose, and some executables never open a device.
             DEVVEC_TEST_SCALE=small start "$tool-${test##*/}" "$sanitizer" --tool "$tool" --error-exitcode 1 \
-                --report-api-errors no --require-cuda-init no "$test" --test-threads=1 "${filter[@]}"
+                --report-api-errors no --require-cuda-init no "$test" --test-threads=1 "${skip[@]}" "${filter[@]}"
         done
     done
 }

@@ -294,7 +294,9 @@ fn a_sort_without_room_for_its_scratch_changes_nothing() -> Result<()> {
     assert!(least_scratch(5000, 8000, |bits| bits as u8)? > 0);
     assert!(least_scratch(5000, 8000, |bits| [bits; 3])? > 0);
     // The CPU sorts pairs through a larger copy, and the emulator's short portions take more room.
-    let (len, copy) = (many_tiles(), many_tiles() * 8);
+    // The histograms take some 30 KB whatever the length, so the bound is for long inputs.
+    let len = if device().kind() == DeviceKind::Cuda { many_tiles().max(400_000) } else { many_tiles() };
+    let copy = len * 8;
     let scratch = least_scratch(len, copy / 10, |bits| bits as u32)?;
     assert!(scratch >= copy && (device().kind() != DeviceKind::Cuda || scratch <= copy + copy / 10), "{scratch}");
     Ok(())

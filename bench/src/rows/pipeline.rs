@@ -69,8 +69,10 @@ pub fn rows(bench: &Bench) -> Vec<Row<'_>> {
         against_both("saxpy", GIB / 4, saxpy),
         against_both("dot", GIB / 4, dot),
         against_both("filter-count", GIB / 4, filter_count),
-        against_both("bounding-box", GIB / 8, bounding_box),
-        against_both("mean-variance", GIB / 4, mean_variance),
+        against_thrust("bounding-box", GIB / 8, bounding_box),
+        row("bounding-box", GIB / 8, bounding_box).against("cub/bounding-box"),
+        against_thrust("mean-variance", GIB / 4, mean_variance),
+        row("mean-variance", GIB / 4, mean_variance).against("cub/mean-variance"),
         row("closure-sum", GIB / 4, closure_sum).target(0.97).against_rust("our sum", |n| built_in_sum(bench, n)),
         row("position-early", GIB / 4, |bench, n| position(bench, n, n / 100 - 1))
             .target(10.0)
