@@ -109,8 +109,8 @@ step_sanitize() {
     fi
     for tool in memcheck racecheck; do
         for test in "${suite[@]}"; do
-            # racecheck loses track of launches while other host threads use the driver. Those tests add no kernel that
-            # has shared memory of its own, and memcheck runs them.
+            # racecheck loses track of launches while other host threads use the driver. Other tests run the same kernel
+            # code, and memcheck runs these too.
             local skip=()
             if [[ $tool == racecheck ]]; then
                 [[ ${test##*/} == stream || ${test##*/} == failure ]] && continue

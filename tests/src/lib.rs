@@ -14,6 +14,11 @@ use proptest::test_runner::{Config, RngSeed, TestRunner};
 
 pub mod files;
 
+/// The README's example is a test too.
+#[cfg(doctest)]
+#[doc = include_str!("../../README.md")]
+struct Readme;
+
 /// The device under test, which all the tests of an executable share.
 pub fn device() -> &'static Device {
     static DEVICE: LazyLock<Device> = LazyLock::new(|| Device::auto().expect("the device under test"));
@@ -27,6 +32,8 @@ fn is_small() -> bool {
 /// The most items that a quick test should use: enough for many tiles, and on a GPU for several waves of them.
 pub fn longest() -> usize {
     match device().kind() {
+        // Two chunks of the CPU back end.
+        _ if cfg!(miri) => 1100,
         _ if is_small() => 20_000,
         DeviceKind::Emulator => 40_000,
         DeviceKind::Cpu => 150_000,

@@ -80,7 +80,7 @@ impl Program for Fill<'_> {
         unsafe {
             core::hint::assert_unchecked(size > 0 && period > 0);
             let (mut group, mut column) = (simt::block(), thread);
-            if size == 16 && is_in_step && simt::block() > 0 {
+            if size == 16 && is_in_step && (simt::block() > 0 || stores * 16 == self.output.len()) {
                 bytes.set(0, inline[0][0]);
             } else {
                 // Parameters cannot be indexed by a variable without a copy to local memory.

@@ -12,6 +12,10 @@ pub struct HostMemory;
 
 /// The free and total bytes, of the control group if there is one.
 fn system_memory() -> (usize, usize) {
+    if cfg!(miri) {
+        // Miri cannot ask the system.
+        return (1 << 32, 1 << 32);
+    }
     let mut system = System::new();
     system.refresh_memory_specifics(MemoryRefreshKind::nothing().with_ram());
     let total = system.cgroup_limits().map_or(u64::MAX, |limits| limits.total_memory).min(system.total_memory());
