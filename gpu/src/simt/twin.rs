@@ -238,9 +238,12 @@ pub fn fence() {}
 
 /// Some number: the word's bytes where they are set.
 #[inline]
+#[cfg_attr(miri, allow(unused_mut))]
 pub fn freeze(mut word: Word) -> u32 {
     // SAFETY: the empty assembly may have written anything to the word, so the compiler must treat it as set.
     unsafe {
+        // Miri runs no assembly. The CPU back end, unlike the emulator, passes only words that are set.
+        #[cfg(not(miri))]
         core::arch::asm!("/* {} */", in(reg) word.as_mut_ptr(), options(nostack, preserves_flags));
         word.assume_init()
     }

@@ -52,7 +52,7 @@ pub fn load() -> Result<usize> {
     let (mut version, mut count) = (0, 0);
     // SAFETY: loading the driver runs only its own initialisers. The calls take addresses of locals.
     unsafe {
-        if !IS_PRESENT.get_or_init(|| sys::is_culib_present()) {
+        if !IS_PRESENT.get_or_init(|| !cfg!(miri) && sys::is_culib_present()) {
             return Err(Error::NoDriver { reason: "its library, libcuda, could not be loaded" });
         }
         match sys::cuInit(0) {
