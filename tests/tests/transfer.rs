@@ -192,7 +192,7 @@ fn the_largest_vector_fills_a_gpu() -> Result<()> {
 fn wiping_covers_capacity_growth_scratch_and_staging() -> Result<()> {
     type Use<'a> = &'a dyn Fn(&Device) -> Result<()>;
     let secret = pattern(4 * MIB);
-    let uses: [(&str, bool, Use); 5] = [
+    let uses: [(&str, bool, Use); 6] = [
         ("capacity", true, &|device| DeviceVec::from_slice(device, &secret[..999]).map(|mut x| x.clear())),
         ("growth", true, &|device| {
             let mut x = DeviceVec::from_slice(device, &secret[..999])?;
@@ -207,6 +207,13 @@ fn wiping_covers_capacity_growth_scratch_and_staging() -> Result<()> {
         ("staging", false, &|device| {
             let mut x = DeviceVec::from_slice(device, &secret)?;
             x.to_vec().and_then(|_| x.fill_zero())
+        }),
+        ("a small download to pinned memory", false, &|device| {
+            let (mut x, mut host) = (DeviceVec::filled(device, 99, 7u8)?, PinnedVec::filled(device, 99, 0)?);
+            x.copy_to_slice(&mut host)?;
+            assert_eq!(host[..], [7; 99]);
+            host.fill(0);
+            x.fill_zero()
         }),
     ];
     for (name, is_on_cpu_too, work) in uses {

@@ -38,6 +38,13 @@ impl Managed {
         }
         Ok(())
     }
+
+    /// Counts a copy that is left to a GPU's back end, which may keep its bytes.
+    pub(super) fn count_unwipeable(&self, bytes: usize) {
+        if self.backend.link().is_some() && self.probe.is_inspecting.load(Relaxed) {
+            self.probe.unwiped.fetch_add(bytes, Relaxed);
+        }
+    }
 }
 
 #[doc(hidden)]

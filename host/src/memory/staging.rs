@@ -126,14 +126,15 @@ impl Managed {
     /// Both sides are valid.
     pub(super) unsafe fn transfer(&self, transfer: Transfer) -> Result<()> {
         let Transfer { direction, host, device, bytes } = transfer;
-        // The driver's own staging buffer cannot be wiped.
-        let is_worth_staging = bytes >= LEAST_STAGED || self.is_wiping();
-        if is_worth_staging && self.backend.link().is_some() && !self.is_pinned(transfer) {
+        // A back end's own copies may pass through buffers that are not wiped, even those to pinned memory.
+        if self.backend.link().is_some() && (self.is_wiping() || bytes >= LEAST_STAGED && !self.is_pinned(transfer)) {
             self.raw().synchronize()?;
             // SAFETY: the device's calls are done. The rest is passed on to the caller.
             return unsafe { self.transfer_beside(transfer, copy_threads()) };
         }
         self.may_fail("a copy")?;
+        #[cfg(feature = "testing")]
+        self.count_unwipeable(bytes);
         // SAFETY: passed on to the caller.
         unsafe {
             match direction {
