@@ -129,16 +129,12 @@ impl<T: Storable> DeviceVec<T> {
 
     /// Puts an item at `index`, which may be the length, and moves those from there on up by one.
     pub fn insert(&mut self, index: usize, item: T) -> Result<()> {
-        self.resolve(..index)?;
-        self.push(item)?;
-        self.slice_mut(index..)?.rotate_right(1)
+        self.insert_with(index, |vector| vector.push(item))
     }
 
     /// [`Self::insert`] for all the items of a vector or a view, on any device.
     pub fn insert_from(&mut self, index: usize, items: &DeviceSlice<T>) -> Result<()> {
-        self.resolve(..index)?;
-        self.extend_from(items)?;
-        self.slice_mut(index..)?.rotate_right(items.len())
+        self.insert_with(index, |vector| vector.extend_from(items))
     }
 
     /// Takes the item at `index`, and moves those after it down by one.
@@ -215,6 +211,14 @@ impl<T: Storable> DeviceVec<T> {
         write(&mut ViewMut::new(self.span.part(self.len()..self.len() + count)))?;
         self.span.len += count;
         Ok(())
+    }
+
+    /// Moves what `append` adds to `index`.
+    fn insert_with(&mut self, index: usize, append: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+        let moved = self.len() - self.resolve(..index)?.end;
+        self.device().prepare_to_launch()?;
+        append(self)?;
+        self.slice_mut(index..)?.rotate_left(moved)
     }
 
     fn len_after(&self, additional: usize) -> Result<usize> {

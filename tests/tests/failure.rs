@@ -1,5 +1,6 @@
 //! What is left after a failed allocation or copy, a kill, or a fault that lasts.
 
+use std::fmt::Debug;
 use std::io::{BufRead, BufReader};
 use std::process::Stdio;
 use std::ptr;
@@ -7,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use cudarc::driver::sys;
 use devvec::prelude::*;
-use devvec::{Error, PinnedVec, Result, Stream};
+use devvec::{Error, PinnedVec, Result, Storable, Stream};
 use devvec_tests::files::*;
 use devvec_tests::*;
 
@@ -47,11 +48,42 @@ fn a_vector_is_as_it_was_after_any_failure() {
         let mut x = DeviceVec::from_slice(device, &[1u32, 2, 3])?;
         x.extend_from_slice(&[4, 5]).inspect_err(|_| assert_eq!(x.to_vec().unwrap(), [1, 2, 3]))?;
         x.copy_within(0..4, 1).inspect_err(|_| assert_eq!(x.to_vec().unwrap(), [1, 2, 3, 4, 5]))?;
+        x.swap(0, 4).inspect_err(|_| assert_eq!(x.to_vec().unwrap(), [1, 1, 2, 3, 4]))?;
         x.shrink_to_fit().inspect_err(|_| assert_eq!(x.len(), 5))?;
         assert_eq!(x.dot(&DeviceVec::<u32>::zeros(device, 5)?)?, 0);
         assert_eq!(x.on_device().sum()?.to_device(&Device::cpu())?.to_vec()?, [11]);
         Ok(())
     });
+}
+
+/// Gives `change` a new device with no memory to spare, and then one with more each time, until it succeeds.
+fn is_whole_or_undone<T: Storable + PartialEq + Debug>(
+    before: &[T],
+    change: impl Fn(&mut DeviceVec<T>) -> Result<()>,
+    after: &[T],
+) -> Result<()> {
+    for spare in (0..).step_by(200_000) {
+        let device = Device::auto()?;
+        let mut x = DeviceVec::with_capacity(&device, 2 * before.len())?;
+        x.extend_from_slice(before)?;
+        device.set_memory_limit(Some(device.memory_usage()?.in_use + spare))?;
+        match change(&mut x) {
+            Err(Error::OutOfMemory { .. }) => assert_same(&x.to_vec()?, before),
+            outcome => return outcome.and_then(|()| x.to_vec()).map(|items| assert_same(&items, after)),
+        }
+    }
+    unreachable!("the steps have no end")
+}
+
+#[test]
+fn a_change_in_several_steps_is_whole_or_undone() -> Result<()> {
+    let others = DeviceVec::from_slice(&Device::cpu(), &[8, 9])?;
+    is_whole_or_undone(&[1, 2, 3], |x| x.insert(1, 9), &[1, 9, 2, 3])?;
+    is_whole_or_undone(&[1, 2, 3], |x| x.insert_from(1, &others), &[1, 8, 9, 2, 3])?;
+    is_whole_or_undone(&[1, 2, 3], |x| x.remove(0).map(drop), &[2, 3])?;
+    is_whole_or_undone(&[1, 2, 3], |x| x.rotate_left(1), &[2, 3, 1])?;
+    is_whole_or_undone(&[1, 2, 3], |x| x.swap(2, 0), &[3, 2, 1])?;
+    is_whole_or_undone(&[[1u8; 5000]; 3], |x| x.fill([2; 5000]), &[[2; 5000]; 3])
 }
 
 #[test]

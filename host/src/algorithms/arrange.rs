@@ -122,7 +122,6 @@ impl<T: Storable> DeviceSlice<T> {
         })
     }
 
-    /// The output is as long as the indices.
     /// [`Self::gather_into`] with no checks, which does not wait.
     ///
     /// # Safety
@@ -138,6 +137,7 @@ impl<T: Storable> DeviceSlice<T> {
         })
     }
 
+    /// The output is as long as the indices.
     fn run_gather(&self, indices: &DeviceSlice<impl Index>, output: &mut Self) -> Result<()> {
         if size_of::<T>() == 0 {
             return indices.check_below(self.len());

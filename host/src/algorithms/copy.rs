@@ -69,9 +69,11 @@ impl<T: Storable> DeviceSlice<T> {
 
     /// Swaps two items.
     pub fn swap(&mut self, first: usize, second: usize) -> Result<()> {
-        let items = (self.get(first)?, self.get(second)?);
-        self.set(first, items.1)?;
-        self.set(second, items.0)
+        let (first, second) = (self.resolve_index(first)?, self.resolve_index(second)?);
+        if first == second {
+            return Ok(());
+        }
+        ViewMut::new(self.span.part(first)).swap_with(&mut ViewMut::new(self.span.part(second)))
     }
 
     /// A copy in a new vector, on this device or on any other.

@@ -39,6 +39,7 @@ impl<T: Storable> DeviceSlice<T> {
         }
         let is_inline = size_of::<T>() <= INLINE_BYTES;
         if !is_inline {
+            self.device().prepare_to_launch()?;
             self.set(0, item)?;
         }
         let mut rest = self.slice_mut(usize::from(!is_inline)..)?;

@@ -71,12 +71,18 @@ impl Device {
         self.managed().is_wiping.store(is_wiping, Relaxed);
     }
 
-    /// [`Self::free_memory`], once the scratch that every launch needs has been taken.
-    pub(crate) fn spare_memory(&self) -> Result<usize> {
+    /// Takes the scratch that every launch needs. A method that changes data before its first launch starts with this,
+    /// so that it cannot run out of memory half way.
+    pub(crate) fn prepare_to_launch(&self) -> Result<()> {
         if self.backend().launcher().is_some() {
             lock(self.workspace()).fixed(self.memory())?;
         }
-        self.free_memory()
+        Ok(())
+    }
+
+    /// [`Self::free_memory`], once that scratch has been taken.
+    pub(crate) fn spare_memory(&self) -> Result<usize> {
+        self.prepare_to_launch().and_then(|()| self.free_memory())
     }
 }
 
