@@ -77,7 +77,7 @@ impl Device {
     pub unsafe fn wait_for_stream(&self, stream: *mut c_void) -> Result<()> {
         let cuda = self.as_gpu()?;
         // SAFETY: passed on to the caller.
-        unsafe { cuda.order(stream.cast(), cuda.stream()) }
+        unsafe { cuda.context().order(stream.cast(), cuda.stream()) }
     }
 
     /// Makes the work queued on a `CUstream` from now on wait for this device's calls so far.
@@ -87,7 +87,7 @@ impl Device {
     pub unsafe fn signal_stream(&self, stream: *mut c_void) -> Result<()> {
         let cuda = self.as_gpu()?;
         // SAFETY: passed on to the caller.
-        unsafe { cuda.order(cuda.stream(), stream.cast()) }
+        unsafe { cuda.context().order(cuda.stream(), stream.cast()) }
     }
 
     pub(super) fn as_gpu(&self) -> Result<&Cuda> {

@@ -7,7 +7,7 @@ use std::ffi::CStr;
 use std::ptr;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-use cudarc::driver::sys::{self, CUcontext, CUdevice, CUdevice_attribute, CUresult};
+use cudarc::driver::sys::{self, CUcontext, CUdevice, CUdevice_attribute, CUresult, CUstream};
 
 use crate::{Error, GpuInfo, Result};
 
@@ -137,6 +137,24 @@ impl Context {
             }
         }
         Ok(Current { was_pushed: current != self.handle })
+    }
+
+    /// Makes what is queued on `later` from now on wait for what has been queued on `earlier`.
+    ///
+    /// # Safety
+    /// Both are live streams, or null for the legacy default stream.
+    pub unsafe fn order(&self, earlier: CUstream, later: CUstream) -> Result<()> {
+        if earlier == later {
+            return Ok(());
+        }
+        let (_current, mut event) = (self.enter()?, ptr::null_mut());
+        // SAFETY: the context is current, and an event may be destroyed while a stream waits for it.
+        unsafe {
+            call!(self, cuEventCreate(&mut event, sys::CUevent_flags::CU_EVENT_DISABLE_TIMING as u32))?;
+            let ordered = call!(self, cuEventRecord(event, earlier))
+                .and_then(|()| call!(self, cuStreamWaitEvent(later, event, 0)));
+            ordered.and(call!(self, cuEventDestroy_v2(event)))
+        }
     }
 
     /// Notes a sticky error, so that every later call can say what it means.

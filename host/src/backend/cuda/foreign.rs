@@ -3,31 +3,13 @@
 use std::ffi::c_void;
 use std::ptr;
 
-use cudarc::driver::sys::{self, CUmemorytype, CUpointer_attribute, CUstream};
+use cudarc::driver::sys::{self, CUmemorytype, CUpointer_attribute};
 
 use super::Cuda;
 use super::driver::call;
 use crate::Result;
 
 impl Cuda {
-    /// Makes what is queued on `later` from now on wait for what has been queued on `earlier`.
-    ///
-    /// # Safety
-    /// Both are live streams, or null for the legacy default stream.
-    pub unsafe fn order(&self, earlier: CUstream, later: CUstream) -> Result<()> {
-        if earlier == later {
-            return Ok(());
-        }
-        let (_current, mut event) = (self.context.enter()?, ptr::null_mut());
-        // SAFETY: the context is current, and an event may be destroyed while a stream waits for it.
-        unsafe {
-            call!(self.context, cuEventCreate(&mut event, sys::CUevent_flags::CU_EVENT_DISABLE_TIMING as u32))?;
-            let ordered = call!(self.context, cuEventRecord(event, earlier))
-                .and_then(|()| call!(self.context, cuStreamWaitEvent(later, event, 0)));
-            ordered.and(call!(self.context, cuEventDestroy_v2(event)))
-        }
-    }
-
     /// Waits for every stream of the context, whichever library it belongs to.
     #[cfg(feature = "dlpack")]
     pub fn synchronize_context(&self) -> Result<()> {

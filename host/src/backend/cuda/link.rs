@@ -57,14 +57,8 @@ unsafe impl Send for SideStream {}
 
 impl Queue for SideStream {
     fn follow_device(&mut self) -> Result<()> {
-        let (_current, mut event) = (self.context.enter()?, ptr::null_mut());
-        // SAFETY: the context is current, the device outlives its queues, and the driver keeps an event that is waited for.
-        unsafe {
-            call!(self.context, cuEventCreate(&mut event, sys::CUevent_flags::CU_EVENT_DISABLE_TIMING as u32))?;
-            let followed = call!(self.context, cuEventRecord(event, self.device_stream))
-                .and_then(|()| call!(self.context, cuStreamWaitEvent(self.stream, event, 0)));
-            followed.and(call!(self.context, cuEventDestroy_v2(event)))
-        }
+        // SAFETY: the device outlives its queues.
+        unsafe { self.context.order(self.device_stream, self.stream) }
     }
 
     unsafe fn start(&mut self, Transfer { direction, host, device, bytes }: Transfer) -> Result<()> {

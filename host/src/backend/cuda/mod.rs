@@ -91,6 +91,10 @@ impl Cuda {
         &self.info
     }
 
+    pub fn context(&self) -> &Context {
+        &self.context
+    }
+
     pub fn stream(&self) -> CUstream {
         self.stream
     }
