@@ -63,5 +63,4 @@ pub mod __private {
     pub use crate::call::{Call, Kernels, Output};
 }
 
-#[doc(hidden)]
-pub use devvec_gpu::__gpu;
+use devvec_gpu::__gpu;

@@ -28,8 +28,7 @@ pub mod write;
 ///
 /// Only the host looks at the slices: the kernel finds their addresses in its plan.
 pub struct To<P, Slices, Value> {
-    #[doc(hidden)]
-    pub program: P,
+    program: P,
     #[doc(hidden)]
     pub slices: Slices,
     value: PhantomData<Value>,
@@ -39,6 +38,13 @@ impl<P, Slices, Value> To<P, Slices, Value> {
     #[inline(always)]
     pub(crate) fn new(program: P, slices: Slices) -> Self {
         Self { program, slices, value: PhantomData }
+    }
+
+    /// # Safety
+    /// The program may read an alias of the slices, so it is for running this one alone.
+    #[doc(hidden)]
+    pub unsafe fn program(&self) -> &P {
+        &self.program
     }
 }
 

@@ -12,10 +12,18 @@ pub const THREADS: u32 = 256;
 
 /// Writes a dense source to a sink of its length.
 pub struct Write<S, K> {
-    #[doc(hidden)]
-    pub source: S,
+    pub(crate) source: S,
     #[doc(hidden)]
     pub sink: K,
+}
+
+impl<S, K> Write<S, K> {
+    /// # Safety
+    /// The source may be an alias of the sink, so it is for running this program alone.
+    #[doc(hidden)]
+    pub unsafe fn source(&self) -> &S {
+        &self.source
+    }
 }
 
 /// Calls `work` for each of `0..len`, for what it does to memory by itself.

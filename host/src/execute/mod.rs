@@ -70,12 +70,12 @@ impl<P: Produce, S: Slices<Items = P::Items>, V: Tally> Execute for To<P, S, V> 
     unsafe fn on_gpu(&self, gpu: &mut Gpu) -> Outcome<V> {
         let mut outputs = self.slices.outputs(gpu.device(), V::IS_COUNTED);
         // SAFETY: passed on to the caller, and the outputs are of the program's types.
-        unsafe { self.program.produce_on_gpu(gpu, &mut outputs) }.map(|()| V::of(outputs[0].len()))
+        unsafe { self.program().produce_on_gpu(gpu, &mut outputs) }.map(|()| V::of(outputs[0].len()))
     }
 
     unsafe fn on_cpu(&self, device: &Device) -> Outcome<V> {
         let mut outputs = self.slices.outputs(device, V::IS_COUNTED);
         // SAFETY: as above.
-        unsafe { self.program.produce_on_cpu(device, &mut outputs) }.map(|()| V::of(outputs[0].len()))
+        unsafe { self.program().produce_on_cpu(device, &mut outputs) }.map(|()| V::of(outputs[0].len()))
     }
 }

@@ -33,11 +33,11 @@ pub unsafe fn on_cpu<S: Source>(source: &S, sink: &impl Sink<Item = S::Item>) ->
 impl<S: Dense<Item: Element>, K: Sink<Item = S::Item>> Execute for Write<S, K> {
     unsafe fn on_gpu(&self, gpu: &mut Gpu) -> Outcome<()> {
         // SAFETY: passed on to the caller.
-        unsafe { launch(gpu, &self.source, ()) }
+        unsafe { launch(gpu, self.source(), ()) }
     }
 
     unsafe fn on_cpu(&self, _: &Device) -> Outcome<()> {
         // SAFETY: passed on to the caller.
-        unsafe { on_cpu(&self.source, &self.sink) }
+        unsafe { on_cpu(self.source(), &self.sink) }
     }
 }
