@@ -190,7 +190,7 @@ fn a_panic_leaves_a_permutation() -> Result<()> {
     let (before, large) = (records::<2>(&keys(0, 2, len), 0), records::<70>(&keys(0, 2, len / 4), 0));
     let offsets = upload(&[3, 100, len / 8, len / 8 + 5, len]);
     // These fail within a tile, and in each pass.
-    for reach in [40, 3000, len / 3, len * 3 / 4] {
+    for reach in [40, 3000.min(len / 4), len / 3, len * 3 / 4] {
         let (judge, mut items) = (Judge { reach: reach as u32, ..FAIR }, upload(&before));
         assert_fails(kernels::sort(&mut items, judge), &["panicked", "merge.rs"]);
         assert_permutes(items.to_vec()?, &before);
@@ -272,7 +272,7 @@ fn pipelines_take_lazy_and_large_inputs() -> Result<()> {
     found.assert_holds(&indices);
     keys.assert_holds(&values);
 
-    let (a, b) = (records::<70>(&left[..700], 0), records::<70>(&right[..500], 700));
+    let (a, b) = (records::<70>(&left[..left.len().min(700)], 0), records::<70>(&right[..right.len().min(500)], 700));
     assert_same(&kernels::merge(&upload(&a), &upload(&b), FAIR)?.to_vec()?, &merged(&a, &b, |a, b| a.key.cmp(&b.key)));
     Ok(())
 }

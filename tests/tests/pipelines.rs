@@ -261,6 +261,7 @@ fn draw(on: &Device, random: Random, first: usize, len: usize) -> devvec::Result
 
 /// The known answers of Random123 for Philox4x32-10.
 #[test]
+#[cfg_attr(miri, ignore = "libm's square root is assembly")]
 fn random_bits_are_philox() -> devvec::Result<()> {
     let bits = |seed, stream, index| Ok::<_, Error>(draw(device(), Random::new(seed).stream(stream), index, 1)?[0].0);
     assert_eq!(bits(0, 0, 0)?, [0x6627e8d5, 0xe169c58d, 0xbc57ac4c, 0x9b00dbd8]);
@@ -271,6 +272,7 @@ fn random_bits_are_philox() -> devvec::Result<()> {
 }
 
 #[test]
+#[cfg_attr(miri, ignore = "libm's square root is assembly")]
 fn random_streams_are_the_same_everywhere_and_well_spread() -> devvec::Result<()> {
     let (random, len) = (Random::new(7), 20_000);
     let draws = draw(device(), random, 0, len)?;

@@ -347,6 +347,7 @@ fn cancelling_stops_an_endless_stream_within_a_second() {
 /// A limit on the size of files stands for the disk's.
 #[test]
 #[cfg(unix)]
+#[cfg_attr(miri, ignore = "starts a process")]
 fn a_full_disk_is_an_error_that_keeps_the_old_output() {
     in_child("trap '' XFSZ; ulimit -f 4096", || {
         let (folder, items) = (Folder::create(), vec![1u32; 2 << 20]);
