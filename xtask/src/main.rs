@@ -1,5 +1,6 @@
 //! Builds, tests, lints, benchmarks and bundles devvec.
 
+mod api;
 mod bench;
 mod build;
 mod bundle;
@@ -9,6 +10,7 @@ mod lint;
 mod outside;
 mod ptx;
 mod rebuild;
+mod released;
 mod shipped;
 mod test;
 mod tools;
@@ -29,6 +31,8 @@ Usage: cargo xtask COMMAND
                                  Without FILTER, also run clippy on devvec-gpu for the GPU
   downstream [CHECK...]          Build and run crates that depend on devvec, outside the checkout.
                                  CHECK is archives, bare, mistakes, git, workspace or next-rust
+  released [--record]            Check that no released item has gone or changed, and run each release's examples.
+                                 --record makes the commit that is checked out a release
   ptx FILTER [DIR]               Print the kernels whose names contain FILTER: the shipped ones, or those under DIR
   bench [--arch ARCH] [ARGS...]  Measure devvec beside Thrust and CUB, built for ARCH (sm_90); ARGS go to the benchmark
   rebuild [--arch ARCH]          Time a build after an edit to five pipelines, beside nvcc; needs no GPU
@@ -45,6 +49,7 @@ fn main() -> ExitCode {
         Some("examples") => examples::run(&args),
         Some("lint") => lint::run(&args),
         Some("downstream") => downstream::run(&args),
+        Some("released") => released::run(&args),
         Some("rebuild") => rebuild::run(&args),
         Some("ptx") => ptx::run(&args),
         Some("bench") => bench::run(&args),

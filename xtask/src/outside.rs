@@ -123,6 +123,10 @@ impl Project {
         Ok(project)
     }
 
+    pub fn dir(&self) -> &Path {
+        &self.dir
+    }
+
     pub fn write(&self, file: impl AsRef<Path>, contents: impl AsRef<[u8]>) -> Result<()> {
         write(&self.dir.join(file), contents)
     }
