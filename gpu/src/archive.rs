@@ -1,9 +1,9 @@
 //! The file that holds one pipeline's kernels. `devvec-build` writes it and `devvec` embeds it.
 //!
 //! It is one LZMA stream, since the instances of a pipeline have most of their text in common. In it is a run of records,
-//! each: the name's length (u32), the name, the layout fingerprint (u64), whether the kernel
-//! can fault (u8), the code's length (u32), the code. Numbers are little-endian. A file is only ever read by the
-//! version of devvec that wrote it.
+//! each: the name, the place, the layout fingerprint (u64), whether the kernel can fault (u8), the stack (u32), the code.
+//! Numbers are little-endian, and text follows its length (u32). A file is only ever read by the version of devvec that
+//! wrote it.
 
 use std::vec::Vec;
 
@@ -12,10 +12,15 @@ use std::vec::Vec;
 pub struct Record<'a> {
     /// The entry's name.
     pub name: &'a str,
+    /// Where in its file the pipeline is, as `LINE:COLUMN`, and then how its module's path must end, such as `::inner`.
+    /// This tells apart pipelines of the same text. It is empty for a shipped kernel.
+    pub place: &'a str,
     /// The GPU compiler's fingerprint of every type that crosses between host and GPU.
     pub layout: u64,
     /// Whether any path through the kernel raises a fault.
     pub fallible: bool,
+    /// The bytes of stack that each thread needs if the driver cannot work that out, and else zero.
+    pub stack: u32,
     /// The PTX.
     pub code: &'a [u8],
 }
@@ -23,22 +28,35 @@ pub struct Record<'a> {
 impl Record<'_> {
     /// Appends this record to a file's bytes.
     pub fn write(&self, file: &mut Vec<u8>) {
-        file.extend((self.name.len() as u32).to_le_bytes());
-        file.extend(self.name.as_bytes());
+        put_sized(file, self.name.as_bytes());
+        put_sized(file, self.place.as_bytes());
         file.extend(self.layout.to_le_bytes());
         file.push(self.fallible.into());
-        file.extend((self.code.len() as u32).to_le_bytes());
-        file.extend(self.code);
+        file.extend(self.stack.to_le_bytes());
+        put_sized(file, self.code);
     }
+
+    /// Whether this was compiled from the pipeline at this line and column of its file, in this module.
+    pub fn is_from(&self, line: u32, column: u32, module_path: &str) -> bool {
+        let (position, module) = self.place.split_at(self.place.find("::").unwrap_or(self.place.len()));
+        self.place.is_empty() || (position == std::format!("{line}:{column}") && module_path.ends_with(module))
+    }
+}
+
+fn put_sized(file: &mut Vec<u8>, bytes: &[u8]) {
+    file.extend((bytes.len() as u32).to_le_bytes());
+    file.extend(bytes);
 }
 
 /// The records of a file, up to its end or its first damaged one.
 pub fn records(mut file: &[u8]) -> impl Iterator<Item = Record<'_>> {
     core::iter::from_fn(move || {
         let name = str::from_utf8(take_sized(&mut file)?).ok()?;
+        let place = str::from_utf8(take_sized(&mut file)?).ok()?;
         let layout = u64::from_le_bytes(take(&mut file)?);
         let [fallible] = take(&mut file)?;
-        Some(Record { name, layout, fallible: fallible != 0, code: take_sized(&mut file)? })
+        let stack = u32::from_le_bytes(take(&mut file)?);
+        Some(Record { name, place, layout, fallible: fallible != 0, stack, code: take_sized(&mut file)? })
     })
 }
 

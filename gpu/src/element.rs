@@ -3,6 +3,8 @@
 use core::marker::PhantomData;
 use core::mem::{MaybeUninit, offset_of};
 
+use crate::fingerprint::Fingerprint;
+
 /// A type that means the same on the host and on the GPU, so that a kernel may look into it.
 ///
 /// Derive it for your structs and enums. Numbers, `bool`, `char`, and arrays, tuples and `Option`s of elements have it.
@@ -19,62 +21,33 @@ pub unsafe trait Element: Copy + Send + Sync + 'static {
     const LAYOUT: Fingerprint;
 }
 
-/// A hash of a layout (FNV-1a over its numbers).
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Fingerprint(pub u64);
-
-impl Fingerprint {
-    /// The size and alignment of `T`.
-    pub const fn of<T>() -> Self {
-        Self(0xcbf2_9ce4_8422_2325).number(size_of::<T>() as u64).number(align_of::<T>() as u64)
-    }
-
-    /// Adds a number.
-    pub const fn number(self, number: u64) -> Self {
-        Self((self.0 ^ number).wrapping_mul(0x100_0000_01b3).rotate_left(29))
-    }
-
-    /// Adds a name.
-    pub const fn name(mut self, name: &str) -> Self {
-        let mut index = 0;
-        while index < name.len() {
-            self = self.number(name.as_bytes()[index] as u64);
-            index += 1;
-        }
-        self
-    }
-
-    /// Adds an element at an offset.
-    pub const fn field<T: Element>(self, offset: usize) -> Self {
-        self.number(offset as u64).number(T::LAYOUT.0)
-    }
-}
-
 macro_rules! scalars {
-    ($($type:ty),*) => {$(
+    ($start:expr; $($type:ty),*) => {$(
         // SAFETY: a scalar is no pointer, and its name says how it is laid out.
         unsafe impl Element for $type {
-            const LAYOUT: Fingerprint = Fingerprint::of::<Self>().name(stringify!($type));
+            const LAYOUT: Fingerprint = $start.name(stringify!($type));
         }
     )*};
 }
 
-scalars!((), bool, char, u8, u16, u32, u64, u128, usize, i8, i16, i32, i64, i128, isize, f32, f64);
+scalars!(Fingerprint::of::<Self>(); (), bool, char, u8, u16, u32, u64, u128, usize, i8, i16, i32, i64, i128, isize);
+scalars!(Fingerprint::of::<Self>().float(); f32, f64);
 #[cfg(feature = "half")]
-scalars!(half::f16, half::bf16);
+scalars!(Fingerprint::of::<Self>().float(); half::f16, half::bf16);
 
 macro_rules! wrappers {
-    ($($type:ty),*) => {$(
+    ($start:expr; $($type:ty),*) => {$(
         // SAFETY: holds nothing but elements, in a way that follows from their layout.
         unsafe impl<T: Element> Element for $type {
-            const LAYOUT: Fingerprint = Fingerprint::of::<Self>().name(stringify!($type)).field::<T>(0);
+            const LAYOUT: Fingerprint = $start.name(stringify!($type)).field::<T>(0);
         }
     )*};
 }
 
-wrappers!(Option<T>, MaybeUninit<T>, core::num::Wrapping<T>, core::cmp::Reverse<T>);
+wrappers!(Fingerprint::of::<Self>().undefined(); Option<T>);
+wrappers!(Fingerprint::of::<Self>(); MaybeUninit<T>, core::num::Wrapping<T>, core::cmp::Reverse<T>);
 #[cfg(feature = "num-complex")]
-wrappers!(num_complex::Complex<T>);
+wrappers!(Fingerprint::of::<Self>(); num_complex::Complex<T>);
 
 // SAFETY: holds nothing.
 unsafe impl<T: Send + Sync + 'static> Element for PhantomData<T> {
@@ -90,7 +63,7 @@ macro_rules! tuples {
     ($(($($type:ident $index:tt),+))*) => {$(
         // SAFETY: holds nothing but elements, and their offsets are in the fingerprint.
         unsafe impl<$($type: Element),+> Element for ($($type,)+) {
-            const LAYOUT: Fingerprint = Fingerprint::of::<Self>()$(.field::<$type>(offset_of!(Self, $index)))+;
+            const LAYOUT: Fingerprint = Fingerprint::of::<Self>().undefined()$(.field::<$type>(offset_of!(Self, $index)))+;
         }
     )*};
 }

@@ -41,6 +41,8 @@ pub enum Cause {
     OffsetPastEnd,
     /// The pipeline's body read a slice outside a closure.
     EagerRead,
+    /// A recursion has used all the stack that it may.
+    StackOverflow,
 }
 
 /// Faults unless `index` is below `len`.
@@ -65,8 +67,10 @@ pub struct Alarm {
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Report {
-    /// `None` while all is well.
-    pub cause: Option<Cause>,
+    /// Whether there has been a fault. Until then the other fields mean nothing.
+    pub is_written: bool,
+    /// What happened.
+    pub cause: Cause,
     /// The line in `file`.
     pub line: u32,
     /// The numbers that the cause describes.
@@ -82,7 +86,14 @@ impl Report {
     pub const FILE_BYTES: usize = 228;
 
     /// All is well.
-    pub const NONE: Self = Self { cause: None, line: 0, numbers: [0; 2], file_len: 0, file: [0; Self::FILE_BYTES] };
+    pub const NONE: Self = Self {
+        is_written: false,
+        cause: Cause::Panic,
+        line: 0,
+        numbers: [0; 2],
+        file_len: 0,
+        file: [0; Self::FILE_BYTES],
+    };
 }
 
 /// A fault as the host holds it.

@@ -29,6 +29,7 @@ pub mod collective;
 pub mod comparison;
 pub mod element;
 pub mod fault;
+pub mod fingerprint;
 pub mod items;
 pub mod kernel;
 pub mod kernels;
@@ -36,8 +37,11 @@ pub mod math;
 pub mod number;
 pub mod op;
 pub mod order;
+pub mod pending;
 pub mod program;
 pub mod random;
+pub mod remainder;
+mod seal;
 pub mod search;
 pub mod simt;
 pub mod sink;
@@ -49,8 +53,8 @@ pub use kernel::Element;
 /// What the macros expand to. On the host, `devvec` has a module of the same name.
 #[doc(hidden)]
 pub mod __private {
-    pub use crate::element::Fingerprint;
-    pub use crate::program::{Cons, Launch, enter};
+    pub use crate::fingerprint::Fingerprint;
+    pub use crate::program::{Cons, Launch, enter, enter_shipped};
 }
 
 /// The name under which `devvec`'s built-in pipelines reach this crate on both targets.

@@ -1,5 +1,6 @@
 //! Float functions for the GPU, where `core` has none.
 
+use crate::remainder;
 use crate::simt::float::{double, single};
 
 macro_rules! float_math {
@@ -7,7 +8,7 @@ macro_rules! float_math {
         /// Gives `f32` and `f64` their usual methods in a kernel. This trait is sealed.
         ///
         /// `sqrt`, `mul_add` and the roundings are exact on every back end. The others come from `libm` on the GPU and
-        /// from `std` on the host, which may differ in the last bits. On the GPU `%` rounds; `fmod` is exact.
+        /// from `std` on the host, which may differ in the last bits. `fmod` is `%`, and exact too.
         pub trait FloatMath: crate::number::Number {
             $(
                 #[doc = concat!("The `", stringify!($name), "` function.")]
@@ -59,7 +60,7 @@ float_math! {
     ceil() = single::ceil, double::ceil;
     trunc() = single::trunc, double::trunc;
     round() = libm::roundf, libm::round;
-    fmod(divisor) = libm::fmodf, libm::fmod;
+    fmod(divisor) = remainder::single, remainder::double;
     cbrt() = libm::cbrtf, libm::cbrt;
     hypot(other) = libm::hypotf, libm::hypot;
     exp() = libm::expf, libm::exp;

@@ -6,6 +6,7 @@ use core::ops::{Add, Mul, Sub};
 use num_traits::{AsPrimitive, Bounded, One, PrimInt, Unsigned, Zero};
 
 use crate::element::Element;
+use crate::seal::Sealed;
 
 /// An element that has a sum and a product: every integer and float, and the `half` and `num-complex` types.
 /// Integers wrap. This trait is sealed.
@@ -23,7 +24,7 @@ pub trait Index: Integer + Position {}
 
 /// The inside of [`Arithmetic`].
 #[doc(hidden)]
-pub trait Ring: Sized {
+pub trait Ring: Sized + Sealed {
     const ZERO: Self;
     const ONE: Self;
     fn plus(self, other: Self) -> Self;
@@ -33,7 +34,7 @@ pub trait Ring: Sized {
 
 /// The inside of [`Number`]: mostly the types whose kernels it can share.
 #[doc(hidden)]
-pub trait Primitive: Zero + One + Bounded + AsPrimitive<u64> + AsPrimitive<i64> + AsPrimitive<f64> {
+pub trait Primitive: Sealed + Zero + One + Bounded + AsPrimitive<u64> + AsPrimitive<i64> + AsPrimitive<f64> {
     const IS_FLOAT: bool;
     const IS_SIGNED: bool;
     /// The type that compares the same: itself, but for `usize` and `isize`.
@@ -52,14 +53,14 @@ pub trait Primitive: Zero + One + Bounded + AsPrimitive<u64> + AsPrimitive<i64> 
 
 /// The inside of [`Integer`].
 #[doc(hidden)]
-pub trait Bitwise: PrimInt {
+pub trait Bitwise: PrimInt + Sealed {
     /// The low bits of `value`.
     fn truncate(value: u64) -> Self;
 }
 
 /// The inside of [`Index`].
 #[doc(hidden)]
-pub trait Position: Sized {
+pub trait Position: Sized + Sealed {
     /// `u32` or `u64`.
     type Shipped: Index;
     fn position(self) -> usize;
@@ -68,6 +69,8 @@ pub trait Position: Sized {
 macro_rules! rings {
     ($zero:expr, $one:expr, $plus:ident, $minus:ident, $times:ident: $($type:ty),*) => {$(
         impl Arithmetic for $type {}
+
+        impl Sealed for $type {}
 
         impl Ring for $type {
             const ZERO: Self = $zero;
@@ -180,6 +183,28 @@ macro_rules! indices {
 }
 
 indices!(u32: u32, u64: u64, usize: u64);
+
+/// An optional number with a defined layout, which `Option` lacks, for the arguments of shipped kernels.
+#[derive(Clone, Copy, crate::kernel::Element)]
+#[repr(C)]
+pub struct Optional<T> {
+    value: T,
+    is_some: bool,
+}
+
+impl<T: Number> From<Option<T>> for Optional<T> {
+    fn from(option: Option<T>) -> Self {
+        Self { value: option.unwrap_or(T::ZERO), is_some: option.is_some() }
+    }
+}
+
+impl<T: Copy> Optional<T> {
+    /// The number, if there is one.
+    #[inline(always)]
+    pub fn get(self) -> Option<T> {
+        self.is_some.then_some(self.value)
+    }
+}
 
 /// The bits of a range's start, which [`Bitwise::truncate`] turns back, and the number of integers in it.
 #[inline(always)]

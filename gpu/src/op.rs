@@ -9,6 +9,9 @@ pub trait Operator<T>: Sync {
     /// Whether [`Self::merge`] works.
     const COMMUTES: bool = false;
 
+    /// Whether a result on floats may be rounded. One that only chooses between its operands sets this to false.
+    const MAY_ROUND: bool = true;
+
     /// Combines two operands.
     fn apply(&self, left: T, right: T) -> T;
 
@@ -45,13 +48,15 @@ impl<T, F: Fn(T, T) -> T + Sync> Operator<T> for F {
 }
 
 macro_rules! operators {
-    ($($(#[$doc:meta])* $name:ident<T: $bound:path>, |$left:ident, $right:ident| $body:expr;)*) => {$(
+    ($($(#[$doc:meta])* $name:ident<T: $bound:path>, $may_round:literal, |$left:ident, $right:ident| $body:expr;)*) => {$(
         $(#[$doc])*
         #[derive(Clone, Copy, Debug, Default, Element)]
+        #[repr(C)]
         pub struct $name;
 
         impl<T: $bound> Operator<T> for $name {
             const COMMUTES: bool = true;
+            const MAY_ROUND: bool = $may_round;
 
             #[inline(always)]
             fn apply(&self, $left: T, $right: T) -> T {
@@ -63,19 +68,25 @@ macro_rules! operators {
 
 operators! {
     /// Addition. Integers wrap.
-    Sum<T: Arithmetic>, |left, right| left.plus(right);
+    Sum<T: Arithmetic>, true, |left, right| left.plus(right);
     /// Multiplication. Integers wrap.
-    Product<T: Arithmetic>, |left, right| left.times(right);
+    Product<T: Arithmetic>, true, |left, right| left.times(right);
     /// The lesser operand. For floats, -0.0 is less than 0.0, and the result is a NaN only if both operands are.
-    Min<T: Number>, |left, right| left.least(right);
+    Min<T: Number>, false, |left, right| left.least(right);
     /// The greater operand. For floats, 0.0 is greater than -0.0, and the result is a NaN only if both operands are.
-    Max<T: Number>, |left, right| left.greatest(right);
+    Max<T: Number>, false, |left, right| left.greatest(right);
     /// Bitwise and.
-    BitAnd<T: Integer>, |left, right| left & right;
+    BitAnd<T: Integer>, false, |left, right| left & right;
     /// Bitwise or.
-    BitOr<T: Integer>, |left, right| left | right;
+    BitOr<T: Integer>, false, |left, right| left | right;
     /// Bitwise exclusive or.
-    BitXor<T: Integer>, |left, right| left ^ right;
+    BitXor<T: Integer>, false, |left, right| left ^ right;
+}
+
+/// Whether a long fold must be grouped as a tree to stay accurate. From left to right, a float sum's error grows with the
+/// number of items, and in a tree only with its logarithm.
+pub const fn rounds<T: Element, O: Operator<T>>() -> bool {
+    O::MAY_ROUND && T::LAYOUT.has_floats
 }
 
 /// Whether `right` takes the place of `left` as an extreme.

@@ -6,6 +6,7 @@ use crate::op::{self, Operator};
 
 /// Maps the bits of a number to an unsigned key that sorts as the number does: floats by `total_cmp`.
 #[derive(Clone, Copy, Element)]
+#[repr(C)]
 pub struct Order<B> {
     /// Flipped in every number.
     sign: B,
@@ -78,6 +79,7 @@ pub enum Kind {
 /// Any built-in operator but the sum, on any type of one width, chosen at run time. It serves the rarer operators in the larger
 /// kernels, where an instance for each would make the library several times its size.
 #[derive(Clone, Copy, Element)]
+#[repr(C)]
 pub struct AnyOp<B> {
     /// The operator.
     pub kind: Kind,

@@ -1,10 +1,11 @@
 //! What the last step of a pipeline is to the machinery that launches it, and what crosses to the GPU.
 
 use core::marker::PhantomData;
-use core::mem::MaybeUninit;
+use core::mem::{ManuallyDrop, MaybeUninit};
 
-use crate::element::{Element, Fingerprint};
+use crate::element::Element;
 use crate::fault::Misuse;
+use crate::fingerprint::Fingerprint;
 use crate::simt;
 
 /// The most phases that a program can have: `#[pipeline]` makes this many entries, and the unused ones are dropped.
@@ -35,7 +36,7 @@ pub trait Program: Sized {
     /// The kernels that the algorithm has.
     const PHASES: &'static [Bounds];
 
-    /// The types that the host makes room for or reads back.
+    /// The types that the host reads back, and the sizes of those that it only makes room for.
     const LAYOUT: Fingerprint;
 
     /// Finds what the lengths alone show to be wrong.
@@ -81,7 +82,7 @@ pub struct Cons<A, Rest>(pub A, pub Rest);
 
 // SAFETY: holds nothing but arguments, at offsets that follow from their layouts.
 unsafe impl<A: Argument, Rest: Argument> Argument for Cons<A, Rest> {
-    const LAYOUT: Fingerprint = Fingerprint::of::<Self>().number(A::LAYOUT.0).number(Rest::LAYOUT.0);
+    const LAYOUT: Fingerprint = Fingerprint::of::<Self>().and(A::LAYOUT).and(Rest::LAYOUT);
 
     #[inline(always)]
     fn blind(&mut self) {
@@ -123,15 +124,15 @@ struct PhaseOf<A, P, const PHASE: usize>(PhantomData<(A, P)>);
 impl<A: Argument, P: Program, const PHASE: usize> Phase for PhaseOf<A, P, PHASE> {
     const THREADS: u32 = if PHASE < P::PHASES.len() { P::PHASES[PHASE].threads } else { 0 };
     const BLOCKS: u32 = if PHASE < P::PHASES.len() { P::PHASES[PHASE].blocks } else { 0 };
-    const LAYOUT: u64 = layout::<A, P>();
+    const LAYOUT: u64 = layout::<A, P>().hash;
 }
 
 /// The fingerprint of all that crosses between the host and the GPU in a call.
-pub const fn layout<A: Argument, P: Program>() -> u64 {
+pub const fn layout<A: Argument, P: Program>() -> Fingerprint {
     assert!(size_of::<Launch<A>>() <= 4096, "a pipeline's arguments must fit in 3952 bytes: pass a `Slice` instead");
     assert!(align_of::<A>() <= 16, "a pipeline's argument cannot be aligned to more than 16 bytes");
     assert!(size_of::<P::Plan>() <= 128 && align_of::<P::Plan>() <= 8 && P::PHASES.len() <= MAX_PHASES);
-    Fingerprint::of::<P::Plan>().number(A::LAYOUT.0).number(P::LAYOUT.0).0
+    Fingerprint::of::<P::Plan>().and(A::LAYOUT).and(P::LAYOUT)
 }
 
 /// The whole of a kernel: builds the program from its arguments, and runs one phase.
@@ -142,7 +143,7 @@ pub const fn layout<A: Argument, P: Program>() -> u64 {
 pub unsafe fn enter<const PHASE: usize, A: Argument, P: Program>(launch: Launch<A>, body: impl FnOnce(A) -> P) {
     if const { PHASE < P::PHASES.len() } {
         simt::announce::<PhaseOf<A, P, PHASE>>();
-        let (Header { extent, plan }, program) = (launch.header, body(launch.arguments));
+        let (Header { extent, plan }, program) = (launch.header, ManuallyDrop::new(body(launch.arguments)));
         // Safe code can make a body that differs between the targets. Its plan would not fit.
         let here = program.extent();
         if program.check().is_err() | (here[0] != extent[0]) | (here[1] != extent[1]) {
@@ -151,4 +152,17 @@ pub unsafe fn enter<const PHASE: usize, A: Argument, P: Program>(launch: Launch<
         // SAFETY: the host wrote a plan there, for this extent.
         unsafe { program.run::<PHASE>(plan.as_ptr().cast::<P::Plan>().read()) }
     }
+}
+
+/// [`enter`] for a shipped kernel, which a program that any later compiler has built may launch.
+///
+/// # Safety
+/// As for [`enter`].
+#[inline(always)]
+pub unsafe fn enter_shipped<const PHASE: usize, A: Argument, P: Program>(launch: Launch<A>, body: impl FnOnce(A) -> P) {
+    const {
+        assert!(layout::<A, P>().is_defined, "a shipped kernel takes and gives no `repr(Rust)` type, tuple or `Option`")
+    };
+    // SAFETY: the two functions have one contract.
+    unsafe { enter::<PHASE, A, P>(launch, body) }
 }

@@ -14,6 +14,7 @@ use crate::source::from_fn;
 /// A seed gives the same bits on every back end and in every release. The generator is Philox4x32-10, with the seed as
 /// its key and the index and stream number as its counter. It is not for cryptography.
 #[derive(Clone, Copy, Debug, Element)]
+#[repr(C)]
 pub struct Random {
     seed: u64,
     stream: u64,

@@ -2,6 +2,8 @@
 
 use crate::element::Element;
 use crate::fault::Misuse;
+use crate::fingerprint::Fingerprint;
+use crate::seal::Sealed;
 use crate::simt::{self, Registers};
 use crate::slice::SliceMut;
 use crate::source::Batch;
@@ -10,9 +12,13 @@ use crate::source::Batch;
 ///
 /// # Safety
 /// Once `check_len(len)` has passed, every position below `len` can be written.
-pub unsafe trait Sink: Sync + sealed::Sealed {
+pub unsafe trait Sink: Sync + Sealed {
     /// What it takes.
     type Item: Element;
+
+    /// That of the items in memory, where the fields of a tuple lie apart.
+    #[doc(hidden)]
+    const LAYOUT: Fingerprint;
 
     #[doc(hidden)]
     fn check_len(&self, len: usize) -> Result<(), Misuse>;
@@ -30,15 +36,12 @@ pub unsafe trait Sink: Sync + sealed::Sealed {
     unsafe fn put_batch(&self, batch: Batch, item: impl Fn(usize) -> Self::Item);
 }
 
-mod sealed {
-    pub trait Sealed {}
-}
-
-impl<T> sealed::Sealed for SliceMut<'_, T> {}
+impl<T> Sealed for SliceMut<'_, T> {}
 
 // SAFETY: the positions are the items that `from_raw_parts` was promised.
 unsafe impl<T: Element> Sink for SliceMut<'_, T> {
     type Item = T;
+    const LAYOUT: Fingerprint = T::LAYOUT;
 
     #[inline(always)]
     fn check_len(&self, len: usize) -> Result<(), Misuse> {
@@ -70,11 +73,10 @@ unsafe impl<T: Element> Sink for SliceMut<'_, T> {
 
 macro_rules! tuples {
     ($(($($type:ident $index:tt),+))*) => {$(
-        impl<$($type),+> sealed::Sealed for ($($type,)+) {}
-
         // SAFETY: `check_len` asks every sink.
         unsafe impl<$($type: Sink),+> Sink for ($($type,)+) {
             type Item = ($($type::Item,)+);
+            const LAYOUT: Fingerprint = Fingerprint::of::<()>()$(.and($type::LAYOUT))+;
 
             #[inline(always)]
             fn check_len(&self, len: usize) -> Result<(), Misuse> {

@@ -1,11 +1,12 @@
 //! Device memory as a pipeline sees it.
 
 use core::marker::PhantomData;
-use core::ops;
 use core::panic::Location;
+use core::{fmt, ops};
 
-use crate::element::{Element, Fingerprint};
+use crate::element::Element;
 use crate::fault::{self, Cause, Misuse};
+use crate::fingerprint::Fingerprint;
 use crate::program::Argument;
 use crate::simt::{self, Registers};
 use crate::source::{Batch, Dense, Source, Spot, width_for};
@@ -29,6 +30,13 @@ impl<T> Clone for Slice<'_, T> {
 }
 
 impl<T> Copy for Slice<'_, T> {}
+
+/// Shows the length, since the items cannot be read everywhere.
+impl<T> fmt::Debug for Slice<'_, T> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Slice").field("len", &self.len).finish_non_exhaustive()
+    }
+}
 
 // SAFETY: it stands for a `&[T]`.
 unsafe impl<T: Sync> Sync for Slice<'_, T> {}
@@ -172,6 +180,12 @@ unsafe impl<T: Element> Dense for Slice<'_, T> {}
 pub struct SliceMut<'a, T> {
     items: Slice<'a, T>,
     borrow: PhantomData<&'a mut [T]>,
+}
+
+impl<T> fmt::Debug for SliceMut<'_, T> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("SliceMut").field("len", &self.items.len).finish_non_exhaustive()
+    }
 }
 
 impl<'a, T: Element> SliceMut<'a, T> {

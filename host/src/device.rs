@@ -2,10 +2,10 @@
 
 use std::ffi::c_void;
 use std::fmt;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use crate::backend::{Backend, HostMemory, Memory, cuda};
-use crate::call::Workspace;
+use crate::backend::{Backend, HostMemory, Memory, cuda, lock};
+use crate::call::{Workspace, refuse_in_kernel};
 use crate::memory::Managed;
 use crate::{Error, Result};
 
@@ -89,7 +89,7 @@ impl Device {
         }
     }
 
-    /// The GPU of this number. It needs compute capability 7.5 and a driver for CUDA 11.2, or later ones.
+    /// The GPU of this number. It needs compute capability 7.5 and a driver for CUDA 11.4, or later ones.
     pub fn cuda(index: usize) -> Result<Self> {
         Ok(Self::new(Backend::Cuda(cuda::Cuda::open(index)?)))
     }
@@ -145,8 +145,9 @@ impl Device {
         self.memory().total_bytes()
     }
 
-    /// Waits for all the calls so far.
+    /// Waits for all the calls so far. This also frees the vectors that other libraries have given back through DLPack.
     pub fn synchronize(&self) -> Result<()> {
+        self.managed().reclaim()?;
         self.memory().synchronize()
     }
 
@@ -176,8 +177,9 @@ impl Device {
         &self.0.memory
     }
 
-    pub(crate) fn workspace(&self) -> &Mutex<Workspace> {
-        &self.0.workspace
+    /// Waits until no other call launches kernels on this device.
+    pub(crate) fn workspace(&self) -> Result<MutexGuard<'_, Workspace>> {
+        refuse_in_kernel().map(|()| lock(&self.0.workspace))
     }
 
     /// `Ok` if the two are one device.

@@ -144,6 +144,7 @@ pub enum Error {
         /// What could not be done, and with which file.
         action: String,
         /// The system's error.
+        #[source]
         error: std::io::Error,
     },
 
@@ -165,8 +166,8 @@ pub enum Error {
     #[error(transparent)]
     Other(Box<dyn std::error::Error + Send + Sync>),
 
-    /// A pipeline's or a stream's closure panicked, or used an index out of range. A pipeline's outputs then hold valid
-    /// but unspecified items.
+    /// A pipeline's or a stream's closure panicked, used an index out of range, or recursed too deep for a GPU. A
+    /// pipeline's outputs then hold valid but unspecified items.
     #[error("a closure panicked at {file}:{line}{}", message.as_ref().map_or(String::new(), |text| format!(": {text}")))]
     #[non_exhaustive]
     Panic {
@@ -174,7 +175,7 @@ pub enum Error {
         file: String,
         /// The line in it.
         line: u32,
-        /// The message. A GPU gives one only for an index out of range.
+        /// The message. A GPU gives one only for an index out of range and for a stack overflow.
         message: Option<String>,
     },
 
@@ -252,6 +253,9 @@ impl Stop {
             Cause::OffsetPastEnd => return Error::invalid(format!("the offset {first} is past the length {second}")),
             Cause::Index => Some(out_of_bounds.to_string()),
             Cause::EagerRead => Some("a slice's items can be read only inside a closure".into()),
+            Cause::StackOverflow => {
+                Some("stack overflow: a recursion is too deep for the GPU; write it as a loop".into())
+            }
             Cause::Panic => message,
         };
         Error::Panic { file, line, message }

@@ -19,6 +19,8 @@
 //! Calls are ordered on the device, and wait only if they return something to the host or can fail on the device.
 //! Misuse is an [`Error`] that leaves the data as it was and the device working.
 
+#![warn(missing_debug_implementations)]
+
 extern crate self as devvec;
 
 mod algorithms;
@@ -60,7 +62,7 @@ pub mod prelude {
 pub mod __private {
     pub use devvec_gpu::__private::*;
 
-    pub use crate::call::{Call, Kernels, Output};
+    pub use crate::call::{Call, Kernels, Output, Place};
 }
 
 use devvec_gpu::__gpu;

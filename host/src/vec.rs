@@ -5,7 +5,10 @@ use std::ops::{Deref, DerefMut, RangeBounds};
 
 use crate::buffer::Buffer;
 use crate::slice::Span;
-use crate::{Arithmetic, Device, DeviceSlice, Error, Result, Storable, ViewMut};
+use crate::{Arithmetic, Device, DeviceSlice, Error, PinnedVec, Result, Storable, ViewMut};
+
+/// An iterator's items are uploaded in blocks of this size.
+const BLOCK_BYTES: usize = 8 << 20;
 
 /// A growable array on a device, like `Vec<T>`. Its algorithms are those of [`DeviceSlice`], which it dereferences to.
 ///
@@ -159,9 +162,43 @@ impl<T: Storable> DeviceVec<T> {
         Ok(())
     }
 
-    /// Adds the items of an iterator at the end.
+    /// Adds the items of an iterator at the end. They go through a small buffer, as far as the iterator's `size_hint`
+    /// says how much room they need. Any more wait in host memory until all are known.
     pub fn extend(&mut self, items: impl IntoIterator<Item = T>) -> Result<()> {
-        self.extend_from_slice(&Vec::from_iter(items))
+        let (mut items, device) = (items.into_iter(), self.device().clone());
+        let (least, most) = items.size_hint();
+        self.reserve(least)?;
+        let block_len =
+            (BLOCK_BYTES / size_of::<T>().max(1)).min(most.map_or(usize::MAX, |most| most.saturating_add(1)));
+        let new_block = || PinnedVec::unpinned(&device, block_len.max(1));
+
+        // The length is set last, so that an error or a panic in the iterator leaves it as it was.
+        let (mut block, mut waiting, mut written) = (new_block()?, Vec::new(), self.len());
+        loop {
+            block.fill_from(&mut items);
+            let has_ended = block.len() < block.capacity();
+            if waiting.is_empty() && block.len() <= self.capacity - written {
+                ViewMut::new(self.span.part(written..written + block.len())).copy_from_slice(&block)?;
+                written += block.len();
+                block.clear();
+            } else if !has_ended {
+                waiting.push(std::mem::replace(&mut block, new_block()?));
+                let requested = waiting.len() * size_of_val(&waiting[0][..]);
+                let free = device.free_memory()?.min(Device::cpu().free_memory()?.saturating_add(requested / 2));
+                if requested > free {
+                    return Err(Error::OutOfMemory { requested, free });
+                }
+            }
+            if has_ended {
+                break;
+            }
+        }
+
+        waiting.push(block);
+        let old_len = std::mem::replace(&mut self.span.len, written);
+        let reserved = self.reserve(waiting.iter().map(|block| block.len()).sum());
+        let added = reserved.and_then(|()| waiting.iter().try_for_each(|block| self.extend_from_slice(block)));
+        added.inspect_err(|_| self.truncate(old_len))
     }
 
     /// Adds a slice of the host's at the end.

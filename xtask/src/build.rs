@@ -4,7 +4,7 @@ use std::fs;
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
-use devvec_build::internal::{Archives, KernelCrate, Toolchain};
+use devvec_build::internal::{Archives, Environment, KernelCrate, Toolchain};
 use rayon::prelude::*;
 
 use crate::shipped::{self, Family};
@@ -58,13 +58,13 @@ fn compile(family: &Family, toolchain: &Toolchain, lane: usize) -> Result<()> {
     let kernel_crate = KernelCrate {
         module: family.source.clone(),
         package_dir: root().join("host"),
-        features: Vec::new(),
+        environment: Environment::default(),
         dependencies: Vec::new(),
         out_dir: target_dir(),
         lane,
     };
     let mut archives = Archives::new();
-    archives.add(&kernel_crate.compile(toolchain)?.ptx)?;
+    archives.add(&kernel_crate.compile(toolchain)?)?;
     archives.write(&family.dir())?;
     fs::write(family.hash_file(), hash + "\n")?;
     eprintln!("{}: {} kB in {:.1?}", family.name, shipped::size(&family.dir())? / 1000, start.elapsed());

@@ -1,12 +1,12 @@
 //! Makes the inner cargo's errors readable for someone who did not run it.
 
-/// Paragraphs that are about how cargo was run, and not about the user's code.
-const NOISE: [&str; 2] = ["warning: unstable feature specified", "Caused by:\n  process didn't exit successfully"];
+/// The start of a paragraph that is about how cargo was run, and not about the user's code.
+const NOISE: &str = "Caused by:\n  process didn't exit successfully";
 
 const NO_STD: &str = "there is no `std` on the GPU: use `core`, and only `no_std` crates and features";
 
 /// Advice for the errors whose cause is not plain from their text.
-const HINTS: [(&str, &str); 6] = [
+const HINTS: [(&str, &str); 7] = [
     (
         "unsupported library call operation",
         "the GPU's compiler cannot cast a float to a 128-bit integer; convert through a 64-bit one",
@@ -21,12 +21,15 @@ const HINTS: [(&str, &str); 6] = [
         ": Dense`",
         "after a filter, items have no positions: zip, enumerate or scan first, or `collect` and use a second pipeline",
     ),
+    (
+        "not defined at compile time",
+        "`cargo::rustc-env` reaches only the host: in build.rs, set the variable for both with `Kernels::env`",
+    ),
     ("--offline", "kernels are built offline: enable the same features of the crate in Cargo.toml, and `cargo fetch`"),
 ];
 
 pub fn explain(output: &str) -> String {
-    let is_noise =
-        |paragraph: &str| NOISE.iter().any(|noise| paragraph.starts_with(noise)) && !paragraph.contains("--- stderr");
+    let is_noise = |paragraph: &str| paragraph.starts_with(NOISE) && !paragraph.contains("--- stderr");
     let errors = output.split("\n\n").filter(|paragraph| !is_noise(paragraph)).map(str::to_owned);
     let hints = HINTS.iter().filter(|(symptom, _)| output.contains(symptom)).map(|(_, hint)| format!("help: {hint}"));
     errors.chain(hints).collect::<Vec<_>>().join("\n\n")
@@ -34,7 +37,7 @@ pub fn explain(output: &str) -> String {
 
 #[test]
 fn noise_gives_way_to_advice() {
-    let output = "warning: unstable feature specified for ptx70\n  |\n\nerror[E0463]: can't find crate for `std`";
-    let explained = explain(output);
+    let output = format!("{NOISE}: `rustc`\n\nerror[E0463]: can't find crate for `std`");
+    let explained = explain(&output);
     assert!(explained.starts_with("error[E0463]") && explained.contains("\n\nhelp: there is no `std`"), "{explained}");
 }

@@ -6,14 +6,19 @@
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use toml::{Table, Value};
 
+use crate::environment::{Answers, Environment};
 use crate::explain::explain;
 use crate::files::{key, lock, read, utf8, write_if_changed};
+use crate::freshness::{self, DepInfo};
 use crate::manifest::Package;
-use crate::toolchain::{TARGET, Toolchain, run};
+use crate::messages::Messages;
+use crate::toolchain::{TARGET, Toolchain};
 
 /// A module of pipelines, with all that decides how it is compiled.
 #[derive(Debug)]
@@ -22,8 +27,8 @@ pub struct KernelCrate {
     pub module: PathBuf,
     /// The folder of the package that the module belongs to.
     pub package_dir: PathBuf,
-    /// The package's enabled features.
-    pub features: Vec<String>,
+    /// The package's features, other `cfg` options and variables.
+    pub environment: Environment,
     /// The package's dependencies that the module uses, each with its features.
     pub dependencies: Vec<(String, Vec<String>)>,
     /// Any folder within the outer build's target folder.
@@ -36,9 +41,16 @@ pub struct KernelCrate {
 #[derive(Debug)]
 pub struct Compiled {
     /// One module with all the entries.
-    pub ptx: String,
-    /// The files that it was made from.
-    pub inputs: BTreeSet<PathBuf>,
+    pub(crate) ptx: String,
+    /// The LLVM IR that it was made from.
+    pub(crate) ir: String,
+    /// The files that went into it.
+    pub(crate) inputs: BTreeSet<PathBuf>,
+    /// The environment variables that went into it, or into a dependency.
+    pub(crate) variables: BTreeSet<String>,
+    pub(crate) answers: Answers,
+    /// A lock file that named versions which are not on this machine, and so was left out.
+    pub(crate) unused_lock: Option<PathBuf>,
 }
 
 impl KernelCrate {
@@ -52,47 +64,90 @@ impl KernelCrate {
 
         let name = format!("kernels_{}", key((manifest.to_string(), &root, &flags)));
         manifest["package"]["name"] = name.as_str().into();
-        let dir = toolchain.dir().join("crates").join(&name);
-        let _lock = lock(&dir)?;
+        let (dir, target_dir) = (toolchain.dir().join("crates").join(&name), toolchain.target_dir(self.lane));
+        let _locks = (lock(&dir)?, lock(&target_dir)?);
         write_if_changed(&dir.join("Cargo.toml"), manifest.to_string())?;
         write_if_changed(&dir.join("lib.rs"), root)?;
-        write_if_changed(&dir.join("libc.rs"), include_str!("libc.rs"))?;
+        write_if_changed(&dir.join("runtime.rs"), include_str!("runtime.rs"))?;
 
         // The outer lock file gives both sides the same versions, which are also the ones that have been downloaded.
-        let outer_lock = self.outer_lock(&package);
+        let (outer_lock, own_lock) = (self.outer_lock(&package), dir.join("Cargo.lock"));
         if let Some(path) = &outer_lock {
-            write_if_changed(&dir.join("Cargo.lock"), read(path)?)?;
+            write_if_changed(&own_lock, read(path)?)?;
         }
 
         // Cargo looks for its configuration, and so for vendored sources, from the folder that it runs in.
         let outer_dir = outer_lock.as_deref().and_then(Path::parent).unwrap_or(&self.package_dir);
-        // The cache outlives `cargo clean`, so checksums are safer than modification times. But cargo loses the
-        // checksum of a file that has a space in its path, and would build it again every time.
-        let sources = [outer_dir, &self.module, &dir, Path::new(devvec_gpu::SOURCE_DIR)];
-        let use_checksums = sources.iter().all(|path| !path.to_string_lossy().contains(' '));
-        let ptx = format!("lane-{}.ptx", self.lane);
-        run(toolchain
-            .cargo("rustc", self.lane)?
+        let [ptx, ir] = ["ptx", "ll"].map(|extension| format!("lane-{}.{extension}", self.lane));
+        let mut cargo = toolchain.cargo("rustc", self.lane)?;
+        cargo
             .current_dir(outer_dir)
-            .env("CARGO_UNSTABLE_CHECKSUM_FRESHNESS", use_checksums.to_string())
-            .args(["--offline", "--quiet", "--color=never", "--profile=kernels", "--manifest-path"])
+            .envs([("DEVVEC_PACKAGE_DIR", &self.package_dir), ("DEVVEC_MODULE", &self.module)])
+            .args(["--offline", "--quiet", "--color=never", "--message-format=json", "--profile=kernels"])
+            .arg("--manifest-path")
             .arg(dir.join("Cargo.toml"))
-            .args(["--", &format!("--emit=asm={ptx}")])
-            .args(flags))
-        .map_err(|error| anyhow!(explain(&format!("{error:#}"))))?;
+            .args(["--", &format!("--emit=asm={ptx},llvm-ir={ir}")])
+            .args(flags);
 
-        let dep_info = toolchain.target_dir(self.lane).join(TARGET).join("kernels").join(format!("lib{name}.d"));
-        let mut inputs: BTreeSet<_> = prerequisites(&read(&dep_info)?).map(|path| outer_dir.join(path)).collect();
-        inputs.retain(|path| !path.starts_with(toolchain.cache()) && path.exists());
+        let mut build = || self.build(&mut cargo, &name, &dir, &target_dir.join(TARGET));
+        let (mut messages, mut unused_lock) = (build()?, None);
+        // `cargo install` ignores a package's lock file, and takes the newest versions. Offline and without the file,
+        // cargo takes the newest that have been downloaded, which are the same.
+        if messages.failure.as_ref().is_some_and(|errors| errors.contains("--offline")) && !messages.has_compiler_errors
+        {
+            _ = fs::remove_file(own_lock);
+            if let retried @ Messages { failure: None, .. } | retried @ Messages { has_compiler_errors: true, .. } =
+                build()?
+            {
+                (messages, unused_lock) = (retried, outer_lock.clone());
+            }
+        }
+        if let Some(errors) = &messages.failure {
+            bail!("cargo failed\n\n{}", explain(errors));
+        }
+
+        // Cargo's own list also has the files of the dependencies. What a build script has written needs no watching.
+        let listed = DepInfo::read(&target_dir.join(TARGET).join("kernels").join(format!("lib{name}.d")))?.files;
+        let mut inputs: BTreeSet<_> = listed.iter().map(|path| outer_dir.join(path)).collect();
+        inputs.retain(|path| !path.starts_with(toolchain.cache()) && !path.starts_with(&self.out_dir) && path.exists());
         inputs.extend(package.manifest_paths().into_iter().chain(outer_lock));
-        Ok(Compiled { ptx: read(&dir.join(ptx))?, inputs })
+
+        let own = DepInfo::of_kernel_crate(&name, &target_dir.join(TARGET))?.variables;
+        let others = messages.artifacts.iter().filter_map(DepInfo::of_dependency).flat_map(|info| info.variables);
+        let variables = own.keys().cloned().chain(others.map(|(name, _)| name)).collect();
+        let conditions = messages.conditions.iter().map(|text| (text.clone(), self.environment.is_set(text))).collect();
+        let answers = Answers { conditions, variables: own.into_iter().collect() };
+        Ok(Compiled { ptx: read(&dir.join(ptx))?, ir: read(&dir.join(ir))?, inputs, variables, answers, unused_lock })
+    }
+
+    /// Runs cargo, and once more if it took anything stale for fresh.
+    fn build(&self, cargo: &mut Command, name: &str, dir: &Path, target_dir: &Path) -> Result<Messages> {
+        let stamp = dir.join(format!("lane-{}.stamp", self.lane));
+        for _ in 0..3 {
+            let mut messages = Messages::of(cargo)?;
+            let own = messages.artifacts.extract_if(.., |artifact| artifact.name == name).last();
+            let mut is_current = freshness::check_dependencies(&messages.artifacts, dir)?;
+            match own {
+                Some(own) => {
+                    let sources = DepInfo::of_kernel_crate(name, target_dir)?;
+                    is_current &= freshness::check_kernel_crate(&own, &sources, &messages.artifacts, &stamp, dir)?;
+                }
+                None if messages.has_compiler_errors => _ = fs::remove_file(&stamp),
+                None => {}
+            }
+            if is_current {
+                return Ok(messages);
+            }
+        }
+        bail!("its sources kept changing during the build")
     }
 
     fn manifest(&self, package: &Package) -> Result<Table> {
         let edition = package.edition();
-        let features = package.devvec_features(&self.features)?;
+        let features = package.devvec_features(&self.environment.features())?;
+        let options = Vec::from_iter(self.environment.global_options.iter().map(|option| format!("--cfg={option}")));
         let (gpu_dir, macros_dir) = (devvec_gpu::SOURCE_DIR, devvec_gpu::MACROS_DIR);
-        let remap = format!("--remap-path-prefix={gpu_dir}=devvec-gpu");
+        let gpu_flags = [&options[..], &[format!("--remap-path-prefix={gpu_dir}=devvec-gpu")]].concat();
         let mut manifest = toml::toml! {
             cargo-features = ["profile-rustflags", "trim-paths"]
 
@@ -121,9 +176,10 @@ impl KernelCrate {
             overflow-checks = false
             incremental = false
             trim-paths = "object"
+            rustflags = options
 
             [profile.kernels.package.devvec-gpu]
-            rustflags = [remap]
+            rustflags = gpu_flags
         };
 
         for (name, features) in &self.dependencies {
@@ -149,48 +205,39 @@ impl KernelCrate {
         let declaration = if is_identifier && self.module.extension().is_some_and(|extension| extension == "rs") {
             format!("#[path = {:?}]\nmod __parent {{ pub mod r#{name}; }}\nuse __parent::r#{name};", utf8(dir)?)
         } else {
-            format!("#[path = {:?}]\nmod kernels;", utf8(&self.module)?)
+            format!(
+                "#[path = \".\"]\nmod __parent {{ #[path = {:?}] pub mod kernels; }}\nuse __parent::kernels;",
+                utf8(&self.module)?
+            )
         };
         Ok(format!(
-            "#![no_std]\n#![feature(abi_ptx)]\nextern crate devvec;\n#[path = \"libc.rs\"]\nmod __libc;\n{declaration}\n"
+            "#![no_std]\n#![feature(abi_ptx, asm_experimental_arch)]\nextern crate devvec;\n\
+             #[path = \"runtime.rs\"]\nmod __runtime;\n{}{declaration}\n",
+            self.environment.macros()
         ))
     }
 
-    /// Flags for this crate alone. Its warnings are left to the host's compilation of the same module.
+    /// Flags for this crate alone. Its warnings are left to the host's compilation of the same module, but for the one
+    /// that tells which `cfg` options it asks about.
     fn flags(&self, package: &Package) -> Result<Vec<String>> {
         let remap = format!("--remap-path-prefix={}=", utf8(package.workspace_dir())?);
-        let features = self.features.iter().map(|feature| format!("--cfg=feature={feature:?}"));
-        Ok(["--cap-lints=allow".to_owned(), remap].into_iter().chain(features).collect())
+        let options = self.environment.options.iter().map(|option| format!("--cfg={option}"));
+        let lints = ["--cap-lints=allow", "--force-warn=unexpected_cfgs"].map(str::to_owned);
+        Ok(lints.into_iter().chain([remap]).chain(options).collect())
     }
 
     /// The lock file of the running build. A build script is not told where it is, but the target folder is usually
-    /// beside it even when the package is someone else's dependency.
+    /// beside it. Failing that, a published package was most likely asked for by the project that cargo was run in.
     fn outer_lock(&self, package: &Package) -> Option<PathBuf> {
         let entry = format!("name = {:?}", package.name());
-        let dirs = self.out_dir.ancestors().chain([package.workspace_dir()]);
-        dirs.map(|dir| dir.join("Cargo.lock")).find(|path| read(path).is_ok_and(|lock| lock.contains(&entry)))
+        let started_in = env::var_os("PWD").filter(|_| package.is_published()).map(PathBuf::from);
+        let dirs = self.out_dir.ancestors().chain(started_in.iter().flat_map(|dir| dir.ancestors()));
+        let mut files = dirs.chain([package.workspace_dir()]).map(|dir| dir.join("Cargo.lock"));
+        files.find(|path| read(path).is_ok_and(|lock| lock.contains(&entry)))
     }
 }
 
 fn section<'a>(table: &'a mut Table, name: &str) -> Result<&'a mut Table> {
     let section = table.entry(name).or_insert(Value::Table(Table::new()));
     section.as_table_mut().with_context(|| format!("`{name}` in Cargo.toml is not a table"))
-}
-
-/// The files that a Makefile rule written by cargo depends on.
-fn prerequisites(rule: &str) -> impl Iterator<Item = PathBuf> {
-    let files = rule.lines().next().and_then(|line| line.split_once(": ")).map_or("", |(_, files)| files);
-    let files: Vec<_> = files.replace("\\ ", "\0").split(' ').map(|file| file.replace('\0', " ")).collect();
-    files.into_iter().filter(|file| !file.is_empty()).map(PathBuf::from)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn reads_paths_with_spaces_from_dep_info() {
-        let files: Vec<_> = prerequisites("/a\\ b/lib.a: /a\\ b/k.rs /c.rs\n").collect();
-        assert_eq!(files, [Path::new("/a b/k.rs"), Path::new("/c.rs")]);
-    }
 }

@@ -8,9 +8,12 @@
 //! The module is compiled a second time, as a `no_std` crate of its own, by rustc's `nvptx64-nvidia-cuda` back end.
 //! That takes stable Rust and its `rust-src` component: no nightly, no CUDA toolkit and no network.
 //!
-//! # Where the GPU's compiler differs
-//! - It cannot compile `as` from a float to a 128-bit integer. Convert through a 64-bit integer.
-//! - It computes `x % y` on floats as `x - (x / y).trunc() * y`, which is not exact where the quotient is rounded.
+//! # What the GPU's compiler sees
+//! It gets the package's features, the `--cfg` options in `RUSTFLAGS`, the environment, `OUT_DIR` and cargo's variables
+//! for the package. What a build script prints reaches only the host, so set options and variables with
+//! [`Kernels::cfg`] and [`Kernels::env`]. A module that asks about one that differs between the two does not compile.
+//!
+//! On docs.rs, where `DOCS_RS` is set, nothing is compiled.
 //!
 //! # The cache
 //! `core` for the GPU, the module's dependencies and its PTX are kept in a folder that all of a user's builds share,
@@ -18,10 +21,13 @@
 //! that is set, else `devvec` in the user's cache folder, else the build script's `OUT_DIR` where neither can be
 //! written. It can be deleted whenever no build is running.
 
+mod environment;
 mod explain;
 mod files;
+mod freshness;
 mod kernel_crate;
 mod manifest;
+mod messages;
 mod output;
 mod ptx;
 mod toolchain;
@@ -32,6 +38,8 @@ use std::sync::Mutex;
 
 use anyhow::{Context, Result};
 
+use crate::environment::{Answers, Environment, split_option};
+use crate::files::write_if_changed;
 use crate::kernel_crate::KernelCrate;
 use crate::output::Archives;
 use crate::toolchain::Toolchain;
@@ -39,6 +47,7 @@ use crate::toolchain::Toolchain;
 /// What devvec's own `xtask` needs. Not part of the public API.
 #[doc(hidden)]
 pub mod internal {
+    pub use crate::environment::Environment;
     pub use crate::files::{lock, write_if_changed};
     pub use crate::kernel_crate::KernelCrate;
     pub use crate::output::Archives;
@@ -64,12 +73,13 @@ pub fn compile(path: impl AsRef<Path>) {
 pub struct Kernels {
     path: PathBuf,
     dependencies: Vec<(String, Vec<String>)>,
+    environment: Environment,
 }
 
 impl Kernels {
     /// The module at `path`, which is relative to the package's `Cargo.toml`.
     pub fn new(path: impl AsRef<Path>) -> Self {
-        Self { path: path.as_ref().to_owned(), dependencies: Vec::new() }
+        Self { path: path.as_ref().to_owned(), dependencies: Vec::new(), environment: Environment::of_build_script() }
     }
 
     /// Lets the module use a `no_std` crate that the package has under `name` in its `[dependencies]`.
@@ -77,6 +87,24 @@ impl Kernels {
     /// The GPU gets the same version as the host, with default features off and `features` on.
     pub fn dependency(mut self, name: &str, features: &[&str]) -> Self {
         self.dependencies.push((name.to_owned(), features.iter().map(|&feature| feature.to_owned()).collect()));
+        self
+    }
+
+    /// Sets a `cfg` option, such as `fast` or `mode="wide"`, for the module on the GPU and for the whole package on the
+    /// host. Use it in place of printing `cargo::rustc-cfg`.
+    pub fn cfg(mut self, option: &str) -> Self {
+        let (name, value) = split_option(option);
+        println!("cargo::rustc-check-cfg=cfg({name}, values({}))", value.unwrap_or("none()"));
+        println!("cargo::rustc-cfg={option}");
+        self.environment.options.push(option.to_owned());
+        self
+    }
+
+    /// Sets a variable for `env!` and `option_env!`, for the module on the GPU and for the whole package on the host. Use
+    /// it in place of printing `cargo::rustc-env`.
+    pub fn env(mut self, name: &str, value: &str) -> Self {
+        println!("cargo::rustc-env={name}={value}");
+        self.environment.variables.insert(name.to_owned(), value.to_owned());
         self
     }
 
@@ -89,32 +117,49 @@ impl Kernels {
     }
 
     fn try_compile(&self) -> Result<()> {
-        /// The kernels of every module that this build script has compiled so far.
-        static ARCHIVES: Mutex<Archives> = Mutex::new(Archives::new());
+        /// What has come of every module that this build script has compiled so far.
+        static SO_FAR: Mutex<(Archives, Answers)> = Mutex::new((Archives::new(), Answers::new()));
+
+        // docs.rs has no `rust-src`, and runs no kernel.
+        println!("cargo::rerun-if-env-changed=DOCS_RS");
+        if env::var_os("DOCS_RS").is_some() {
+            println!("cargo::rustc-env=DEVVEC_KERNELS=");
+            return Ok(());
+        }
 
         let variable = |name| env::var_os(name).with_context(|| format!("{name} is not set: call this from build.rs"));
         let package_dir = PathBuf::from(variable("CARGO_MANIFEST_DIR")?);
         let out_dir = PathBuf::from(variable("OUT_DIR")?);
-        let features = env::var("CARGO_CFG_FEATURE").unwrap_or_default();
-
         let kernel_crate = KernelCrate {
             module: package_dir.join(&self.path),
             package_dir,
-            features: features.split_terminator(',').map(str::to_owned).collect(),
+            environment: self.environment.clone(),
             dependencies: self.dependencies.clone(),
             out_dir: out_dir.clone(),
             lane: 0,
         };
-        let compiled = kernel_crate.compile(&Toolchain::new(&out_dir)?)?;
+        let mut compiled = kernel_crate.compile(&Toolchain::new(&out_dir)?)?;
 
         let kernels_dir = out_dir.join("devvec-kernels");
-        let mut archives = ARCHIVES.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
-        archives.add(&compiled.ptx)?;
+        let (archives, answers) = &mut *SO_FAR.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+        archives.add(&compiled)?;
         archives.write(&kernels_dir)?;
+        answers.conditions.append(&mut compiled.answers.conditions);
+        answers.variables.append(&mut compiled.answers.variables);
+        write_if_changed(&kernels_dir.join("environment.rs"), answers.check())?;
 
         println!("cargo::rustc-env=DEVVEC_KERNELS={}", kernels_dir.display());
         for input in compiled.inputs {
             println!("cargo::rerun-if-changed={}", input.display());
+        }
+        for name in compiled.variables {
+            println!("cargo::rerun-if-env-changed={name}");
+        }
+        if let Some(lock) = compiled.unused_lock {
+            let lock = lock.display();
+            println!(
+                "cargo::warning={lock} names versions that are not downloaded, so the kernels use the newest that are"
+            );
         }
         Ok(())
     }

@@ -76,6 +76,11 @@ impl Package {
         &self.root.dir
     }
 
+    /// Whether it was unpacked from a registry's archive.
+    pub fn is_published(&self) -> bool {
+        self.own.dir.join("Cargo.toml.orig").exists()
+    }
+
     pub fn manifest_paths(&self) -> [PathBuf; 2] {
         [&self.own, &self.root].map(|manifest| manifest.dir.join("Cargo.toml"))
     }

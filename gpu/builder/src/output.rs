@@ -1,4 +1,4 @@
-//! The `.ptxz` files that `#[pipeline]` embeds: one for each pipeline name.
+//! The `.ptxz` files that `#[pipeline]` embeds: one for each pipeline.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -10,15 +10,16 @@ use devvec_gpu::archive::Record;
 use lzma_rust2::{LzmaOptions, LzmaWriter};
 
 use crate::files::write_if_changed;
-use crate::ptx::{self, Kernel};
+use crate::kernel_crate::Compiled;
+use crate::ptx::{self, Entry, Kernel};
 
 /// A fast preset, since build scripts are not optimised.
 const LZMA_PRESET: u32 = 2;
 
-/// Kernels by pipeline, then by entry name.
+/// Kernels by the name of their file, then by entry name and place.
 #[derive(Debug, Default)]
 pub struct Archives {
-    pipelines: BTreeMap<String, BTreeMap<String, Kernel>>,
+    pipelines: BTreeMap<String, BTreeMap<(String, String), Kernel>>,
 }
 
 impl Archives {
@@ -28,18 +29,21 @@ impl Archives {
     }
 
     /// Adds the kernels of one compiled crate.
-    pub fn add(&mut self, ptx: &str) -> Result<()> {
-        for (name, kernel) in ptx::split(ptx)? {
-            let (pipeline, _) =
+    pub fn add(&mut self, compiled: &Compiled) -> Result<()> {
+        for Entry { name, place, kernel } in ptx::split(&compiled.ptx, &compiled.ir)? {
+            let (pipeline, rest) =
                 name.rsplit_once("__").with_context(|| format!("the entry `{name}` is not made by #[pipeline]"))?;
+            // A user's file has the pipeline's hash in its name, so the macro can tell whether it was compiled.
+            let hash = rest.split('_').next().filter(|_| !place.is_empty());
+            let file = hash.map_or(pipeline.to_owned(), |hash| format!("{pipeline}__{hash}"));
             // A pipeline gets its file even if it launches nothing, because its macro embeds the file regardless.
-            let kernels = self.pipelines.entry(pipeline.to_owned()).or_default();
+            let (kernels, key) = (self.pipelines.entry(file).or_default(), (name.clone(), place));
             let Some(kernel) = kernel else { continue };
             ensure!(
-                kernels.get(&name).is_none_or(|earlier| *earlier == kernel),
-                "two modules have a pipeline `{pipeline}` with the same text but different code; rename one"
+                kernels.get(&key).is_none_or(|earlier| *earlier == kernel),
+                "two modules of one name have the pipeline `{pipeline}` from one file, with different code; rename one"
             );
-            kernels.insert(name, kernel);
+            kernels.insert(key, kernel);
         }
         Ok(())
     }
@@ -56,9 +60,8 @@ impl Archives {
         }
         for (pipeline, kernels) in &self.pipelines {
             let mut file = Vec::new();
-            for (name, kernel) in kernels {
-                Record { name, layout: kernel.layout, fallible: kernel.fallible, code: kernel.code.as_bytes() }
-                    .write(&mut file);
+            for ((name, place), &Kernel { layout, fallible, stack, ref code }) in kernels {
+                Record { name, place, layout, fallible, stack, code: code.as_bytes() }.write(&mut file);
             }
             let mut packed = LzmaWriter::new_use_header(
                 Vec::new(),

@@ -46,7 +46,6 @@ const OUTER_VARIABLES: &[&str] = &[
     "CARGO_PRIMARY_PACKAGE",
     "CARGO_PROFILE_",
     "CLIPPY_",
-    "OUT_DIR",
     "RUSTC_LINKER",
     "RUSTFLAGS",
 ];
@@ -111,6 +110,9 @@ impl Toolchain {
     /// All builds that name the same `lane` share a target folder, and so their dependencies, but take turns.
     pub fn cargo(&self, subcommand: &str, lane: usize) -> Result<Command> {
         let sysroot = format!("--sysroot={}", utf8(&self.sysroot()?)?);
+        // Rust has had several ABIs for LLVM's intrinsics, so `simt` is told whether this compiler has the newest.
+        let conventions = run(Command::new(&self.rustc).args(["--print", "calling-conventions"]))?;
+        let abi = conventions.lines().any(|abi| abi == "llvm-intrinsic").then_some("--cfg=has_llvm_intrinsic_abi");
         let mut cargo = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
         for (name, _) in env::vars_os() {
             if name.to_str().is_some_and(|name| OUTER_VARIABLES.iter().any(|prefix| name.starts_with(prefix))) {
@@ -121,7 +123,7 @@ impl Toolchain {
             .args([subcommand, "--target", TARGET])
             .env("RUSTC", &self.rustc)
             .env("RUSTC_BOOTSTRAP", "1")
-            .env("CARGO_ENCODED_RUSTFLAGS", [FLAGS, &[&sysroot]].concat().join("\x1f"))
+            .env("CARGO_ENCODED_RUSTFLAGS", [FLAGS, &[&sysroot], abi.as_slice()].concat().join("\x1f"))
             // These four are set, not removed, so that they also override cargo's configuration files.
             .env("RUSTC_WRAPPER", "")
             .env("RUSTC_WORKSPACE_WRAPPER", "")

@@ -2,21 +2,35 @@
 
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
-use syn::{Data, DeriveInput, Error, Fields, Result, parse_quote};
+use syn::punctuated::Punctuated;
+use syn::{Data, DeriveInput, Error, Fields, Meta, Result, Token, parse_quote};
+
+/// The `repr`s that give an enum's discriminants their type.
+const INTEGERS: [&str; 12] = ["u8", "u16", "u32", "u64", "u128", "usize", "i8", "i16", "i32", "i64", "i128", "isize"];
 
 pub fn expand(mut item: DeriveInput) -> Result<TokenStream> {
+    let mut reprs = Vec::new();
+    for attribute in item.attrs.iter().filter(|attribute| attribute.path().is_ident("repr")) {
+        reprs.extend(attribute.parse_args_with(Punctuated::<Meta, Token![,]>::parse_terminated)?);
+    }
+    let named = |names: &[&str]| reprs.iter().map(Meta::path).find(|path| names.iter().any(|name| path.is_ident(name)));
+    let undefined = named(&["C", "transparent"]).or(named(&INTEGERS)).is_none().then(|| quote!(.undefined()));
+
     let layout = match &item.data {
         Data::Struct(data) => fields(&data.fields, |member| quote!(::core::mem::offset_of!(Self, #member))),
         // Stable Rust cannot ask for offsets in an enum. They follow from the `repr` and the fields, in one compiler.
         Data::Enum(data) => {
-            let reprs = item.attrs.iter().filter(|attribute| attribute.path().is_ident("repr"));
-            let reprs = quote!(#(#reprs)*).to_string();
+            let tag_type = named(&INTEGERS).map_or(quote!(isize), ToTokens::to_token_stream);
             let variants = data.variants.iter().map(|variant| {
                 let name = variant.ident.to_string();
-                let tag = variant.discriminant.iter().map(|(_, tag)| tag);
+                let tags = variant.discriminant.iter().flat_map(|(_, tag)| {
+                    let wide = quote!(::core::convert::identity::<#tag_type>(#tag) as u128);
+                    [quote!(#wide as u64), quote!(((#wide) >> 64) as u64)]
+                });
                 let fields = fields(&variant.fields, |_| quote!(0));
-                quote!(.name(#name) #(.number({ let tag: i128 = (#tag) as i128; tag as u64 }))* #fields)
+                quote!(.name(#name) #(.number(#tags))* #fields)
             });
+            let reprs = quote!(#(#reprs),*).to_string();
             quote!(.name(#reprs) #(#variants)*)
         }
         Data::Union(data) => return Err(Error::new(data.union_token.span, "a union cannot be an `Element`")),
@@ -28,7 +42,7 @@ pub fn expand(mut item: DeriveInput) -> Result<TokenStream> {
     Ok(quote! {
         #[automatically_derived]
         unsafe impl #parameters ::devvec::Element for #name #arguments #bounds {
-            const LAYOUT: ::devvec::__private::Fingerprint = ::devvec::__private::Fingerprint::of::<Self>() #layout;
+            const LAYOUT: ::devvec::__private::Fingerprint = ::devvec::__private::Fingerprint::of::<Self>() #undefined #layout;
         }
     })
 }

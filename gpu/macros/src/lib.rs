@@ -5,11 +5,13 @@ use syn::{Error, parse_macro_input};
 
 mod element;
 mod instances;
+mod origin;
 mod pipeline;
 
 /// Makes a function a GPU kernel, and gives the host a safe launcher of the same name.
 ///
-/// The body describes the work (sources, adaptors, one terminal step) and does none of it.
+/// The body describes the work (sources, adaptors, one terminal step) and does none of it. Only the step that it returns
+/// is run, so a body that drops a step does not compile.
 ///
 /// | The function has | The launcher has |
 /// |---|---|

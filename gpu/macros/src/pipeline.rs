@@ -1,14 +1,15 @@
 //! `#[pipeline]`: kernel entries for the GPU, and a launcher for the host, around the same body.
 
-use proc_macro2::TokenStream;
+use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, format_ident, quote};
-use syn::ext::IdentExt;
+use syn::visit_mut::{self, VisitMut};
 use syn::{
-    Error, FnArg, GenericArgument, Ident, ItemFn, Pat, PathArguments, PathSegment, Result, ReturnType, Type,
-    TypeParamBound, parse_quote,
+    Error, Expr, FnArg, GenericArgument, Ident, ItemFn, Pat, PathArguments, PathSegment, Result, ReturnType, Stmt,
+    Type, TypeParamBound, parse_quote,
 };
 
 use crate::instances::{self, Options};
+use crate::origin::Origin;
 
 /// The same as `devvec_gpu::program::MAX_PHASES`.
 const PHASES: usize = 4;
@@ -34,7 +35,7 @@ fn parameter(index: usize, input: &mut FnArg) -> Result<Parameter> {
     let FnArg::Typed(input) = input else { return Err(Error::new_spanned(input, "a pipeline takes no `self`")) };
     let name = match &*input.pat {
         Pat::Ident(pattern) => pattern.ident.clone(),
-        _ => format_ident!("argument_{index}"),
+        _ => variable(&format!("argument_{index}")),
     };
     let (mut outer, mut converter) = (input.ty.to_token_stream(), None);
     if let Type::Path(path) = &mut *input.ty
@@ -74,18 +75,33 @@ fn output(function: &mut ItemFn) -> Result<(TokenStream, Ident)> {
     Err(Error::new_spanned(&function.sig, expected))
 }
 
-/// The start of the entries' names. It holds a hash of the function, so that pipelines of one name in two modules stay
-/// apart, and so that a kernel built from other code is not found.
-fn stem(function: &ItemFn) -> String {
-    let (signature, block) = (&function.sig, &function.block);
-    let text = quote!(#signature #block).to_string();
-    let visible = text.bytes().filter(|byte| !byte.is_ascii_whitespace());
-    let hash = visible.fold(0x811c_9dc5_u32, |hash, byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193));
-    format!("{}__{hash:08x}", signature.ident.unraw())
+/// A variable of the generated code, which no name of the user's can clash with.
+fn variable(name: &str) -> Ident {
+    Ident::new(name, Span::mixed_site())
+}
+
+/// Makes it an error for a statement of the body to drop a lazy step, as `x.map(..);` does. Closures keep their own lint
+/// levels. A dropped step that would do work is found by `devvec-build`, wherever it is.
+struct DenyDroppedSteps;
+
+impl VisitMut for DenyDroppedSteps {
+    fn visit_expr_closure_mut(&mut self, _: &mut syn::ExprClosure) {}
+
+    fn visit_item_mut(&mut self, _: &mut syn::Item) {}
+
+    fn visit_stmt_mut(&mut self, statement: &mut Stmt) {
+        visit_mut::visit_stmt_mut(self, statement);
+        if let Stmt::Expr(Expr::MethodCall(_) | Expr::Call(_), Some(_)) = statement {
+            *statement = parse_quote!(#[deny(unused_must_use)] { #statement };);
+        }
+    }
 }
 
 pub fn expand(options: &Options, mut body: ItemFn) -> Result<TokenStream> {
-    let (name, stem) = (body.sig.ident.clone(), stem(&body));
+    let (name, origin) = (body.sig.ident.clone(), Origin::of(&body, options.shipped.as_ref()));
+    let stem = &origin.stem;
+    let [on, call, launch, packed, build] = ["on", "__call", "__launch", "__arguments", "__build"].map(variable);
+    DenyDroppedSteps.visit_block_mut(&mut body.block);
     if !stem.is_ascii() || body.sig.asyncness.is_some() || body.sig.unsafety.is_some() {
         return Err(Error::new_spanned(&body.sig, "a pipeline is a plain `fn` with an ASCII name"));
     }
@@ -124,34 +140,29 @@ pub fn expand(options: &Options, mut body: ItemFn) -> Result<TokenStream> {
         let inner = &parameter.inner;
         quote!(#private::Cons<#inner, #rest>)
     });
-    let entries = instances.iter().enumerate().flat_map(|(index, instance)| {
-        let (stem, private, pattern, names) = (&stem, &private, &pattern, &names);
-        (0..PHASES).map(move |phase| {
-            let entry = format_ident!("{stem}_{index}_{phase}");
-            quote! {
-                #[unsafe(no_mangle)]
-                unsafe extern "ptx-kernel" fn #entry(launch: #private::Launch<__Arguments<'static, #instance>>) {
-                    unsafe { #private::enter::<#phase, _, _>(launch, |#pattern| __body::<#instance>(#(#names),*)) }
+    let enter = if is_shipped { quote!(enter_shipped) } else { quote!(enter) };
+    let phases = instances.iter().enumerate().flat_map(|instance| (0..PHASES).map(move |phase| (instance, phase)));
+    let entries = phases.map(|((index, instance), phase)| {
+        let (entry, (symbol, place)) = (format_ident!("__entry_{index}_{phase}"), origin.entry(index, phase));
+        quote! {
+            #[unsafe(export_name = #symbol)]
+            unsafe extern "ptx-kernel" fn #entry(#launch: #private::Launch<__Arguments<'static, #instance>>) {
+                unsafe {
+                    #place
+                    #private::#enter::<#phase, _, _>(#launch, |#pattern| __body::<#instance>(#(#names),*))
                 }
             }
-        })
+        }
     });
 
-    let file = format!("/{}.ptxz", name.unraw());
-    let folder = match &options.shipped {
-        Some(family) => quote!(::core::env!("CARGO_MANIFEST_DIR"), "/kernels/", #family),
-        None => quote!(::core::env!(
-            "DEVVEC_KERNELS",
-            "a pipeline needs a build.rs that calls `devvec_build::compile` on its file"
-        )),
-    };
+    let kernels = origin.kernels();
     let (device_parameter, device) = match parameters.iter().find(|parameter| parameter.converter.is_some()) {
         Some(Parameter { name, .. }) => (None, quote!(#name.device())),
-        None => (Some(quote!(on: &::devvec::Device,)), quote!(on)),
+        None => (Some(quote!(#on: &::devvec::Device,)), quote!(#on)),
     };
     let outers = parameters.iter().map(|parameter| &parameter.outer);
     let converted = parameters.iter().map(|Parameter { name, converter, .. }| match converter {
-        Some(converter) => quote!(__call.#converter(#name)?),
+        Some(converter) => quote!(#call.#converter(#name)?),
         None => quote!(#name),
     });
     let converted = list(converted.collect(), quote!(#phantom::<()>));
@@ -174,16 +185,25 @@ pub fn expand(options: &Options, mut body: ItemFn) -> Result<TokenStream> {
             #[allow(clippy::needless_lifetimes, clippy::extra_unused_lifetimes)]
             #body
             #instance
-            static __KERNELS: #private::Kernels =
-                #private::Kernels::new(#stem, #is_shipped, ::core::include_bytes!(::core::concat!(#folder, #file)));
-            let __call = #private::Call::new::<__Instance<#(#generic_names),*>>(
+            static __KERNELS: #private::Kernels = #private::Kernels::new(
+                #stem,
+                #is_shipped,
+                #private::Place {
+                    file: ::core::file!(),
+                    line: ::core::line!(),
+                    column: ::core::column!(),
+                    module: ::core::module_path!(),
+                },
+                #kernels,
+            );
+            let #call = #private::Call::new::<__Instance<#(#generic_names),*>>(
                 #device,
                 &__KERNELS,
                 &[#(::core::any::TypeId::of::<__Instance<#instances>>()),*],
             )?;
-            let __arguments = #converted;
-            let __build = |#pattern| __body::<#(#generic_names),*>(#(#names),*);
-            unsafe { __call.#method(__arguments, __build, #pass_outputs) }
+            let #packed = #converted;
+            let #build = |#pattern| __body::<#(#generic_names),*>(#(#names),*);
+            unsafe { #call.#method(#packed, #build, #pass_outputs) }
         }
     })
 }

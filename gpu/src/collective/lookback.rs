@@ -9,12 +9,15 @@
 //!   lines would be bound by one slice of the L2 cache.
 //! - Groups are folded strictly from left to right and tiles in a fixed tree. Which running total a group happens to find
 //!   therefore does not change the grouping, and float results are the same on every run.
+//! - A chain of thousands of groups would cost a float sum its accuracy. So for floats every 32nd group is an *anchor*,
+//!   whose running total is the previous anchor's and a tree of the 32 group totals since. No tile looks past an anchor.
 //! - A value is published as 64-bit words that each hold 32 bits of it and the launch's epoch. Each word is written once
 //!   and shows by itself that it is fresh, so values of any size need no fence, and nothing is cleared between launches.
 
 use core::mem::MaybeUninit;
 
 use super::{block, warp};
+use crate::element::Element;
 use crate::op::Operator;
 use crate::simt::{self, LANES, Lane, Registers, Shared, Word};
 
@@ -84,7 +87,7 @@ impl Lookback {
     /// # Safety
     /// Every thread calls this once, with the tile from [`Self::next_tile`]. Those with a value come first, and thread 0 is one.
     #[inline(always)]
-    pub unsafe fn scan<T: Copy>(self, tile: u32, value: Option<T>, op: &impl Operator<T>) -> Option<T> {
+    pub unsafe fn scan<T: Element>(self, tile: u32, value: Option<T>, op: &impl Operator<T>) -> Option<T> {
         let warp::Scanned { before, total } = warp::scan(value, op);
         // SAFETY: passed on to the caller.
         op.join(unsafe { self.scan_warps(tile, total, op) }, before)
@@ -95,7 +98,7 @@ impl Lookback {
     /// # Safety
     /// Every thread calls this once, with the tile from [`Self::next_tile`]. Those with a value come first, and warp 0 is one.
     #[inline(always)]
-    pub unsafe fn scan_warps<T: Copy>(self, tile: u32, value: Option<T>, op: &impl Operator<T>) -> Option<T> {
+    pub unsafe fn scan_warps<T: Element>(self, tile: u32, value: Option<T>, op: &impl Operator<T>) -> Option<T> {
         let (slots, lane) = (Shared::<Option<T>>::at(16), simt::lane());
         let ahead = (tile / LANES + WARMED_AHEAD) as usize * group_words::<T>() + simt::thread() as usize * 4;
         if tile.is_multiple_of(LANES)
@@ -126,7 +129,7 @@ impl Lookback {
 
     /// One warp publishes the tile's total, and every lane gets all that comes before the tile.
     #[inline(always)]
-    unsafe fn before_tile<T: Copy>(self, tile: u32, total: T, op: &impl Operator<T>) -> Option<T> {
+    unsafe fn before_tile<T: Element>(self, tile: u32, total: T, op: &impl Operator<T>) -> Option<T> {
         let (lane, group, place) = (simt::lane(), tile / LANES, tile % LANES);
         let words = |group: u32| self.words.wrapping_add(group as usize * group_words::<T>());
         let tile_slot = |place: u32| Slot { first: words(group).wrapping_add(place as usize), stride: LANES as usize };
@@ -144,18 +147,8 @@ impl Lookback {
             // in time to save the second loop.
             let (is_last, closes_group) = (lane == LANES - 1, place == LANES - 1);
             let slot = if is_last { running_slot(group.wrapping_sub(1)) } else { tile_slot(lane) };
-            let (looks, mut seen) = (lane < place || is_last && group > 0 && !closes_group, None);
-            loop {
-                if looks && seen.is_none() {
-                    seen = self.peek(slot);
-                }
-                if simt::ballot(lane < place && seen.is_none()) == 0 {
-                    break;
-                }
-                simt::pause(PAUSE_NANOSECONDS);
-            }
-            let in_group = warp::scan(seen.filter(|_| !is_last), op).total;
-            let before_group = simt::shuffle(seen, Lane::At(LANES - 1));
+            let looks = lane < place || is_last && group > 0 && !closes_group;
+            let (in_group, before_group) = self.gather(slot, looks, lane < place, op);
             if !closes_group && (group == 0 || before_group.is_some()) {
                 return op.join(before_group, in_group);
             }
@@ -164,7 +157,20 @@ impl Lookback {
                 self.publish(total_slot(group), group_total);
             }
 
-            let window = group.min(if closes_group { FAR_WINDOW } else { NEAR_WINDOW });
+            let mut window = group.min(if closes_group { FAR_WINDOW } else { NEAR_WINDOW });
+            let is_anchor = const { T::LAYOUT.has_floats } && group % LANES == LANES - 1;
+            if const { T::LAYOUT.has_floats } {
+                window = window.min(group % LANES + 1);
+            }
+            if is_anchor && closes_group {
+                let first = group - (LANES - 1);
+                let slot = if is_last { running_slot(first.wrapping_sub(1)) } else { total_slot(first + lane) };
+                let waits = !is_last || first > 0;
+                let (since_anchor, anchor) = self.gather(slot, waits, waits, op);
+                if let Some(group_total) = group_total {
+                    self.publish(running_slot(group), op.after(anchor, op.after(since_anchor, group_total)));
+                }
+            }
             // Lane `n` looks `n + 1` groups back. Before the first group stands a running total of nothing.
             let (mut seen, mut is_running) = (None, lane == group);
             let nearest = loop {
@@ -183,11 +189,36 @@ impl Lookback {
             for back in (0..simt::rolled(group.min(nearest + 1))).rev() {
                 before_group = Some(op.after(before_group, simt::shuffle(seen, Lane::At(back)).assume_init()));
             }
-            if let Some(group_total) = group_total {
+            if let Some(group_total) = group_total.filter(|_| !is_anchor) {
                 self.publish(running_slot(group), op.after(before_group, group_total));
             }
             op.join(before_group, in_group)
         }
+    }
+
+    /// Each lane that `looks` polls its slot, until every lane that `waits` has a value. Gives all lanes the values of the
+    /// first 31 combined, and that of the last.
+    #[inline(always)]
+    unsafe fn gather<T: Copy>(
+        self,
+        slot: Slot,
+        looks: bool,
+        waits: bool,
+        op: &impl Operator<T>,
+    ) -> (Option<T>, Option<T>) {
+        let mut seen = None;
+        loop {
+            if looks && seen.is_none() {
+                // SAFETY: the caller gives a lane that looks a slot inside the words.
+                seen = unsafe { self.peek(slot) };
+            }
+            if simt::ballot(waits && seen.is_none()) == 0 {
+                break;
+            }
+            simt::pause(PAUSE_NANOSECONDS);
+        }
+        let combined = warp::scan(seen.filter(|_| simt::lane() != LANES - 1), op).total;
+        (combined, simt::shuffle(seen, Lane::At(LANES - 1)))
     }
 
     #[inline(always)]

@@ -11,6 +11,7 @@ use crate::kernels::scatter::Scatter;
 use crate::kernels::select::Collect;
 use crate::number::{Arithmetic, Index, Ring};
 use crate::op::{self, Operator};
+use crate::pending::Pending;
 use crate::slice::SliceMut;
 use crate::source::{Map, Source, Step};
 
@@ -25,6 +26,7 @@ macro_rules! Reduction {
 ///
 /// Closures run in no set order, and may run more than once for an item, or for an item after the one that a search
 /// finds. An operator must be associative; its left operand always stands for the earlier items.
+#[must_use = "this step is lazy: it changes nothing, and a pipeline runs only the chain that it returns"]
 pub trait Items: Source {
     /// Applies a function to each item.
     #[inline(always)]
@@ -46,6 +48,7 @@ pub trait Items: Source {
 
     /// Combines `initial` and the items, in order. `initial` is used once, so it need not be an identity.
     #[inline(always)]
+    #[track_caller]
     fn reduce(
         self,
         initial: Self::Item,
@@ -59,6 +62,7 @@ pub trait Items: Source {
 
     /// Combines the items in order, if there are any.
     #[inline(always)]
+    #[track_caller]
     fn reduce_with(
         self,
         op: impl Fn(Self::Item, Self::Item) -> Self::Item + Sync,
@@ -71,6 +75,7 @@ pub trait Items: Source {
 
     /// The sum of the items. Integers wrap.
     #[inline(always)]
+    #[track_caller]
     fn sum(self) -> Reduction!(Self, Self::Item => Self::Item)
     where
         Self::Item: Arithmetic,
@@ -80,6 +85,7 @@ pub trait Items: Source {
 
     /// The product of the items. Integers wrap.
     #[inline(always)]
+    #[track_caller]
     fn product(self) -> Reduction!(Self, Self::Item => Self::Item)
     where
         Self::Item: Arithmetic,
@@ -89,12 +95,14 @@ pub trait Items: Source {
 
     /// The number of items.
     #[inline(always)]
+    #[track_caller]
     fn count(self) -> Reduction!(impl Source<Item = usize>, usize => usize) {
         Map::every(self, |item| usize::from(item.is_some())).sum()
     }
 
     /// The first of the least items. NaN is skipped unless all are NaN.
     #[inline(always)]
+    #[track_caller]
     fn min(self) -> Reduction!(Self, Self::Item => Option<Self::Item>)
     where
         Self::Item: Element + PartialOrd,
@@ -104,6 +112,7 @@ pub trait Items: Source {
 
     /// The first of the greatest items. NaN is skipped unless all are NaN.
     #[inline(always)]
+    #[track_caller]
     fn max(self) -> Reduction!(Self, Self::Item => Option<Self::Item>)
     where
         Self::Item: Element + PartialOrd,
@@ -113,6 +122,7 @@ pub trait Items: Source {
 
     /// The first of the least items by a comparison.
     #[inline(always)]
+    #[track_caller]
     fn min_by(
         self,
         compare: impl Fn(&Self::Item, &Self::Item) -> Ordering + Sync,
@@ -125,6 +135,7 @@ pub trait Items: Source {
 
     /// The first of the greatest items by a comparison. (`Iterator` gives the last.)
     #[inline(always)]
+    #[track_caller]
     fn max_by(
         self,
         compare: impl Fn(&Self::Item, &Self::Item) -> Ordering + Sync,
@@ -137,6 +148,7 @@ pub trait Items: Source {
 
     /// The first item with the least key. The key may be a float: NaN is skipped unless all are NaN.
     #[inline(always)]
+    #[track_caller]
     fn min_by_key<K: PartialOrd>(
         self,
         key: impl Fn(&Self::Item) -> K + Sync,
@@ -152,6 +164,7 @@ pub trait Items: Source {
 
     /// The first item with the greatest key. The key may be a float: NaN is skipped unless all are NaN.
     #[inline(always)]
+    #[track_caller]
     fn max_by_key<K: PartialOrd>(
         self,
         key: impl Fn(&Self::Item) -> K + Sync,
@@ -164,23 +177,22 @@ pub trait Items: Source {
 
     /// Whether the predicate accepts any item. Stops early.
     #[inline(always)]
+    #[track_caller]
     fn any(
         self,
         predicate: impl Fn(Self::Item) -> bool + Sync,
     ) -> Find<impl Source, impl Fn(Option<usize>) -> bool + Sync> {
-        Find {
-            source: self.filter_map(move |item| predicate(item).then_some(())),
-            finish: |hit: Option<usize>| hit.is_some(),
-        }
+        find(self, predicate, |hit| hit.is_some())
     }
 
     /// Whether the predicate accepts every item. Stops early.
     #[inline(always)]
+    #[track_caller]
     fn all(
         self,
         predicate: impl Fn(Self::Item) -> bool + Sync,
     ) -> Find<impl Source, impl Fn(Option<usize>) -> bool + Sync> {
-        Find { source: self.any(move |item| !predicate(item)).source, finish: |hit: Option<usize>| hit.is_none() }
+        find(self, move |item| !predicate(item), |hit| hit.is_none())
     }
 
     /// A new vector of the items, in order.
@@ -188,21 +200,23 @@ pub trait Items: Source {
     /// After a filter, a result that could pass 16 MiB is counted in a first pass, so that no more is allocated than
     /// it needs. [`Self::collect_into`] a slice as long as the input takes one pass.
     #[inline(always)]
+    #[track_caller]
     fn collect(self) -> Collect<Self>
     where
         Self::Item: Element,
     {
-        Collect(self)
+        Collect(self, Pending::here())
     }
 
     /// Writes the items to the start of `output`, in order, and returns their number. If they do not fit, the call is
     /// an error and nothing is written.
     #[inline(always)]
+    #[track_caller]
     fn collect_into(self, output: SliceMut<'_, Self::Item>) -> To<Collect<Self>, SliceMut<'_, Self::Item>, usize>
     where
         Self::Item: Element,
     {
-        To::new(Collect(self), output)
+        To::new(self.collect(), output)
     }
 
     /// Writes each `(index, item)` to `output[index]`.
@@ -215,8 +229,19 @@ pub trait Items: Source {
     where
         Self: Source<Item = (I, T)>,
     {
-        Scatter { source: self, output, at: Location::caller() }
+        Scatter { source: self, output, at: Location::caller(), pending: Pending::here() }
     }
 }
 
 impl<S: Source> Items for S {}
+
+/// Searches for the first item that the predicate accepts, and returns what `finish` makes of its position.
+#[inline(always)]
+#[track_caller]
+pub(super) fn find<S: Items, R, F: Fn(Option<usize>) -> R>(
+    items: S,
+    predicate: impl Fn(S::Item) -> bool + Sync,
+    finish: F,
+) -> Find<impl Source, F> {
+    Find { source: items.filter_map(move |item| predicate(item).then_some(())), finish, pending: Pending::here() }
+}

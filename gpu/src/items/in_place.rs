@@ -10,6 +10,7 @@ use crate::slice::SliceMut;
 impl<T: Element> SliceMut<'_, T> {
     /// Replaces each item with what the function makes of it.
     #[inline(always)]
+    #[track_caller]
     pub fn update(self, function: impl Fn(T) -> T + Sync) -> Write<impl Indexed<Item = T>, Self> {
         // SAFETY: a write reads each position on the thread that then writes it.
         unsafe { self.alias() }.map(function).write_to(self)
@@ -17,6 +18,7 @@ impl<T: Element> SliceMut<'_, T> {
 
     /// Replaces each item with what the function makes of it and of the item of `other` at the same position.
     #[inline(always)]
+    #[track_caller]
     pub fn update_with<Other: Indexed>(
         self,
         other: Other,
@@ -29,19 +31,21 @@ impl<T: Element> SliceMut<'_, T> {
     /// Moves the items that the predicate accepts to the front, in order, and returns their number. The items after
     /// them stay as they were.
     #[inline(always)]
+    #[track_caller]
     pub fn retain(self, predicate: impl Fn(&T) -> bool + Sync) -> To<Collect<impl Items<Item = T>>, Self, usize> {
         // SAFETY: compaction is safe in place; its kernel says why.
-        To::new(Collect(unsafe { self.alias() }.filter(predicate)), self)
+        To::new(unsafe { self.alias() }.filter(predicate).collect(), self)
     }
 
     /// Moves the first item of each run of equal keys to the front, in order, and returns their number.
     #[inline(always)]
+    #[track_caller]
     pub fn dedup_by_key<K: PartialEq>(
         self,
         key: impl Fn(&T) -> K + Sync,
     ) -> To<Collect<impl Items<Item = T>>, Self, usize> {
         // SAFETY: as in `retain`. A tile also reads the item before its own; the tile that holds that item overwrites
         // it only if nothing has been dropped so far, and so with itself.
-        To::new(Collect(unsafe { self.alias() }.dedup_by_key(key)), self)
+        To::new(unsafe { self.alias() }.dedup_by_key(key).collect(), self)
     }
 }

@@ -3,15 +3,18 @@
 use core::panic::Location;
 
 use super::Items;
+use super::any_length::find;
 use crate::element::Element;
 use crate::kernels::find::Find;
 use crate::kernels::select::Partition;
 use crate::kernels::write::Write;
 use crate::number::Index;
+use crate::pending::Pending;
 use crate::sink::Sink;
 use crate::source::{self, Chain, Dense, Gather, Map, Plain, Source, Strided, Window, WithPrevious};
 
 /// [`Items`] whose length is known before they run, like rayon's `IndexedParallelIterator`. This trait is sealed.
+#[must_use = "this step is lazy: it changes nothing, and a pipeline runs only the chain that it returns"]
 pub trait Indexed: Dense + Items {
     /// The number of items.
     #[inline(always)]
@@ -114,15 +117,17 @@ pub trait Indexed: Dense + Items {
 
     /// The index of the first item that the predicate accepts. Stops early.
     #[inline(always)]
+    #[track_caller]
     fn position(
         self,
         predicate: impl Fn(Self::Item) -> bool + Sync,
     ) -> Find<impl Source, impl Fn(Option<usize>) -> Option<usize> + Sync> {
-        Find { source: self.any(predicate).source, finish: |hit| hit }
+        find(self, predicate, |hit| hit)
     }
 
     /// Two new vectors: the items that the predicate accepts, and the others. Both keep their order.
     #[inline(always)]
+    #[track_caller]
     fn partition(
         self,
         predicate: impl Fn(&Self::Item) -> bool + Sync,
@@ -130,13 +135,14 @@ pub trait Indexed: Dense + Items {
     where
         Self::Item: Element,
     {
-        Partition(self.map(move |item| (predicate(&item), item)))
+        Partition(self.map(move |item| (predicate(&item), item)), Pending::here())
     }
 
     /// Writes the items to a `SliceMut` of the same length, or unzips tuples into a tuple of them.
     #[inline(always)]
+    #[track_caller]
     fn write_to<K: Sink<Item = Self::Item>>(self, output: K) -> Write<Self, K> {
-        Write { source: self, sink: output }
+        Write { source: self, sink: output, pending: Pending::here() }
     }
 }
 

@@ -11,12 +11,14 @@ impl<'a, T: Element> SliceMut<'a, T> {
     /// The function is called once for each item, before any item moves. The keys are stored, which takes scratch beyond
     /// a copy of the items.
     #[inline(always)]
+    #[track_caller]
     pub fn sort_by_key<K: SortKey, F: Fn(&T) -> K + Sync>(self, key: F) -> SortByKey<'a, T, (), K, F> {
         SortByKey::new(self, None, key)
     }
 
     /// [`Self::sort_by_key`], which also moves each of `values` along with the item at its position.
     #[inline(always)]
+    #[track_caller]
     pub fn sort_by_key_with_values<V: Element, K: SortKey, F: Fn(&T) -> K + Sync>(
         self,
         values: SliceMut<'a, V>,

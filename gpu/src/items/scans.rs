@@ -8,6 +8,7 @@ use crate::kernels::offsets::Indices;
 use crate::kernels::scan::{ByHeads, Scan, Whole};
 use crate::kernels::segmented::Segmented;
 use crate::number::Index;
+use crate::pending::Pending;
 use crate::slice::{Slice, SliceMut};
 
 /// Pairs each value with whether its key differs from the one before.
@@ -30,25 +31,28 @@ fn with_heads<K: PartialEq, S: Indexed>(
 pub trait Scans: Indexed<Item: Element> {
     /// Each item combined with all those before it.
     #[inline(always)]
+    #[track_caller]
     fn inclusive_scan<O: Fn(Self::Item, Self::Item) -> Self::Item + Sync>(
         self,
         op: O,
     ) -> Scan<Self, Whole<Self::Item, O>> {
-        Scan { source: self, rule: Whole::inclusive(op) }
+        Scan { source: self, rule: Whole::inclusive(op), pending: Pending::here() }
     }
 
     /// For each item, `initial` combined with all those before it.
     #[inline(always)]
+    #[track_caller]
     fn exclusive_scan<O: Fn(Self::Item, Self::Item) -> Self::Item + Sync>(
         self,
         initial: Self::Item,
         op: O,
     ) -> Scan<Self, Whole<Self::Item, O>> {
-        Scan { source: self, rule: Whole::exclusive(initial, op) }
+        Scan { source: self, rule: Whole::exclusive(initial, op), pending: Pending::here() }
     }
 
     /// With these items as keys, an inclusive scan of `values` within each run of equal keys.
     #[inline(always)]
+    #[track_caller]
     fn inclusive_scan_by_key<V: Element, O: Fn(V, V) -> V + Sync>(
         self,
         values: impl Indexed<Item = V>,
@@ -57,11 +61,12 @@ pub trait Scans: Indexed<Item: Element> {
     where
         Self::Item: PartialEq,
     {
-        Scan { source: with_heads(self, values), rule: ByHeads(Whole::inclusive(op)) }
+        Scan { source: with_heads(self, values), rule: ByHeads(Whole::inclusive(op)), pending: Pending::here() }
     }
 
     /// With these items as keys, an exclusive scan of `values` within each run of equal keys.
     #[inline(always)]
+    #[track_caller]
     fn exclusive_scan_by_key<V: Element, O: Fn(V, V) -> V + Sync>(
         self,
         values: impl Indexed<Item = V>,
@@ -71,11 +76,16 @@ pub trait Scans: Indexed<Item: Element> {
     where
         Self::Item: PartialEq,
     {
-        Scan { source: with_heads(self, values), rule: ByHeads(Whole::exclusive(initial, op)) }
+        Scan {
+            source: with_heads(self, values),
+            rule: ByHeads(Whole::exclusive(initial, op)),
+            pending: Pending::here(),
+        }
     }
 
     /// With these items as keys, two vectors: the first key of each run of equal keys, and its `values` combined.
     #[inline(always)]
+    #[track_caller]
     #[allow(clippy::type_complexity)]
     fn reduce_by_key<V: Element, O: Fn(V, V) -> V + Sync>(
         self,
@@ -85,39 +95,52 @@ pub trait Scans: Indexed<Item: Element> {
     where
         Self::Item: PartialEq,
     {
-        ReduceByKey { source: self.zip(values), same: PartialEq::eq, op }
+        ReduceByKey { source: self.zip(values), same: PartialEq::eq, op, pending: Pending::here() }
     }
 
     /// For each segment, `initial` combined with its items.
     #[inline(always)]
+    #[track_caller]
     fn reduce_segments<O: Fn(Self::Item, Self::Item) -> Self::Item + Copy + Sync>(
         self,
         offsets: Slice<'_, impl Index>,
         initial: Self::Item,
         op: O,
     ) -> Segmented<'_, Self, Self::Item, O, true> {
-        Segmented { source: self, offsets: Indices::of(offsets), rule: Whole::exclusive(initial, op) }
+        Segmented {
+            source: self,
+            offsets: Indices::of(offsets),
+            rule: Whole::exclusive(initial, op),
+            pending: Pending::here(),
+        }
     }
 
     /// An inclusive scan within each segment.
     #[inline(always)]
+    #[track_caller]
     fn inclusive_scan_segments<O: Fn(Self::Item, Self::Item) -> Self::Item + Copy + Sync>(
         self,
         offsets: Slice<'_, impl Index>,
         op: O,
     ) -> Segmented<'_, Self, Self::Item, O, false> {
-        Segmented { source: self, offsets: Indices::of(offsets), rule: Whole::inclusive(op) }
+        Segmented { source: self, offsets: Indices::of(offsets), rule: Whole::inclusive(op), pending: Pending::here() }
     }
 
     /// An exclusive scan within each segment.
     #[inline(always)]
+    #[track_caller]
     fn exclusive_scan_segments<O: Fn(Self::Item, Self::Item) -> Self::Item + Copy + Sync>(
         self,
         offsets: Slice<'_, impl Index>,
         initial: Self::Item,
         op: O,
     ) -> Segmented<'_, Self, Self::Item, O, false> {
-        Segmented { source: self, offsets: Indices::of(offsets), rule: Whole::exclusive(initial, op) }
+        Segmented {
+            source: self,
+            offsets: Indices::of(offsets),
+            rule: Whole::exclusive(initial, op),
+            pending: Pending::here(),
+        }
     }
 }
 
@@ -126,6 +149,7 @@ impl<S: Indexed<Item: Element>> Scans for S {}
 impl<'a, T: Element> SliceMut<'a, T> {
     /// Replaces each item with itself combined with all those before it.
     #[inline(always)]
+    #[track_caller]
     pub fn inclusive_scan_in_place<O: Fn(T, T) -> T + Sync>(
         self,
         op: O,
@@ -136,6 +160,7 @@ impl<'a, T: Element> SliceMut<'a, T> {
 
     /// Replaces each item with `initial` combined with all those before it.
     #[inline(always)]
+    #[track_caller]
     pub fn exclusive_scan_in_place<O: Fn(T, T) -> T + Sync>(
         self,
         initial: T,

@@ -1,10 +1,12 @@
 //! Searches and histograms.
 
+use super::any_length::find;
 use super::{Indexed, Items};
 use crate::element::Element;
 use crate::kernels::find::Find;
 use crate::kernels::histogram::Histogram;
 use crate::number::Index;
+use crate::pending::Pending;
 use crate::search::partition_point;
 use crate::slice::Slice;
 use crate::source::Source;
@@ -13,6 +15,7 @@ use crate::source::Source;
 pub trait Searches: Indexed {
     /// The first index at which `same` fails for these items and those of `other`, as far as both go.
     #[inline(always)]
+    #[track_caller]
     fn mismatch_by<Other: Indexed>(
         self,
         other: Other,
@@ -24,6 +27,7 @@ pub trait Searches: Indexed {
 
     /// Whether `in_order` holds for each item and the next.
     #[inline(always)]
+    #[track_caller]
     #[allow(clippy::wrong_self_convention)]
     fn is_sorted_by(
         self,
@@ -34,15 +38,13 @@ pub trait Searches: Indexed {
 
     /// The number of items at the start that the predicate accepts.
     #[inline(always)]
+    #[track_caller]
     fn partition_point(
         self,
         predicate: impl Fn(&Self::Item) -> bool + Sync,
     ) -> Find<impl Source, impl Fn(Option<usize>) -> usize + Sync> {
         let len = self.len();
-        Find {
-            source: self.all(move |item| predicate(&item)).source,
-            finish: move |hit: Option<usize>| hit.unwrap_or(len),
-        }
+        find(self, move |item| !predicate(&item), move |hit| hit.unwrap_or(len))
     }
 }
 
@@ -52,8 +54,15 @@ impl<S: Indexed> Searches for S {}
 pub trait Bins: Items<Item: Index> {
     /// A vector of how often each of `0..bins` comes up. Greater numbers are not counted.
     #[inline(always)]
+    #[track_caller]
     fn histogram(self, bins: usize) -> Histogram<impl Source<Item = usize>, impl Fn(usize) -> usize + Sync> {
-        Histogram { source: self.map(crate::number::Position::position), slots: bins, bins, bin_of: |slot| slot }
+        Histogram {
+            source: self.map(crate::number::Position::position),
+            slots: bins,
+            bins,
+            bin_of: |slot| slot,
+            pending: Pending::here(),
+        }
     }
 }
 

@@ -8,6 +8,7 @@ use crate::kernels::merge::{Keep, Merge, Whole};
 use crate::kernels::merge_sort::MergeSort;
 use crate::kernels::offsets::Indices;
 use crate::number::Index;
+use crate::pending::Pending;
 use crate::slice::{Slice, SliceMut};
 
 impl<'a, T: Element> SliceMut<'a, T> {
@@ -16,6 +17,7 @@ impl<'a, T: Element> SliceMut<'a, T> {
     /// If the comparison panics, the call is an error and the items are in some order. If it is not a total order, the
     /// slice ends with real items, of which some may be repeated and others lost; on the CPU that may also be an error.
     #[inline(always)]
+    #[track_caller]
     pub fn sort_by<F: Fn(&T, &T) -> Ordering + Sync>(self, compare: F) -> MergeSort<'a, T, F, false> {
         MergeSort::whole(self, compare)
     }
@@ -23,12 +25,13 @@ impl<'a, T: Element> SliceMut<'a, T> {
     /// [`Self::sort_by`] on each segment, where segment `n` is `offsets[n]..offsets[n + 1]`. Items outside the segments
     /// stay as they are. An offset that falls or is past the end is an error, and nothing is changed.
     #[inline(always)]
+    #[track_caller]
     pub fn sort_segments_by<F: Fn(&T, &T) -> Ordering + Sync>(
         self,
         offsets: Slice<'a, impl Index>,
         compare: F,
     ) -> MergeSort<'a, T, F, true> {
-        MergeSort { items: self, offsets: Indices::of(offsets), compare }
+        MergeSort { items: self, offsets: Indices::of(offsets), compare, pending: Pending::here() }
     }
 }
 
@@ -42,6 +45,7 @@ impl<'a, T: Element> SliceMut<'a, T> {
 pub trait Sorted: Indexed<Item: Element> {
     /// All the items of both. Of equal ones, these come before those of `other`.
     #[inline(always)]
+    #[track_caller]
     fn merge_by<B: Indexed<Item = Self::Item>, F: Fn(&Self::Item, &Self::Item) -> Ordering + Sync>(
         self,
         other: B,
@@ -52,6 +56,7 @@ pub trait Sorted: Indexed<Item: Element> {
 
     /// These items, and those of `other` that have no partner.
     #[inline(always)]
+    #[track_caller]
     fn union_by<B: Indexed<Item = Self::Item>, F: Fn(&Self::Item, &Self::Item) -> Ordering + Sync>(
         self,
         other: B,
@@ -62,6 +67,7 @@ pub trait Sorted: Indexed<Item: Element> {
 
     /// These items, where they have a partner in `other`.
     #[inline(always)]
+    #[track_caller]
     fn intersection_by<B: Indexed<Item = Self::Item>, F: Fn(&Self::Item, &Self::Item) -> Ordering + Sync>(
         self,
         other: B,
@@ -72,6 +78,7 @@ pub trait Sorted: Indexed<Item: Element> {
 
     /// These items, where they have no partner in `other`.
     #[inline(always)]
+    #[track_caller]
     fn difference_by<B: Indexed<Item = Self::Item>, F: Fn(&Self::Item, &Self::Item) -> Ordering + Sync>(
         self,
         other: B,
@@ -82,6 +89,7 @@ pub trait Sorted: Indexed<Item: Element> {
 
     /// The items of both that have no partner.
     #[inline(always)]
+    #[track_caller]
     fn symmetric_difference_by<B: Indexed<Item = Self::Item>, F: Fn(&Self::Item, &Self::Item) -> Ordering + Sync>(
         self,
         other: B,

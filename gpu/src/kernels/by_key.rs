@@ -9,15 +9,18 @@ use super::To;
 use crate::collective::lookback::Lookback;
 use crate::collective::stage::{Stage, Tiling};
 use crate::collective::warp;
-use crate::element::{Element, Fingerprint};
+use crate::element::Element;
 use crate::fault::Misuse;
+use crate::fingerprint::Fingerprint;
 use crate::op::{Operator, Sum};
+use crate::pending::Pending;
 use crate::program::{Bounds, Program};
 use crate::simt::{self, LANES, Lane, Shared};
 use crate::slice::SliceMut;
 use crate::source::Dense;
 
 /// Combines the values of each run of `(key, value)` whose neighbouring keys are the same.
+#[must_use = "a pipeline runs only the step that it returns"]
 pub struct ReduceByKey<S, E, O> {
     #[doc(hidden)]
     pub source: S,
@@ -25,6 +28,8 @@ pub struct ReduceByKey<S, E, O> {
     pub same: E,
     #[doc(hidden)]
     pub op: O,
+    #[doc(hidden)]
+    pub pending: Pending,
 }
 
 /// What the look-back scans: a number of heads, and the value of the run that is still open.
@@ -97,7 +102,8 @@ impl<S: Dense<Item = (K, V)>, K: Element, V: Element, E: Fn(&K, &K) -> bool + Sy
     type Items = (K, V);
     type Plan = Plan<K, V>;
     const PHASES: &'static [Bounds] = &[Tiling::bounds::<(K, V)>(O::COMMUTES && size_of::<K>() == size_of::<V>(), 7)];
-    const LAYOUT: Fingerprint = <(K, V)>::LAYOUT.field::<Progress<V>>(Stage::<(K, V)>::GROUP as usize);
+    const LAYOUT: Fingerprint =
+        K::LAYOUT.and(V::LAYOUT).room_for::<(K, V)>().room_for::<Progress<V>>().room_for::<Option<Progress<V>>>();
 
     #[inline(always)]
     fn check(&self) -> Result<(), Misuse> {
@@ -111,7 +117,7 @@ impl<S: Dense<Item = (K, V)>, K: Element, V: Element, E: Fn(&K, &K) -> bool + Sy
 
     #[inline(always)]
     unsafe fn run<const PHASE: usize>(&self, plan: Self::Plan) {
-        let (Self { source, same, op }, items) =
+        let (Self { source, same, op, .. }, items) =
             (self, Shared::at(Lookback::shared_bytes::<Progress<V>>(Tiling::THREADS)));
         let follow = |left: Progress<V>, right: Progress<V>| {
             (left.0 + right.0, if right.0 > 0 { right.1 } else { op.apply(left.1, right.1) })

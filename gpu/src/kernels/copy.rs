@@ -4,8 +4,9 @@
 //! neighbour loads the second of them too, so that one comes from the cache.
 
 use super::fill::Byte;
-use crate::element::{Element, Fingerprint};
+use crate::element::Element;
 use crate::fault::Misuse;
+use crate::fingerprint::Fingerprint;
 use crate::program::{Bounds, Program};
 use crate::simt::{self, Registers, Word};
 use crate::slice::{Slice, SliceMut};

@@ -5,8 +5,9 @@
 
 use core::mem::MaybeUninit;
 
-use crate::element::{Element, Fingerprint};
+use crate::element::Element;
 use crate::fault::Misuse;
+use crate::fingerprint::Fingerprint;
 use crate::program::{Bounds, Program};
 use crate::simt::{self, LANES, Registers, Shared, Word};
 use crate::slice::SliceMut;
@@ -32,11 +33,21 @@ pub struct Pattern {
 }
 
 /// Fills bytes with a pattern.
+#[non_exhaustive]
 pub struct Fill<'a> {
     /// The bytes to fill.
     pub output: SliceMut<'a, Byte>,
     /// What to fill them with.
     pub pattern: Pattern,
+}
+
+impl<'a> Fill<'a> {
+    /// # Safety
+    /// The pattern's phase is below its size, and if it is not inline then its bytes stand just before the output.
+    #[inline(always)]
+    pub unsafe fn new(output: SliceMut<'a, Byte>, pattern: Pattern) -> Self {
+        Self { output, pattern }
+    }
 }
 
 /// The launch plan. Each `period` blocks cover `rows` times as many stores as they have threads.

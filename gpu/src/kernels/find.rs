@@ -1,8 +1,10 @@
 //! The first position that yields an item. Warps take steps in order, and stop once an earlier hit is known.
 
 use crate::collective::block;
-use crate::element::{Element, Fingerprint};
+use crate::element::Element;
 use crate::fault::Misuse;
+use crate::fingerprint::Fingerprint;
+use crate::pending::Pending;
 use crate::program::{Bounds, Program};
 use crate::simt::{self, LANES, Shared};
 use crate::source::{Shape, Source};
@@ -13,11 +15,14 @@ pub const THREADS: u32 = 256;
 const ROWS: usize = 4;
 
 /// Finds the first position that yields, and makes a result of it.
+#[must_use = "a pipeline runs only the step that it returns"]
 pub struct Find<S, F> {
     #[doc(hidden)]
     pub source: S,
     #[doc(hidden)]
     pub finish: F,
+    #[doc(hidden)]
+    pub pending: Pending,
 }
 
 /// The launch plan. The grid should be no larger than what runs at once.
@@ -42,7 +47,8 @@ impl<S: Source, R: Element, F: Fn(Option<usize>) -> R> Program for Find<S, F> {
     type Items = ();
     type Plan = Plan;
     const PHASES: &'static [Bounds] = &[Bounds { threads: THREADS, blocks: 0 }];
-    const LAYOUT: Fingerprint = R::LAYOUT;
+    /// The kernel gives a position, of which the host makes the result.
+    const LAYOUT: Fingerprint = usize::LAYOUT;
 
     #[inline(always)]
     fn check(&self) -> Result<(), Misuse> {

@@ -5,8 +5,10 @@
 //! are counted straight into the result.
 
 use super::To;
-use crate::element::{Element, Fingerprint};
+use crate::element::Element;
 use crate::fault::Misuse;
+use crate::fingerprint::Fingerprint;
+use crate::pending::Pending;
 use crate::program::{Bounds, Program};
 use crate::simt::{self, Shared};
 use crate::slice::SliceMut;
@@ -18,6 +20,7 @@ pub const THREADS: u32 = 1024;
 const ROWS: usize = 4;
 
 /// Counts a source of slot numbers into bins.
+#[must_use = "a pipeline runs only the step that it returns"]
 pub struct Histogram<S, F> {
     #[doc(hidden)]
     pub source: S,
@@ -29,6 +32,8 @@ pub struct Histogram<S, F> {
     /// The bin of a slot. Counting raw bytes and finding bins only afterwards keeps that out of the inner loop.
     #[doc(hidden)]
     pub bin_of: F,
+    #[doc(hidden)]
+    pub pending: Pending,
 }
 
 /// The launch plan. A block must take fewer than 2^32 items.

@@ -12,9 +12,11 @@ use crate::collective::lookback::Lookback;
 use crate::collective::merge_path::{self, Held, Tile, Tiling};
 use crate::collective::warp;
 use crate::comparison::Comparison;
-use crate::element::{Element, Fingerprint};
+use crate::element::Element;
 use crate::fault::Misuse;
+use crate::fingerprint::Fingerprint;
 use crate::op::Sum;
+use crate::pending::Pending;
 use crate::program::{Bounds, Program};
 use crate::simt::{self, LANES, Lane};
 use crate::source::Dense;
@@ -27,9 +29,15 @@ pub const MERGE: usize = 1;
 pub const CUT_THREADS: u32 = 64;
 
 /// How the items of a result are laid out.
-pub trait Columns<T> {
+///
+/// # Safety
+/// `put` writes a valid item to that index of each array of `Items`.
+pub unsafe trait Columns<T> {
     /// The item type of each array.
     type Items;
+
+    /// The layouts of those types.
+    const LAYOUT: Fingerprint;
 
     /// # Safety
     /// The arrays have this index, and no other thread uses it.
@@ -42,8 +50,10 @@ pub struct Whole;
 /// An array for each half of a pair.
 pub struct Unzipped;
 
-impl<T: Copy> Columns<T> for Whole {
+// SAFETY: the one array gets the item.
+unsafe impl<T: Element> Columns<T> for Whole {
     type Items = (T,);
+    const LAYOUT: Fingerprint = T::LAYOUT;
 
     #[inline(always)]
     unsafe fn put(arrays: [*mut u8; 2], index: usize, item: T) {
@@ -52,8 +62,10 @@ impl<T: Copy> Columns<T> for Whole {
     }
 }
 
-impl<K: Copy, V: Copy> Columns<(K, V)> for Unzipped {
+// SAFETY: each array gets its half.
+unsafe impl<K: Element, V: Element> Columns<(K, V)> for Unzipped {
     type Items = (K, V);
+    const LAYOUT: Fingerprint = K::LAYOUT.and(V::LAYOUT);
 
     #[inline(always)]
     unsafe fn put(arrays: [*mut u8; 2], index: usize, (key, value): (K, V)) {
@@ -96,6 +108,7 @@ impl Keep {
 }
 
 /// Merges two sorted sources. If `IS_SET`, equal items pair up, and `keep` says which remain.
+#[must_use = "a pipeline runs only the step that it returns"]
 pub struct Merge<A, B, F, C, const IS_SET: bool> {
     #[doc(hidden)]
     pub left: A,
@@ -106,6 +119,7 @@ pub struct Merge<A, B, F, C, const IS_SET: bool> {
     #[doc(hidden)]
     pub keep: Keep,
     columns: PhantomData<fn() -> C>,
+    pending: Pending,
 }
 
 /// The launch plan.
@@ -133,14 +147,16 @@ pub struct Plan {
 impl<A: Dense<Item: Element>, B: Dense<Item = A::Item>, F, const IS_SET: bool> Merge<A, B, F, Whole, IS_SET> {
     #[doc(hidden)]
     #[inline(always)]
+    #[track_caller]
     pub fn new(left: A, right: B, keep: Keep, compare: F) -> Self {
-        Self { left, right, compare, keep, columns: PhantomData }
+        Self { left, right, compare, keep, columns: PhantomData, pending: Pending::here() }
     }
 
     /// Splits a result of pairs, such as keys with their values, into two vectors.
     #[inline(always)]
     pub fn unzip(self) -> Merge<A, B, F, Unzipped, IS_SET> {
-        Merge { left: self.left, right: self.right, compare: self.compare, keep: self.keep, columns: PhantomData }
+        let Self { left, right, compare, keep, pending, .. } = self;
+        Merge { left, right, compare, keep, columns: PhantomData, pending }
     }
 }
 
@@ -304,7 +320,7 @@ where
         &[Bounds { threads: CUT_THREADS, blocks: 0 }, Bounds { threads: Self::TILING.threads, blocks: 0 }];
     const LAYOUT: Fingerprint = {
         assert!(matches!(size_of::<T>(), 1..=1024), "a merged item has 1 to 1024 bytes: merge indices and gather");
-        T::LAYOUT.number(Self::TILING.items as u64)
+        C::LAYOUT.room_for::<T>().number(Self::TILING.items as u64)
     };
 
     #[inline(always)]

@@ -3,8 +3,8 @@
 
 use core::marker::PhantomData;
 
-use crate::element::Fingerprint;
 use crate::fault::Misuse;
+use crate::fingerprint::Fingerprint;
 use crate::program::{Bounds, Program};
 
 pub mod by_key;
@@ -27,6 +27,7 @@ pub mod write;
 /// it is `usize` they need only fit, and their number is returned.
 ///
 /// Only the host looks at the slices: the kernel finds their addresses in its plan.
+#[must_use = "a pipeline runs only the step that it returns"]
 pub struct To<P, Slices, Value> {
     program: P,
     #[doc(hidden)]

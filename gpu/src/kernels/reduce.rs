@@ -1,13 +1,18 @@
 //! Reduce, in one launch. Each warp folds its share, each block folds its warps, and the last block to finish folds the
 //! blocks. The grouping depends only on the plan, so float results repeat.
+//!
+//! The error of a float sum grows with the longest chain of additions into one register. So where the operator
+//! [rounds](op::rounds), a lane sums each row of a step apart, then [`CHAIN`] steps, and only then adds to its total.
 
 use core::ops::Range;
 
 use super::To;
 use crate::collective::{block, warp};
-use crate::element::{Element, Fingerprint};
+use crate::element::Element;
 use crate::fault::Misuse;
-use crate::op::Operator;
+use crate::fingerprint::Fingerprint;
+use crate::op::{self, Operator};
+use crate::pending::Pending;
 use crate::program::{Bounds, Program};
 use crate::simt::{self, LANES, Shared};
 use crate::slice::SliceMut;
@@ -17,10 +22,11 @@ use crate::source::{Shape, Source};
 pub const THREADS: u32 = 256;
 /// Blocks for each multiprocessor, which all run at once: a second wave would only add partial results and a ragged end.
 /// Four keep memory busy, and fewer leave the registers that a wider batch or a larger operand needs.
-pub const fn resident_blocks<S: Source>() -> u32 {
+pub const fn resident_blocks<S: Source<Item: Element>>() -> u32 {
     match size_of::<S::Item>() {
         ..=16 if is_tangled::<S>() => 3,
         ..=16 if S::BYTES >= 16 => 3,
+        8..=16 if S::WIDTH > 4 && S::Item::LAYOUT.has_floats => 3,
         ..=16 => 4,
         _ => 1,
     }
@@ -34,7 +40,11 @@ const fn is_tangled<S: Source>() -> bool {
 /// Loads that a thread has in flight.
 const ROWS: usize = 4;
 
+/// The most steps that a lane sums in one register, if that rounds. A plan keeps a warp to so many such chains.
+pub const CHAIN: usize = 16;
+
 /// Folds a source with an operator, and makes a result of the outcome, which is `None` for no items.
+#[must_use = "a pipeline runs only the step that it returns"]
 pub struct Reduce<S, O, F> {
     #[doc(hidden)]
     pub source: S,
@@ -42,6 +52,8 @@ pub struct Reduce<S, O, F> {
     pub op: O,
     #[doc(hidden)]
     pub finish: F,
+    #[doc(hidden)]
+    pub pending: Pending,
 }
 
 /// The launch plan.
@@ -81,16 +93,22 @@ pub const fn shared_bytes<T: Copy>() -> u32 {
 
 /// A warp folds the step that begins at `start`. If the operator commutes each lane gets a part, and else lane 0 all.
 #[inline(always)]
-unsafe fn fold_step<S: Source<Item: Copy>, O: Operator<S::Item>>(source: &S, start: usize, op: &O) -> Option<S::Item> {
+unsafe fn fold_step<S: Source<Item: Element>, O: Operator<S::Item>>(
+    source: &S,
+    start: usize,
+    op: &O,
+) -> Option<S::Item> {
     let (batch, mut rows) = (const { shape::<S>() }.striped(start, simt::lane(), LANES), [None; ROWS]);
     // SAFETY: the caller gives a whole step inside the source, and the rows of a dense source have items.
     unsafe {
         let fetched = source.fetch(batch);
         batch.each(|spot| {
-            let row = &mut rows[if O::COMMUTES { 0 } else { spot.row % ROWS }];
+            let row = &mut rows[if const { O::COMMUTES && !op::rounds::<S::Item, O>() } { 0 } else { spot.row % ROWS }];
             *row = op.join(*row, source.unpack(&fetched, spot));
         });
-        if O::COMMUTES {
+        if const { O::COMMUTES && op::rounds::<S::Item, O>() } {
+            op.join(op.join(rows[0], rows[1]), op.join(rows[2], rows[3]))
+        } else if O::COMMUTES {
             rows[0]
         } else if S::DENSE {
             let rows: [_; ROWS] = core::array::from_fn(|row| rows[row % batch.shape.rows].unwrap_unchecked());
@@ -107,7 +125,7 @@ unsafe fn fold_step<S: Source<Item: Copy>, O: Operator<S::Item>>(source: &S, sta
 /// # Safety
 /// The source has passed its check and has these positions, of which there are at least `lead`.
 #[inline(always)]
-pub unsafe fn fold<S: Source<Item: Copy>, O: Operator<S::Item>>(
+pub unsafe fn fold<S: Source<Item: Element>, O: Operator<S::Item>>(
     source: &S,
     Range { mut start, end }: Range<usize>,
     lead: usize,
@@ -126,11 +144,18 @@ pub unsafe fn fold<S: Source<Item: Copy>, O: Operator<S::Item>>(
             if start >= end {
                 return folded;
             }
-            let mut steps = None;
+            let (mut steps, mut chains, mut count) = (None, None, 0);
             while start + step::<S>() <= end {
                 steps = op.join(steps, fold_step(source, start, op));
                 start += hop;
+                if const { op::rounds::<S::Item, O>() } {
+                    count = (count + 1) % CHAIN as u32;
+                    if count == 0 || start + step::<S>() > end {
+                        chains = op.join(chains, steps.take());
+                    }
+                }
             }
+            let steps = if const { op::rounds::<S::Item, O>() } { chains } else { steps };
             folded = op.join(
                 folded,
                 if O::COMMUTES { warp::reduce(steps, &Merging(op)).filter(|_| simt::lane() == 0) } else { steps },
@@ -173,8 +198,9 @@ impl<S: Source<Item: Element>, O: Operator<S::Item>, R: Element, F: Fn(Option<S:
     /// Folds `source` with `op`, and returns what `finish` makes of that.
     #[doc(hidden)]
     #[inline(always)]
+    #[track_caller]
     pub fn new(source: S, op: O, finish: F) -> Self {
-        Self { source, op, finish }
+        Self { source, op, finish, pending: Pending::here() }
     }
 
     /// Leaves the result on the device, in a slice of one item, so that the call need not wait for it.
@@ -193,7 +219,7 @@ impl<S: Source<Item: Element>, O: Operator<S::Item>, R: Element, F: Fn(Option<S:
     const PHASES: &'static [Bounds] = &[Bounds { threads: THREADS, blocks: resident_blocks::<S>() }];
     const LAYOUT: Fingerprint = {
         assert!(size_of::<S::Item>() <= 4096 && size_of::<R>() <= 4096, "a reduction's items are at most 4096 bytes");
-        R::LAYOUT.field::<Option<S::Item>>(step::<S>())
+        R::LAYOUT.room_for::<Option<S::Item>>().number(step::<S>() as u64)
     };
 
     #[inline(always)]

@@ -3,18 +3,24 @@
 
 use super::To;
 use crate::collective::lookback::Lookback;
-use crate::collective::stage::{Stage, Tiling};
-use crate::element::{Element, Fingerprint};
+use crate::collective::stage::Tiling;
+use crate::element::Element;
 use crate::fault::Misuse;
+use crate::fingerprint::Fingerprint;
+use crate::number::Optional;
 use crate::op::Operator;
+use crate::pending::Pending;
 use crate::program::{Bounds, Program};
 use crate::simt::Shared;
 use crate::slice::SliceMut;
 use crate::source::Dense;
 
 /// What kind of scan it is.
-pub trait Rule<T>: Operator<T> {
-    /// What is written for each item. It is no larger than a `T`.
+///
+/// # Safety
+/// `Result` is no larger than a `T`.
+pub unsafe trait Rule<T>: Operator<T> {
+    /// What is written for each item.
     type Result: Element;
 
     /// What comes before the first item.
@@ -38,7 +44,7 @@ pub trait Rule<T>: Operator<T> {
 }
 
 /// One scan over all the items.
-#[derive(Clone, Copy, crate::kernel::Element)]
+#[derive(Clone, Copy)]
 pub struct Whole<T, O> {
     /// The operator.
     pub op: O,
@@ -62,8 +68,29 @@ impl<T, O> Whole<T, O> {
     }
 }
 
+/// A [`Whole`] on numbers, as an argument of a shipped kernel. Less aligned, it would be read through local memory.
+#[derive(Clone, Copy, crate::kernel::Element)]
+#[repr(C, align(8))]
+pub struct WholeArgument<T, O> {
+    /// See [`Whole::op`].
+    pub op: O,
+    /// See [`Whole::initial`].
+    pub initial: Optional<T>,
+    /// See [`Whole::is_exclusive`].
+    pub is_exclusive: bool,
+}
+
+impl<T: Copy, O> WholeArgument<T, O> {
+    /// The rule that it stands for.
+    #[inline(always)]
+    pub fn get(self) -> Whole<T, O> {
+        Whole { op: self.op, initial: self.initial.get(), is_exclusive: self.is_exclusive }
+    }
+}
+
 impl<T: Element, O: Operator<T>> Operator<T> for Whole<T, O> {
     const COMMUTES: bool = O::COMMUTES;
+    const MAY_ROUND: bool = O::MAY_ROUND;
 
     #[inline(always)]
     fn apply(&self, left: T, right: T) -> T {
@@ -71,7 +98,8 @@ impl<T: Element, O: Operator<T>> Operator<T> for Whole<T, O> {
     }
 }
 
-impl<T: Element, O: Operator<T>> Rule<T> for Whole<T, O> {
+// SAFETY: the result is a `T`.
+unsafe impl<T: Element, O: Operator<T>> Rule<T> for Whole<T, O> {
     type Result = T;
 
     #[inline(always)]
@@ -102,7 +130,8 @@ impl<T: Element, O: Operator<T>> Operator<(bool, T)> for ByHeads<T, O> {
     }
 }
 
-impl<T: Element, O: Operator<T>> Rule<(bool, T)> for ByHeads<T, O> {
+// SAFETY: the result is a part of the item.
+unsafe impl<T: Element, O: Operator<T>> Rule<(bool, T)> for ByHeads<T, O> {
     type Result = T;
 
     #[inline(always)]
@@ -126,11 +155,14 @@ impl<T: Element, O: Operator<T>> Rule<(bool, T)> for ByHeads<T, O> {
 }
 
 /// Scans a source by a [`Rule`].
+#[must_use = "a pipeline runs only the step that it returns"]
 pub struct Scan<S, R> {
     #[doc(hidden)]
     pub source: S,
     #[doc(hidden)]
     pub rule: R,
+    #[doc(hidden)]
+    pub pending: Pending,
 }
 
 /// The launch plan.
@@ -158,7 +190,7 @@ impl<S: Dense<Item: Element>, R: Rule<S::Item>> Program for Scan<S, R> {
     type Items = (R::Result,);
     type Plan = Plan<R::Result>;
     const PHASES: &'static [Bounds] = &[Tiling::bounds::<S::Item>(R::COMMUTES, 7)];
-    const LAYOUT: Fingerprint = R::Result::LAYOUT.field::<S::Item>(Stage::<S::Item>::GROUP as usize);
+    const LAYOUT: Fingerprint = R::Result::LAYOUT.room_for::<S::Item>().room_for::<Option<S::Item>>();
 
     #[inline(always)]
     fn check(&self) -> Result<(), Misuse> {

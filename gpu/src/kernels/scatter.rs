@@ -5,9 +5,11 @@
 
 use core::panic::Location;
 
-use crate::element::{Element, Fingerprint};
+use crate::element::Element;
 use crate::fault::{self, Misuse};
+use crate::fingerprint::Fingerprint;
 use crate::number::Index;
+use crate::pending::Pending;
 use crate::program::{Bounds, Program};
 use crate::simt::{self, Registers};
 use crate::slice::SliceMut;
@@ -19,6 +21,7 @@ pub const THREADS: u32 = 256;
 const ROWS: usize = 2;
 
 /// Writes each `(index, item)` of a source to a slice.
+#[must_use = "a pipeline runs only the step that it returns"]
 pub struct Scatter<'a, S, T> {
     #[doc(hidden)]
     pub source: S,
@@ -26,6 +29,8 @@ pub struct Scatter<'a, S, T> {
     pub output: SliceMut<'a, T>,
     #[doc(hidden)]
     pub at: &'static Location<'static>,
+    #[doc(hidden)]
+    pub pending: Pending,
 }
 
 /// The launch plan.

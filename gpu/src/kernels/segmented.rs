@@ -16,9 +16,11 @@ use super::reduce;
 use super::scan::{ByHeads, Rule, Whole};
 use crate::collective::lookback::Lookback;
 use crate::collective::stage::{Stage, Tiling};
-use crate::element::{Element, Fingerprint};
+use crate::element::Element;
 use crate::fault::Misuse;
+use crate::fingerprint::Fingerprint;
 use crate::op::Operator;
+use crate::pending::Pending;
 use crate::program::{Bounds, Program};
 use crate::search::partition_point;
 use crate::simt::{self, Lane, Shared};
@@ -26,6 +28,7 @@ use crate::slice::SliceMut;
 use crate::source::{self, Dense, Lookup};
 
 /// Reduces each segment to one item if `REDUCES`, and else scans each.
+#[must_use = "a pipeline runs only the step that it returns"]
 pub struct Segmented<'a, S, T, O, const REDUCES: bool> {
     #[doc(hidden)]
     pub source: S,
@@ -34,6 +37,8 @@ pub struct Segmented<'a, S, T, O, const REDUCES: bool> {
     /// For a reduction, it has an initial value.
     #[doc(hidden)]
     pub rule: Whole<T, O>,
+    #[doc(hidden)]
+    pub pending: Pending,
 }
 
 /// Blocks for each multiprocessor where the segments are long.
@@ -169,7 +174,7 @@ impl<S: Dense<Item = T>, T: Element, O: Operator<T> + Copy, const REDUCES: bool>
     /// The second phase for long segments, in which each warp has a tile.
     #[inline(always)]
     unsafe fn fold_pieces(&self, plan: Plan<T>) {
-        let Self { source, offsets, rule } = self;
+        let Self { source, offsets, rule, .. } = self;
         // SAFETY: the first phase found the offsets in order, so the pieces are inside the source, and each segment is
         // closed by one tile.
         unsafe {
@@ -206,7 +211,7 @@ impl<S: Dense<Item = T>, T: Element, O: Operator<T> + Copy, const REDUCES: bool>
     /// The second phase.
     #[inline(always)]
     unsafe fn work(&self, plan: Plan<T>) {
-        let (Self { source, offsets, rule }, thread, threads) = (self, simt::thread(), simt::threads());
+        let (Self { source, offsets, rule, .. }, thread, threads) = (self, simt::thread(), simt::threads());
         let (marks, tile_len) = (Marks(Shared::at(marks_offset::<T>())), plan.tiling.run * threads);
         let (items, carry_in) = (Shared::at(header_bytes::<T>(tile_len)), Shared::at(carry_in_offset::<T>()));
         let carry_on = |left: Carry<T>, right: Carry<T>| ByHeads(*rule).join(left, right);
@@ -289,7 +294,8 @@ impl<S: Dense<Item = T>, T: Element, O: Operator<T> + Copy, const REDUCES: bool>
     }
     .split_at(2 + REDUCES as usize)
     .0;
-    const LAYOUT: Fingerprint = T::LAYOUT.field::<Carry<T>>(Stage::<T>::GROUP as usize);
+    const LAYOUT: Fingerprint =
+        T::LAYOUT.room_for::<Carry<T>>().room_for::<Option<Carry<T>>>().room_for::<Option<Open<T>>>();
 
     #[inline(always)]
     fn check(&self) -> Result<(), Misuse> {

@@ -11,9 +11,11 @@ use core::mem::MaybeUninit;
 use super::write;
 use crate::collective::lookback::Lookback;
 use crate::collective::warp;
-use crate::element::{Element, Fingerprint};
+use crate::element::Element;
 use crate::fault::Misuse;
+use crate::fingerprint::Fingerprint;
 use crate::op::Sum;
+use crate::pending::Pending;
 use crate::program::{Bounds, Program};
 use crate::simt::{self, LANES, Lane, Registers, Shared};
 use crate::slice::SliceMut;
@@ -201,7 +203,8 @@ const fn layout<S: Source, T: Element>() -> Fingerprint {
 }
 
 /// Collects all that a source yields.
-pub struct Collect<S>(#[doc(hidden)] pub S);
+#[must_use = "a pipeline runs only the step that it returns"]
+pub struct Collect<S>(#[doc(hidden)] pub S, #[doc(hidden)] pub Pending);
 
 impl<S: Source<Item: Element>> Program for Collect<S> {
     type Value = ();
@@ -238,7 +241,8 @@ impl<S: Source<Item: Element>> Program for Collect<S> {
 }
 
 /// Splits the items of a source of `(is_kept, item)` in two.
-pub struct Partition<S>(#[doc(hidden)] pub S);
+#[must_use = "a pipeline runs only the step that it returns"]
+pub struct Partition<S>(#[doc(hidden)] pub S, #[doc(hidden)] pub Pending);
 
 impl<S: Dense<Item = (bool, T)>, T: Element> Partition<S> {
     /// Writes the two sides to the starts of two slices, and returns the length of the first.

@@ -1,7 +1,9 @@
 //! Writes each item of a source to the same position of a sink.
 
-use crate::element::{Element, Fingerprint};
+use crate::element::Element;
 use crate::fault::Misuse;
+use crate::fingerprint::Fingerprint;
+use crate::pending::Pending;
 use crate::program::{Bounds, Program};
 use crate::simt::{self, Registers};
 use crate::sink::Sink;
@@ -11,10 +13,13 @@ use crate::source::{Shape, Source};
 pub const THREADS: u32 = 256;
 
 /// Writes a dense source to a sink of its length.
+#[must_use = "a pipeline runs only the step that it returns"]
 pub struct Write<S, K> {
     pub(crate) source: S,
     #[doc(hidden)]
     pub sink: K,
+    #[doc(hidden)]
+    pub pending: Pending,
 }
 
 impl<S, K> Write<S, K> {
@@ -36,6 +41,7 @@ pub fn for_each(
         source: crate::source::from_fn(len, work),
         // SAFETY: items of no size need no memory.
         sink: unsafe { crate::slice::SliceMut::from_raw_parts(core::ptr::dangling_mut(), len) },
+        pending: Pending::here(),
     }
 }
 
@@ -79,7 +85,7 @@ impl<S: crate::source::Dense<Item: Element>, K: Sink<Item = S::Item>> Program fo
     type Items = ();
     type Plan = ();
     const PHASES: &'static [Bounds] = &[Bounds { threads: THREADS, blocks: 0 }];
-    const LAYOUT: Fingerprint = S::Item::LAYOUT.number(tile::<S>() as u64);
+    const LAYOUT: Fingerprint = K::LAYOUT.number(tile::<S>() as u64);
 
     #[inline(always)]
     fn check(&self) -> Result<(), Misuse> {

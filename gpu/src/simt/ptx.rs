@@ -16,23 +16,53 @@ use crate::fault::{Alarm, Cause, Report};
 
 global_asm!(".extern .shared .align 16 .b8 devvec_shared[];", ".visible .global .align 8 .u64 devvec_fault;");
 
-#[allow(improper_ctypes)]
-unsafe extern "C" {
-    #[link_name = "llvm.nvvm.shfl.sync.idx.i32"]
-    safe fn shuffle_at(lanes: u32, word: Word, lane: u32, clamp: u32) -> Word;
-    #[link_name = "llvm.nvvm.shfl.sync.up.i32"]
-    safe fn shuffle_before(lanes: u32, word: Word, distance: u32, clamp: u32) -> Word;
-    #[link_name = "llvm.nvvm.shfl.sync.down.i32"]
-    safe fn shuffle_after(lanes: u32, word: Word, distance: u32, clamp: u32) -> Word;
-    #[link_name = "llvm.nvvm.vote.ballot.sync"]
-    safe fn vote(lanes: u32, yes: bool) -> u32;
-    #[link_name = "llvm.nvvm.bar.warp.sync"]
-    safe fn sync_warp(lanes: u32);
+macro_rules! intrinsics {
+    ($abi:literal) => {
+        #[allow(improper_ctypes)]
+        unsafe extern $abi {
+            #[link_name = "llvm.nvvm.shfl.sync.idx.i32"]
+            safe fn shuffle_at(lanes: u32, word: Word, lane: u32, clamp: u32) -> Word;
+            #[link_name = "llvm.nvvm.shfl.sync.up.i32"]
+            safe fn shuffle_before(lanes: u32, word: Word, distance: u32, clamp: u32) -> Word;
+            #[link_name = "llvm.nvvm.shfl.sync.down.i32"]
+            safe fn shuffle_after(lanes: u32, word: Word, distance: u32, clamp: u32) -> Word;
+            #[link_name = "llvm.nvvm.vote.ballot.sync"]
+            safe fn vote(lanes: u32, yes: bool) -> u32;
+            #[link_name = "llvm.nvvm.bar.warp.sync"]
+            safe fn sync_warp(lanes: u32);
+        }
+    };
 }
 
+// A compiler that has an ABI for LLVM's intrinsics takes them under no other. `devvec-build` asks it, and sets the option.
+#[cfg(has_llvm_intrinsic_abi)]
+intrinsics!("llvm-intrinsic");
+#[cfg(not(has_llvm_intrinsic_abi))]
+intrinsics!("C");
+
+/// `trunc` is inline PTX with a comment, because `devvec-build` takes every truncation without one for part of a `%`.
 pub mod float {
-    pub use core::f32::math as single;
-    pub use core::f64::math as double;
+    macro_rules! functions {
+        ($module:ident: $type:ident, $register:ident, $instruction:literal) => {
+            pub mod $module {
+                pub use core::$type::math::{ceil, floor, mul_add, sqrt};
+
+                #[inline(always)]
+                pub fn trunc(value: $type) -> $type {
+                    let whole;
+                    // SAFETY: only computes.
+                    unsafe {
+                        core::arch::asm!(concat!($instruction, " {}, {}; // devvec.trunc"), out($register) whole,
+                            in($register) value, options(pure, nomem, nostack));
+                    }
+                    whole
+                }
+            }
+        };
+    }
+
+    functions!(single: f32, reg32, "cvt.rzi.f32.f32");
+    functions!(double: f64, reg64, "cvt.rzi.f64.f64");
 }
 
 #[inline(always)]
@@ -351,6 +381,16 @@ pub fn announce<P: crate::program::Phase>() {
 }
 
 #[inline(always)]
+#[expect(clippy::pointers_in_nomem_asm_block, reason = "a comment reads nothing")]
+pub fn announce_dropped(at: &Location) {
+    // SAFETY: a comment.
+    unsafe {
+        asm!("// devvec.dropped {} {} {}", in(reg64) at.file().as_ptr(), in(reg32) at.line(), in(reg32) at.column(),
+            options(nostack, nomem));
+    }
+}
+
+#[inline(always)]
 pub fn trap() -> ! {
     // SAFETY: ends the kernel.
     unsafe { nvptx::trap() }
@@ -374,7 +414,8 @@ pub fn raise(cause: Cause, first: u64, second: u64, location: &Location) -> ! {
             (*report).file_len = kept as u32;
             (*report).line = location.line();
             (*report).numbers = [first, second];
-            (*report).cause = Some(cause);
+            (*report).cause = cause;
+            (*report).is_written = true;
         }
         asm!("exit;", options(noreturn, nostack));
     }

@@ -36,7 +36,10 @@ pub enum Access {
 }
 
 /// A GPU that runs one of its threads at a time.
-pub trait Machine {
+///
+/// # Safety
+/// Each method does what it says, since kernels use the addresses and the words that it gives unchecked.
+pub unsafe trait Machine {
     /// Where the running thread is.
     fn place(&self) -> Place;
     /// Waits for the block.
@@ -63,6 +66,12 @@ pub fn emulate<R>(machine: &(dyn Machine + 'static), work: impl FnOnce() -> R) -
     }
     let _restore = Restore(MACHINE.replace(Some(machine)));
     work()
+}
+
+/// Whether this thread is running a kernel.
+#[inline]
+pub fn is_emulating() -> bool {
+    cfg!(feature = "emulator") && MACHINE.get().is_some()
 }
 
 #[inline]
@@ -218,7 +227,7 @@ pub(super) unsafe fn store_shared(to: u32, bytes: usize, piece: Piece) {
 /// The CPU back end reads and writes through here too, so without the emulator this must cost nothing.
 #[inline(always)]
 pub(super) fn check_global(address: *const u8, bytes: usize) {
-    if cfg!(feature = "emulator") && bytes > 0 && MACHINE.get().is_some() {
+    if bytes > 0 && is_emulating() {
         with(|machine| machine.check_global(address, bytes));
     }
 }
@@ -331,6 +340,10 @@ pub unsafe fn shared_or(address: u32, bits: u32) {
 
 /// Tells `devvec-build` that this entry is a kernel, with its launch bounds and layout fingerprint.
 pub fn announce<P: crate::program::Phase>() {}
+
+/// Tells `devvec-build` that the step that was made at this place is dropped, and so never runs.
+#[inline]
+pub fn announce_dropped(_at: &Location) {}
 
 /// Ends the kernel, and on a GPU the context with it.
 pub fn trap() -> ! {

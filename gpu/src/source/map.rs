@@ -5,6 +5,7 @@ use crate::fault::Misuse;
 
 /// Applies a function that may drop items, unless `KEEPS_ALL`.
 #[derive(Clone, Copy)]
+#[must_use = "this step is lazy: it changes nothing, and a pipeline runs only the chain that it returns"]
 pub struct Map<S, F, const KEEPS_ALL: bool> {
     source: S,
     function: F,

@@ -6,6 +6,7 @@
 //! no branch in a user's code comes between the loads.
 
 use crate::fault::Misuse;
+use crate::seal::Sealed;
 use crate::simt;
 
 mod batch;
@@ -26,7 +27,7 @@ pub use zip::{Zip, zip};
 ///
 /// # Safety
 /// Once `check` has passed, every position below `positions` can be read, and yields an item if `DENSE`.
-pub unsafe trait Source: Sized + Sync {
+pub unsafe trait Source: Sized + Sync + Sealed {
     /// What a position yields.
     type Item;
 
@@ -72,6 +73,13 @@ pub unsafe trait Source: Sized + Sync {
     #[doc(hidden)]
     unsafe fn unpack(&self, fetched: &Self::Fetched, spot: Spot) -> Option<Self::Item>;
 }
+
+impl<T> Sealed for crate::slice::Slice<'_, T> {}
+impl<S, F, const KEEPS_ALL: bool> Sealed for Map<S, F, KEEPS_ALL> {}
+impl<L> Sealed for Plain<L> {}
+impl<S> Sealed for WithPrevious<S> {}
+impl<S> Sealed for Window<S> {}
+impl<Sources> Sealed for Zip<Sources> {}
 
 /// A source whose every position yields an item.
 ///

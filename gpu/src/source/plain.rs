@@ -27,6 +27,7 @@ pub unsafe trait Lookup: Sync {
 
 /// A source that is read one position at a time.
 #[derive(Clone, Copy)]
+#[must_use = "this step is lazy: it changes nothing, and a pipeline runs only the chain that it returns"]
 pub struct Plain<L>(pub L);
 
 // SAFETY: `Lookup` promises the same.

@@ -5,6 +5,7 @@ use crate::fault::Misuse;
 
 /// A tuple of sources, read side by side.
 #[derive(Clone, Copy)]
+#[must_use = "this step is lazy: it changes nothing, and a pipeline runs only the chain that it returns"]
 pub struct Zip<Sources>(Sources);
 
 /// Reads a tuple of two to eight sources side by side. Unequal lengths make the call an error.

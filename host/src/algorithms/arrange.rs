@@ -191,7 +191,7 @@ impl<I: Index> DeviceSlice<I> {
 }
 
 impl<T: Number> DeviceSlice<T> {
-    /// Sets item `n` to `start + n * step`. Integers wrap.
+    /// Sets item `n` to `start + n * step`. Integers wrap, and floats are rounded once.
     pub fn fill_sequence(&mut self, start: T, step: T) -> Result<()> {
         arrange::sequence::<T::Wrapping>(&mut self.numbers_mut(), same_bits(start), same_bits(step))
     }
@@ -203,7 +203,7 @@ impl<T: Number> DeviceSlice<T> {
 }
 
 impl<T: Number> DeviceVec<T> {
-    /// The `len` items `start + n * step`. Integers wrap.
+    /// The `len` items `start + n * step`. Integers wrap, and floats are rounded once.
     ///
     /// ```
     /// # use devvec::prelude::*;

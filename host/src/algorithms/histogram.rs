@@ -32,7 +32,8 @@ impl<T: Number> DeviceSlice<T> {
     /// The number of samples in each of `bins` even parts of a range.
     ///
     /// For integers the edges are exact: of the `n` values in the range, the `i`th is in bin `i * bins / n`, and `..`
-    /// is the whole type. For floats both ends must be finite, and with `..=` the last bin includes the end.
+    /// is the whole type. For floats they are exact too, so `0.3f64`, which is below 3/10, is in bin 2 of 10
+    /// over `0.0..1.0`. Both ends must be finite, and with `..=` the last bin includes the end.
     ///
     /// ```
     /// # use devvec::prelude::*;
@@ -97,8 +98,7 @@ impl<T: Number> DeviceSlice<T> {
         } else if start >= end {
             return Err(Error::invalid(format!("the range {start}..{end} of a histogram is empty")));
         }
-        let shrink = if ((end - start) * bins as f64).is_finite() { 1.0 } else { 0.5f64.powi(80) };
-        let scale = FloatBins { least, greatest, shrink, start: start * shrink, width: end * shrink - start * shrink };
+        let scale = FloatBins::new([start, end], [least, greatest], bins);
         histogram::even_floats::<T::Ordered>(&self.numbers(), scale, bins, outputs)
     }
 }

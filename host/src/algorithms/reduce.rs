@@ -1,5 +1,8 @@
 //! Reductions, to the host or to the device.
 
+use std::fmt;
+use std::mem::offset_of;
+
 use super::same_bits;
 use crate::builtin::reduce;
 use crate::call::Output;
@@ -24,7 +27,7 @@ impl<T: Number> DeviceSlice<T> {
     }
 
     fn run_reduce<O: Operator<T>>(&self, initial: Option<T>, op: O, outputs: &mut [Output]) -> Result<()> {
-        reduce::reduce::<O::Item, _>(&self.numbers(), initial.map(same_bits), op.shipped(), outputs)
+        reduce::reduce::<O::Item, _>(&self.numbers(), initial.map(same_bits).into(), op.shipped(), outputs)
     }
 
     /// Combines the items, of which there must be one.
@@ -36,8 +39,23 @@ impl<T: Number> DeviceSlice<T> {
     fn run_sum_as<Wide: Number>(&self, outputs: &mut [Output]) -> Result<()> {
         if size_of::<Wide>() == size_of::<T>() {
             return self.run_reduce(Some(T::ZERO), op::Sum, outputs);
+        } else if Wide::IS_FLOAT && size_of::<T>() <= 2 {
+            return reduce::sum_as_float::<T::Ordered, Wide::Ordered>(&self.numbers(), outputs);
         }
         reduce::sum_as::<T::Ordered, Wide::Wrapping>(&self.numbers(), outputs)
+    }
+
+    // The layout of a tuple is the compiler's to choose, so these two tell their kernels what this one chose.
+
+    fn run_minmax(&self, outputs: &mut [Output]) -> Result<()> {
+        const { assert!(size_of::<(T, T)>() == size_of::<[T; 2]>()) };
+        reduce::minmax::<T::Ordered>(&self.numbers(), offset_of!((T, T), 0) > 0, outputs)
+    }
+
+    fn run_arg_extreme<const LEAST: bool>(&self, outputs: &mut [Output]) -> Result<()> {
+        const { assert!(size_of::<(usize, T)>() == size_of::<[u64; 2]>()) };
+        let offsets = [offset_of!((usize, T), 0) as u32, offset_of!((usize, T), 1) as u32];
+        reduce::arg_extreme::<T::Ordered, LEAST>(&self.numbers(), offsets, outputs)
     }
 
     /// Each reduction below is paired with the type of its result.
@@ -55,6 +73,13 @@ impl<T: Number> DeviceSlice<T> {
 /// No call waits for the device.
 #[derive(Clone, Copy)]
 pub struct OnDevice<'a, T>(&'a DeviceSlice<T>);
+
+/// Shows no items, since that would wait.
+impl<T> fmt::Debug for OnDevice<'_, T> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("OnDevice").field("len", &self.0.len()).field("device", self.0.device()).finish()
+    }
+}
 
 impl<T: Number> OnDevice<'_, T> {
     fn deliver<R: crate::Storable>(&self, run: Reduction) -> Result<DeviceVec<R>> {
@@ -126,7 +151,7 @@ reductions! {
     fn max[]() -> Option<T>, T = deliver_unless_empty(|x, out| x.run_reduce(None, op::Max, out));
 
     /// [`Self::min`] and [`Self::max`] in one pass.
-    fn minmax[]() -> Option<(T, T)>, (T, T) = deliver_unless_empty(|x, out| reduce::minmax(x, out));
+    fn minmax[]() -> Option<(T, T)>, (T, T) = deliver_unless_empty(|x, out| x.run_minmax(out));
 
     /// The index and value of the first least item. NaN is skipped unless all are NaN.
     ///
@@ -136,10 +161,10 @@ reductions! {
     /// assert_eq!(x.argmin()?, Some((2, 1.0)));
     /// # Ok::<(), devvec::Error>(())
     /// ```
-    fn argmin[]() -> Option<(usize, T)>, (usize, T) = deliver_unless_empty(|x, out| reduce::arg_extreme::<T, true>(x, out));
+    fn argmin[]() -> Option<(usize, T)>, (usize, T) = deliver_unless_empty(|x, out| x.run_arg_extreme::<true>(out));
 
     /// The index and value of the first greatest item. NaN is skipped unless all are NaN.
-    fn argmax[]() -> Option<(usize, T)>, (usize, T) = deliver_unless_empty(|x, out| reduce::arg_extreme::<T, false>(x, out));
+    fn argmax[]() -> Option<(usize, T)>, (usize, T) = deliver_unless_empty(|x, out| x.run_arg_extreme::<false>(out));
 
     /// How many items are `==` to `value`.
     fn count[](value: T) -> usize, usize = deliver(|x, out| reduce::count::<T::Wrapping>(&x.numbers(), same_bits(value), out));

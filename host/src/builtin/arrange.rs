@@ -6,7 +6,7 @@ use core::panic::Location;
 
 use devvec::__gpu::kernels::offsets::Indices;
 use devvec::__gpu::kernels::write::for_each;
-use devvec::__gpu::number::Index;
+use devvec::__gpu::number::{Index, Primitive};
 use devvec::__gpu::search::partition_point;
 use devvec::__gpu::source::Lookup;
 use devvec::__gpu::{fault, simt};
@@ -138,9 +138,28 @@ pub fn swap<U: Element>(left: SliceMut<U>, right: SliceMut<U>, per_item: usize, 
     })
 }
 
+/// `start + step * index`, for floats rounded once.
+#[inline(always)]
+fn term<T: Number>(start: T, step: T, index: usize) -> T {
+    if !T::IS_FLOAT {
+        return start.plus(step.times(T::convert(index)));
+    }
+    let (start, step, index) = (f64::convert(start), f64::convert(step), index as f64);
+    let mut term = FloatMath::mul_add(step, index, start);
+    // An `f64` halfway between two `f32`s may have been rounded to there, so what it lost decides which is nearer.
+    if size_of::<T>() == 4 && term.to_bits() << 35 == 1 << 63 {
+        let lost = match start.abs() > (step * index).abs() {
+            true => FloatMath::mul_add(step, index, start - term),
+            false => FloatMath::mul_add(step, index, -term) + start,
+        };
+        term += if lost == 0.0 { 0.0 } else { (term * f64::EPSILON).copysign(lost) };
+    }
+    T::convert(term)
+}
+
 #[pipeline(shipped = "arrange", T = [u8, u16, u32, u64, f32, f64])]
 pub fn sequence<T: Number>(output: SliceMut<T>, start: T, step: T) -> impl Action {
-    range(0..output.len()).map(move |index| start.plus(step.times(T::convert(index)))).write_to(output)
+    range(0..output.len()).map(move |index| term(start, step, index)).write_to(output)
 }
 
 #[pipeline(shipped = "arrange", T = [u8, u16, u32, u64, f32, f64])]

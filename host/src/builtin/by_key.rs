@@ -1,9 +1,10 @@
 //! The algorithms on runs of equal keys. In the larger kernels keys are bits, with an order that says how they compare.
 
 use devvec::__gpu::kernels::by_key::ReduceByKey;
-use devvec::__gpu::kernels::scan::{ByHeads, Scan, Whole};
+use devvec::__gpu::kernels::scan::{ByHeads, Scan, WholeArgument};
 use devvec::__gpu::op::{Operator, Sum};
 use devvec::__gpu::order::{AnyOp, Order};
+use devvec::__gpu::pending::Pending;
 use devvec::kernel::*;
 
 #[pipeline(shipped = "by_key", K = [u8, u16, u32, u64], (V, O) = [
@@ -16,7 +17,12 @@ pub fn reduce_by_key<K: Integer, V: Number, O: Operator<V> + Element>(
     values: Slice<V>,
     op: O,
 ) -> impl Collections<K, V> {
-    ReduceByKey { source: keys.zip(values), same: move |left: &K, right: &K| order.equal(*left, *right), op }
+    ReduceByKey {
+        source: keys.zip(values),
+        same: move |left: &K, right: &K| order.equal(*left, *right),
+        op,
+        pending: Pending::here(),
+    }
 }
 
 #[pipeline(shipped = "by_key", K = [u8, u16, u32, u64])]
@@ -25,6 +31,7 @@ pub fn run_lengths<K: Integer>(keys: Slice<K>, order: Order<K>) -> impl Collecti
         source: keys.map(|key| (key, 1)),
         same: move |left: &K, right: &K| order.equal(*left, *right),
         op: Sum,
+        pending: Pending::here(),
     }
 }
 
@@ -38,11 +45,15 @@ pub fn scan_by_key<V: Number, O: Operator<V> + Element>(
     width: usize,
     is_float: bool,
     values: Slice<V>,
-    rule: Whole<V, O>,
+    rule: WholeArgument<V, O>,
 ) -> impl Collection<V> {
     // SAFETY: the caller gives as many aligned keys of that width as values.
     let is_head = move |index| index == 0 || !unsafe { same_as_previous(keys.as_ptr(), width as u32, is_float, index) };
-    Scan { source: values.enumerate().map(move |(index, value)| (is_head(index), value)), rule: ByHeads(rule) }
+    Scan {
+        source: values.enumerate().map(move |(index, value)| (is_head(index), value)),
+        rule: ByHeads(rule.get()),
+        pending: Pending::here(),
+    }
 }
 
 /// Out of line, so that the PTX has one copy.

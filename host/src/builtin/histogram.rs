@@ -2,8 +2,13 @@
 
 use devvec::__gpu::kernels::histogram::Histogram;
 use devvec::__gpu::number::Primitive;
+use devvec::__gpu::pending::Pending;
 use devvec::__gpu::search::partition_point;
 use devvec::kernel::*;
+
+mod float_bins;
+
+pub use float_bins::FloatBins;
 
 /// Stands for no bin.
 const OUTSIDE: usize = usize::MAX;
@@ -13,6 +18,7 @@ const OUTSIDE: usize = usize::MAX;
 /// The ratio is fixed-point, rounded up, with at least twice the bits of a distance. Its error over a whole distance is
 /// then below `1 / (last + 1)`, which is too little to reach the next bin, so the result is exact.
 #[derive(Clone, Copy, Element)]
+#[repr(C)]
 pub struct IntegerBins<B> {
     pub first: B,
     /// The greatest distance that counts.
@@ -40,6 +46,7 @@ pub fn even_bytes(samples: Slice<u8>, scale: IntegerBins<u8>, bins: usize) -> im
         slots: 256,
         bins,
         bin_of: move |slot| scale.bin(slot as u8).unwrap_or(OUTSIDE),
+        pending: Pending::here(),
     }
 }
 
@@ -48,28 +55,9 @@ pub fn even_integers<B: Integer>(samples: Slice<B>, scale: IntegerBins<B>, bins:
     samples.filter_map(move |sample| scale.bin(sample)).histogram(bins)
 }
 
-/// Even bins over `least..=greatest`. A sample is multiplied by `shrink` first, so that nothing overflows, and `start`
-/// and `width` have been.
-#[derive(Clone, Copy, Element)]
-pub struct FloatBins {
-    pub least: f64,
-    pub greatest: f64,
-    pub shrink: f64,
-    pub start: f64,
-    pub width: f64,
-}
-
 #[pipeline(shipped = "histogram", T = [f32, f64])]
 pub fn even_floats<T: Number>(samples: Slice<T>, scale: FloatBins, bins: usize) -> impl Collection<u64> {
-    // Dividing last keeps a sample that lies on an edge from falling short of it.
-    let bin = move |sample: f64| {
-        (((sample * scale.shrink - scale.start) * bins as f64 / scale.width) as usize).min(bins.wrapping_sub(1))
-    };
-    samples
-        .map(f64::convert)
-        .filter(move |&sample| scale.least <= sample && sample <= scale.greatest)
-        .map(bin)
-        .histogram(bins)
+    samples.filter_map(move |sample| scale.bin(f64::convert(sample))).histogram(bins)
 }
 
 #[pipeline(shipped = "histogram", T = [u8, u16, u32, u64, i8, i16, i32, i64, f32, f64])]

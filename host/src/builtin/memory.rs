@@ -6,7 +6,8 @@ use devvec::kernel::*;
 
 #[pipeline(shipped = "memory")]
 pub fn fill(output: SliceMut<Byte>, pattern: Pattern) -> impl Action {
-    Fill { output, pattern }
+    // SAFETY: the caller gives such a pattern.
+    unsafe { Fill::new(output, pattern) }
 }
 
 #[pipeline(shipped = "memory")]

@@ -6,6 +6,7 @@ use devvec::__gpu::kernels::merge::{Keep, Merge};
 use devvec::__gpu::kernels::merge_sort::MergeSort;
 use devvec::__gpu::kernels::offsets::Indices;
 use devvec::__gpu::order::Order;
+use devvec::__gpu::pending::Pending;
 use devvec::kernel::*;
 
 /// Each key with its value or, if there are no values, with its index counted from `first`.
@@ -49,7 +50,7 @@ pub fn sort_segments<K: Integer>(
     is_wide: bool,
     order: Order<K>,
 ) -> impl Action {
-    MergeSort::<_, _, true> { items, offsets: Indices::new(offsets, is_wide), compare: order }
+    MergeSort::<_, _, true> { items, offsets: Indices::new(offsets, is_wide), compare: order, pending: Pending::here() }
 }
 
 /// Each number's key beside its index.
@@ -64,7 +65,7 @@ pub fn rank<K: Integer, W: Integer>(items: Slice<K>, order: Order<K>, ranked: Sl
 #[pipeline(shipped = "merge", W = [u32, u64])]
 pub fn sort_ranked<W: Integer>(items: SliceMut<[W; 2]>, offsets: Slice<u32>, is_wide: bool) -> impl Action {
     let compare = |a: &[W; 2], b: &[W; 2]| a[0].cmp(&b[0]);
-    MergeSort::<_, _, true> { items, offsets: Indices::new(offsets, is_wide), compare }
+    MergeSort::<_, _, true> { items, offsets: Indices::new(offsets, is_wide), compare, pending: Pending::here() }
 }
 
 /// The numbers and indices of what `rank` made.

@@ -1,6 +1,7 @@
 //! Reductions. Those without an initial value are given at least one item.
 
 use devvec::__gpu::kernels::reduce::Reduce;
+use devvec::__gpu::number::{Optional, Primitive};
 use devvec::__gpu::op::{self, BitAnd, BitOr, BitXor, Max, Min, Operator, Product, Sum};
 use devvec::__gpu::simt::{self, Word};
 use devvec::kernel::*;
@@ -14,23 +15,29 @@ use devvec::kernel::*;
     (u8, BitOr), (u16, BitOr), (u32, BitOr), (u64, BitOr),
     (u8, BitXor), (u16, BitXor), (u32, BitXor), (u64, BitXor),
 ])]
-pub fn reduce<T: Number, O: Operator<T> + Element>(items: Slice<T>, initial: Option<T>, op: O) -> impl Collection<T> {
-    Reduce::new(items, op, move |total| op.join(initial, total).unwrap_or(T::ZERO))
+pub fn reduce<T: Number, O: Operator<T> + Element>(items: Slice<T>, initial: Optional<T>, op: O) -> impl Collection<T> {
+    Reduce::new(items, op, move |total| op.join(initial.get(), total).unwrap_or(T::ZERO))
 }
 
 #[pipeline(shipped = "reduce", (T, Wide) = [
-    (u8, u16), (u8, u32), (u8, u64), (u8, f32), (u8, f64), (i8, u16), (i8, u32), (i8, u64), (i8, f32), (i8, f64),
-    (u16, u32), (u16, u64), (u16, f32), (u16, f64), (i16, u32), (i16, u64), (i16, f32), (i16, f64),
+    (u8, u16), (u8, u32), (u8, u64), (i8, u16), (i8, u32), (i8, u64), (u16, u32), (u16, u64), (i16, u32), (i16, u64),
     (u32, u64), (u32, f64), (i32, u64), (i32, f64), (f32, f64),
 ])]
 pub fn sum_as<T: Number, Wide: Number>(items: Slice<T>) -> impl Collection<Wide> {
     items.map(Wide::convert).sum()
 }
 
+/// The exact sum of narrow integers, rounded once.
+#[pipeline(shipped = "reduce", T = [u8, u16, i8, i16], Float = [f32, f64])]
+pub fn sum_as_float<T: Number, Float: Number>(items: Slice<T>) -> impl Collection<Float> {
+    Reduce::new(items.map(i64::convert), Sum, |total| Float::convert(total.unwrap_or(0)))
+}
+
 struct MinMax;
 
 impl<T: Number> Operator<(T, T)> for MinMax {
     const COMMUTES: bool = true;
+    const MAY_ROUND: bool = false;
 
     #[inline(always)]
     fn apply(&self, left: (T, T), right: (T, T)) -> (T, T) {
@@ -38,9 +45,13 @@ impl<T: Number> Operator<(T, T)> for MinMax {
     }
 }
 
-#[pipeline(shipped = "reduce", T = [u8, u16, u32, u64, usize, i8, i16, i32, i64, isize, f32, f64])]
-pub fn minmax<T: Number>(items: Slice<T>) -> impl Collection<(T, T)> {
-    Reduce::new(items.map(|item| (item, item)), MinMax, |both| both.unwrap_or((T::ZERO, T::ZERO)))
+/// The result is a `(T, T)` as the host lays it out, which is with its second field first if `is_reversed`.
+#[pipeline(shipped = "reduce", T = [u8, u16, u32, u64, i8, i16, i32, i64, f32, f64])]
+pub fn minmax<T: Number>(items: Slice<T>, is_reversed: bool) -> impl Collection<[T; 2]> {
+    Reduce::new(items.map(|item| (item, item)), MinMax, move |both| {
+        let (least, greatest) = both.unwrap_or((T::ZERO, T::ZERO));
+        if is_reversed { [greatest, least] } else { [least, greatest] }
+    })
 }
 
 /// Keeps the first least or greatest `(index, item)`.
@@ -48,6 +59,7 @@ struct Extreme<const LEAST: bool>;
 
 impl<T: Number, const LEAST: bool> Operator<(usize, T)> for Extreme<LEAST> {
     const COMMUTES: bool = true;
+    const MAY_ROUND: bool = false;
 
     #[inline(always)]
     fn apply(&self, left: (usize, T), right: (usize, T)) -> (usize, T) {
@@ -64,9 +76,14 @@ impl<T: Number, const LEAST: bool> Operator<(usize, T)> for Extreme<LEAST> {
     }
 }
 
-#[pipeline(shipped = "reduce", T = [u8, u16, u32, u64, usize, i8, i16, i32, i64, isize, f32, f64], LEAST = [true, false])]
-pub fn arg_extreme<T: Number, const LEAST: bool>(items: Slice<T>) -> impl Collection<(usize, T)> {
-    Reduce::new(items.enumerate(), Extreme::<LEAST>, |extreme| extreme.unwrap_or((0, T::ZERO)))
+/// The result is a `(usize, T)` as the host lays it out, with its fields at these offsets.
+#[pipeline(shipped = "reduce", T = [u8, u16, u32, u64, i8, i16, i32, i64, f32, f64], LEAST = [true, false])]
+pub fn arg_extreme<T: Number, const LEAST: bool>(items: Slice<T>, offsets: [u32; 2]) -> impl Collection<[u64; 2]> {
+    Reduce::new(items.enumerate(), Extreme::<LEAST>, move |extreme| {
+        let (index, item) = extreme.unwrap_or((0, T::ZERO));
+        let bytes = (index as u128) << (8 * offsets[0]) | u128::from(u64::convert(item.to_raw())) << (8 * offsets[1]);
+        [bytes as u64, (bytes >> 64) as u64]
+    })
 }
 
 #[pipeline(shipped = "reduce", T = [u8, u16, u32, u64, f32, f64])]

@@ -1,18 +1,19 @@
 //! Scans. Sums have kernels of their own, and the other operators share one for each width.
 
 use devvec::__gpu::kernels::offsets::Indices;
-use devvec::__gpu::kernels::scan::{Scan, Whole};
+use devvec::__gpu::kernels::scan::{Scan, Whole, WholeArgument};
 use devvec::__gpu::kernels::segmented::Segmented;
 use devvec::__gpu::op::{Operator, Sum};
 use devvec::__gpu::order::AnyOp;
+use devvec::__gpu::pending::Pending;
 use devvec::kernel::*;
 
 #[pipeline(shipped = "scan", (T, O) = [
     (u8, Sum), (u16, Sum), (u32, Sum), (u64, Sum), (f32, Sum), (f64, Sum),
     (u8, AnyOp<u8>), (u16, AnyOp<u16>), (u32, AnyOp<u32>), (u64, AnyOp<u64>),
 ])]
-pub fn scan<T: Number, O: Operator<T> + Element>(items: Slice<T>, rule: Whole<T, O>) -> impl Collection<T> {
-    Scan { source: items, rule }
+pub fn scan<T: Number, O: Operator<T> + Element>(items: Slice<T>, rule: WholeArgument<T, O>) -> impl Collection<T> {
+    Scan { source: items, rule: rule.get(), pending: Pending::here() }
 }
 
 #[pipeline(shipped = "scan", (T, Wide) = [
@@ -24,6 +25,7 @@ pub fn scan_as<T: Number, Wide: Number>(items: Slice<T>, is_exclusive: bool) -> 
     Scan {
         source: items.map(Wide::convert),
         rule: Whole { op: Sum, initial: is_exclusive.then_some(Wide::ZERO), is_exclusive },
+        pending: Pending::here(),
     }
 }
 
@@ -35,9 +37,14 @@ pub fn segmented<T: Number, O: Operator<T> + Element, const REDUCES: bool>(
     items: Slice<T>,
     offsets: Slice<u32>,
     is_wide: bool,
-    rule: Whole<T, O>,
+    rule: WholeArgument<T, O>,
 ) -> impl Collection<T> {
-    Segmented::<_, _, _, REDUCES> { source: items, offsets: Indices::new(offsets, is_wide), rule }
+    Segmented::<_, _, _, REDUCES> {
+        source: items,
+        offsets: Indices::new(offsets, is_wide),
+        rule: rule.get(),
+        pending: Pending::here(),
+    }
 }
 
 #[pipeline(shipped = "scan", T = [u8, u16, u32, u64, f32, f64])]

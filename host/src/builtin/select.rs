@@ -7,6 +7,7 @@ use devvec::kernel::*;
 
 /// The numbers whose keys are `least..=greatest`.
 #[derive(Clone, Copy, Element)]
+#[repr(C)]
 pub struct Interval<B> {
     pub order: Order<B>,
     pub least: B,

@@ -3,12 +3,12 @@
 use std::sync::MutexGuard;
 
 use devvec_gpu::collective::lookback::Lookback;
-use devvec_gpu::fault::{Alarm, Fault, Report};
+use devvec_gpu::fault::{Alarm, Cause, Fault, Report};
 use devvec_gpu::program::{Bounds, Header};
 
 use super::workspace::{Control, Fixed, SCRATCH_BYTES};
 use super::{KernelId, Workspace};
-use crate::backend::{Grid, Job, Launcher, MAILBOX, lock};
+use crate::backend::{Grid, Job, Launcher, MAILBOX};
 use crate::error::{Outcome, Stop};
 use crate::{Device, Error, Result};
 
@@ -34,7 +34,7 @@ impl<'a> Gpu<'a> {
         parameter: *mut Header,
         emulate: &'a dyn Fn(usize),
     ) -> Result<Self> {
-        let mut workspace = lock(device.workspace());
+        let mut workspace = device.workspace()?;
         let fixed = workspace.fixed(device.memory())?;
         let mut gpu = Self { device, launcher, workspace, fixed, kernel, phases, parameter, emulate, sequel: None };
         gpu.recover()?;
@@ -120,7 +120,7 @@ impl<'a> Gpu<'a> {
     /// # Safety
     /// A kernel has been launched that writes a `T` there.
     pub(crate) unsafe fn receive<T>(&self) -> Result<T> {
-        self.device.synchronize()?;
+        self.device.memory().synchronize()?;
         // SAFETY: passed on to the caller.
         Ok(unsafe { self.mailbox::<T>().read() })
     }
@@ -153,11 +153,15 @@ impl<'a> Gpu<'a> {
         self.workspace.is_clean = false;
         // SAFETY: passed on to the caller.
         if unsafe { self.launcher.launch(&job) }? {
-            self.device.synchronize()?;
-            // SAFETY: the kernel has ended, and it sets the cause only with all the rest.
-            if let Some((cause, report)) = unsafe { (*self.report()).cause.map(|cause| (cause, *self.report())) } {
-                let file = String::from_utf8_lossy(&report.file[..report.file_len as usize]).into_owned();
-                return Err(Stop::Fault(Fault { cause, numbers: report.numbers, file, line: report.line }, None));
+            self.device.memory().synchronize()?;
+            // SAFETY: the kernel has ended, and the report starts as `Report::NONE`.
+            if let report @ &Report { is_written: true, cause, numbers, .. } = unsafe { &*self.report() } {
+                let (file, line) = match cause {
+                    // The function that went too deep is not known, so the pipeline's own place stands for it.
+                    Cause::StackOverflow => (kernel.kernels.place.file.into(), kernel.kernels.place.line),
+                    _ => (String::from_utf8_lossy(&report.file[..report.file_len as usize]).into_owned(), report.line),
+                };
+                return Err(Stop::Fault(Fault { cause, numbers, file, line }, None));
             }
         }
         self.workspace.is_clean = true;

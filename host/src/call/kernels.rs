@@ -8,11 +8,20 @@ use lzma_rust2::LzmaReader;
 
 use crate::{Error, Result};
 
+/// Where a pipeline is in the host's program.
+pub struct Place {
+    pub file: &'static str,
+    pub line: u32,
+    pub column: u32,
+    pub module: &'static str,
+}
+
 /// All the instances and phases of one pipeline.
 pub struct Kernels {
     /// The pipeline's name and the hash of its code.
     stem: &'static str,
     pub(super) is_shipped: bool,
+    pub(super) place: Place,
     file: &'static [u8],
     /// The file once unpacked, at first use. Empty if it is damaged.
     records: OnceLock<Vec<u8>>,
@@ -20,8 +29,8 @@ pub struct Kernels {
 
 impl Kernels {
     /// `file` is what `devvec-build` made of the pipeline.
-    pub const fn new(stem: &'static str, is_shipped: bool, file: &'static [u8]) -> Self {
-        Self { stem, is_shipped, file, records: OnceLock::new() }
+    pub const fn new(stem: &'static str, is_shipped: bool, place: Place, file: &'static [u8]) -> Self {
+        Self { stem, is_shipped, place, file, records: OnceLock::new() }
     }
 
     fn records(&self) -> &[u8] {
@@ -56,12 +65,16 @@ impl KernelId {
     /// Its code, if that is there and lays out every type as the host does.
     pub fn record(&self) -> Result<Record<'static>> {
         let name = format!("{}_{}_{}", self.kernels.stem, self.instance, self.phase);
-        match archive::records(self.kernels.records()).find(|record| record.name == name) {
+        let Place { line, column, module, .. } = self.kernels.place;
+        let records = archive::records(self.kernels.records());
+        let own = records.filter(|record| record.name == name && record.is_from(line, column, module));
+        match own.max_by_key(|record| record.place.len()) {
             Some(record) if record.layout == self.layout => Ok(record),
             Some(_) => Err(self.error("one of its types has a different layout on the GPU than on the host")),
-            None => {
-                Err(self.error("its kernel was not compiled from this code; is its file the one that build.rs names?"))
-            }
+            None => Err(self.error(format!(
+                "its kernel was not compiled from the module `{module}`. build.rs must call `devvec_build::compile` on \
+                 that module's file, and a module that includes pipelines from another file must be named as its own is"
+            ))),
         }
     }
 

@@ -4,7 +4,7 @@
 //! readable ones, and that program does the work. On a GPU the blind program plans the launches, and every thread runs
 //! the body for itself.
 
-#![allow(missing_docs, clippy::missing_safety_doc)]
+#![allow(missing_docs, missing_debug_implementations, clippy::missing_safety_doc)]
 
 use std::any::{TypeId, type_name};
 use std::mem::MaybeUninit;
@@ -23,7 +23,7 @@ mod output;
 mod workspace;
 
 pub use gpu::Gpu;
-pub use kernels::{KernelId, Kernels};
+pub use kernels::{KernelId, Kernels, Place};
 pub use output::Output;
 pub use workspace::Workspace;
 
@@ -140,6 +140,7 @@ impl Call {
         work: impl FnOnce(&P, Target) -> Outcome<R>,
     ) -> Result<R> {
         let _range = crate::interop::Range::start(|| self.kernels.name());
+        refuse_in_kernel()?;
         let outcome = unwind::catch(|| {
             // SAFETY: arguments have nothing to drop, and of the programs made from copies of them only one at a time
             // touches memory, but for the threads of a launch, which the kernels keep apart.
@@ -158,7 +159,7 @@ impl Call {
             let launch = &raw mut launch;
             // SAFETY: as above, and `Gpu::launch` has written the plan by the time that a thread runs.
             let emulate = |phase| unsafe { emulate(phase, launch.read(), &body) };
-            let (layout, instance) = (const { program::layout::<A, P>() }, self.instance);
+            let (layout, instance) = (const { program::layout::<A, P>().hash }, self.instance);
             let kernel = KernelId { kernels: self.kernels, instance, phase: 0, layout };
             let mut gpu = Gpu::new(&self.device, launcher, kernel, P::PHASES, launch.cast(), &emulate)?;
             let result = work(&planner, Target::Gpu(&mut gpu))?;
@@ -167,6 +168,17 @@ impl Call {
         });
         outcome.flatten().map_err(|stop| stop.into_error(self.kernels.is_shipped))
     }
+}
+
+/// Refuses a call from a closure that the emulator is running, which would wait for the device that it is on.
+#[inline]
+pub(crate) fn refuse_in_kernel() -> Result<()> {
+    if devvec_gpu::simt::is_emulating() {
+        return Err(Error::invalid(
+            "a closure in a kernel cannot call devvec: only the CPU back end runs closures on the host",
+        ));
+    }
+    Ok(())
 }
 
 /// One emulated thread. Without the emulator, this keeps the kernels out of the host's code.

@@ -121,6 +121,11 @@ impl Output {
         device.check_same(&self.device)
     }
 
+    /// Whether it is a new vector, which no input can overlap.
+    pub(crate) fn is_new(&self) -> bool {
+        matches!(self.kind, Kind::New(_))
+    }
+
     /// Whether the address that [`Self::reserve`] gives is the host's.
     pub(crate) fn is_on_host(&self) -> bool {
         matches!(self.kind, Kind::Host)

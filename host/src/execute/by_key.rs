@@ -1,5 +1,6 @@
 //! The host half of `kernels::by_key`.
 
+use std::ops::Range;
 use std::ptr;
 
 use devvec_gpu::collective::lookback::Lookback;
@@ -8,19 +9,12 @@ use devvec_gpu::kernels::by_key::{Plan, Progress, ReduceByKey};
 use devvec_gpu::op::Operator;
 use devvec_gpu::source::Dense;
 
+use super::compact::{Cursor, compact};
 use super::tiles;
-use crate::backend::cpu;
+use crate::backend::cpu::pairwise::{self, Borrowed, Pairwise};
 use crate::call::{Gpu, Output, Produce};
 use crate::error::Outcome;
 use crate::{Device, Element};
-
-/// What one chunk has.
-struct Runs<K, V> {
-    /// The items before its first head, which belong to an earlier chunk's last run.
-    lead: Option<V>,
-    keys: Vec<K>,
-    values: Vec<V>,
-}
 
 impl<S: Dense<Item = (K, V)>, K: Element, V: Element, E: Fn(&K, &K) -> bool + Sync, O: Operator<V>> Produce
     for ReduceByKey<S, E, O>
@@ -47,38 +41,40 @@ impl<S: Dense<Item = (K, V)>, K: Element, V: Element, E: Fn(&K, &K) -> bool + Sy
         Ok(())
     }
 
-    unsafe fn produce_on_cpu(&self, _: &Device, outputs: &mut [Output]) -> Outcome<()> {
-        let Self { source, same, op } = self;
+    unsafe fn produce_on_cpu(&self, device: &Device, outputs: &mut [Output]) -> Outcome<()> {
+        let (Self { source, same, op, .. }, len) = (self, self.source.positions());
         // SAFETY: only positions of the source's chunks, and those just before them, are passed.
         let item_at = |position| unsafe { source.dense_at(position) };
-        let mut chunks = cpu::map_chunks(source.positions(), |chunk| {
-            let mut runs = Runs { lead: None, keys: Vec::new(), values: Vec::new() };
+        // A chunk returns its lead: the items before its first head, which belong to an earlier chunk's last run.
+        let runs_of = |chunk: Range<usize>, keys: &mut Cursor<K>, values: &mut Cursor<V>| {
             let mut previous = chunk.start.checked_sub(1).map(|position| item_at(position).0);
+            let (mut open, mut lead) = (Pairwise::new(None, Borrowed(op)), None);
+            let mut close = |total: Option<V>| match lead {
+                None => lead = Some(total),
+                Some(_) => total.into_iter().for_each(|total| values.push(total)),
+            };
             for (key, value) in chunk.map(item_at) {
                 if previous.replace(key).is_none_or(|previous| !same(&previous, &key)) {
-                    runs.keys.push(key);
-                    runs.values.push(value);
-                } else if let Some(open) = runs.values.last_mut() {
-                    *open = op.apply(*open, value);
-                } else {
-                    runs.lead = Some(op.after(runs.lead, value));
+                    close(std::mem::replace(&mut open, Pairwise::new(None, Borrowed(op))).total());
+                    keys.push(key);
                 }
+                open.push(value);
             }
-            runs
-        })?;
-        let mut open: Option<&mut V> = None;
-        for Runs { lead, values, .. } in &mut chunks {
-            if let (Some(open), Some(lead)) = (&mut open, *lead) {
-                **open = op.apply(**open, lead);
+            close(open.total());
+            lead.flatten()
+        };
+        // SAFETY: the outputs are for the keys and the values.
+        let (parts, values) = unsafe { compact(device, (len, len), outputs, runs_of) }?;
+
+        // A chunk's last run goes on through the leads of those after it, up to one that has a head.
+        for (number, part) in parts.iter().enumerate() {
+            let Some(last) = part.places[1].clone().next_back() else { continue };
+            let later = &parts[number + 1..];
+            let ends = later.iter().position(|part| !part.places[1].is_empty()).map_or(later.len(), |head| head + 1);
+            if let Some(rest) = pairwise::fold(later[..ends].iter().filter_map(|part| part.rest), op) {
+                // SAFETY: the chunk has written that value.
+                unsafe { *values.add(last) = op.apply(*values.add(last), rest) };
             }
-            open = values.last_mut().or(open);
-        }
-        let runs = chunks.iter().map(|chunk| chunk.keys.len()).sum();
-        let (keys, values) = (outputs[0].reserve(runs)?, outputs[1].reserve(runs)?);
-        // SAFETY: just reserved.
-        unsafe {
-            cpu::concatenate(chunks.iter().map(|chunk| &chunk.keys), keys);
-            cpu::concatenate(chunks.iter().map(|chunk| &chunk.values), values);
         }
         Ok(())
     }

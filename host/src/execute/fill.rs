@@ -1,6 +1,6 @@
 //! The host half of `kernels::fill`.
 
-use devvec_gpu::kernels::fill::{Fill, INLINE_BYTES, Pattern, Plan, THREADS};
+use devvec_gpu::kernels::fill::{Byte, Fill, INLINE_BYTES, Pattern, Plan, THREADS};
 use devvec_gpu::simt::piece_bytes;
 
 use crate::Device;
@@ -35,7 +35,16 @@ impl Execute for Fill<'_> {
             if size <= INLINE_BYTES { inline.as_ptr().cast() } else { output.0.wrapping_sub(size).cast_const() };
         // SAFETY: the pattern is in one place or the other.
         let bytes = unsafe { std::slice::from_raw_parts(bytes, size) };
-        let run = [&bytes[phase..], &bytes[..phase]].concat().repeat(RUN_BYTES.min(len).div_ceil(size).max(1));
+        // The run is on the stack, since a copy of the item on the heap would not be wiped. A large item is its own run.
+        let mut room = [Byte::uninit(); RUN_BYTES];
+        let run: &[Byte] = if size <= INLINE_BYTES {
+            let run = &mut room[..(RUN_BYTES.min(len) / size).max(1) * size];
+            run.chunks_mut(size).for_each(|copy| copy.copy_from_slice(bytes));
+            run.rotate_left(phase);
+            run
+        } else {
+            bytes
+        };
         cpu::each_piece(len.div_ceil(run.len()), run.len(), &|runs| {
             for start in runs.map(|number| number * run.len()) {
                 // SAFETY: the runs are disjoint, and cut to the output.

@@ -1,7 +1,5 @@
 //! The host half of `kernels::find`.
 
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-
 use devvec_gpu::kernels::find::{self, Find, Plan, THREADS};
 use devvec_gpu::simt::LANES;
 use devvec_gpu::source::Source;
@@ -31,15 +29,9 @@ impl<S: Source, R: Element, F: Fn(Option<usize>) -> R> Execute for Find<S, F> {
     }
 
     unsafe fn on_cpu(&self, _: &Device) -> Outcome<R> {
-        let (source, best) = (&self.source, AtomicUsize::new(usize::MAX));
-        cpu::each_chunk(source.positions(), &|_, mut chunk| {
-            if chunk.start < best.load(Relaxed)
-                // SAFETY: the chunk is inside the source.
-                && let Some(hit) = chunk.find(|&position| unsafe { source.item_at(position) }.is_some())
-            {
-                best.fetch_min(hit, Relaxed);
-            }
-        })?;
-        Ok((self.finish)(Some(best.into_inner()).filter(|&hit| hit != usize::MAX)))
+        let source = &self.source;
+        // SAFETY: the range is inside the source.
+        let is_hit = |&position: &usize| unsafe { source.item_at(position) }.is_some();
+        cpu::find_first(source.positions(), &|mut range| range.find(is_hit)).map(&self.finish)
     }
 }

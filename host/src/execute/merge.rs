@@ -1,6 +1,7 @@
 //! The host half of `kernels::merge`.
 
 use std::cmp::Ordering;
+use std::ops::Range;
 use std::ptr;
 
 use devvec_gpu::collective::lookback::Lookback;
@@ -9,6 +10,7 @@ use devvec_gpu::kernels::merge::{CUT, CUT_THREADS, Columns, Keep, MERGE, Merge, 
 use devvec_gpu::simt::LANES;
 use devvec_gpu::source::Dense;
 
+use super::compact::{Cursor, compact};
 use crate::backend::Grid;
 use crate::backend::cpu::{self, Address};
 use crate::buffer::Buffer;
@@ -18,18 +20,38 @@ use crate::{Device, Element, Result};
 
 /// The outputs of a layout of `T`s.
 pub trait Reserve<T>: Columns<T> {
+    /// What the two outputs hold. The second is `()` where there is one.
+    type First: Copy;
+    type Second: Copy;
+
     fn reserve(outputs: &mut [Output], len: usize) -> Result<[*mut u8; 2]>;
+
+    fn split(item: T) -> (Self::First, Self::Second);
 }
 
-impl<T: Copy> Reserve<T> for Whole {
+impl<T: Element> Reserve<T> for Whole {
+    type First = T;
+    type Second = ();
+
     fn reserve(outputs: &mut [Output], len: usize) -> Result<[*mut u8; 2]> {
         Ok([outputs[0].reserve::<T>(len)?.cast(); 2])
     }
+
+    fn split(item: T) -> (T, ()) {
+        (item, ())
+    }
 }
 
-impl<K: Copy, V: Copy> Reserve<(K, V)> for Unzipped {
+impl<K: Element, V: Element> Reserve<(K, V)> for Unzipped {
+    type First = K;
+    type Second = V;
+
     fn reserve(outputs: &mut [Output], len: usize) -> Result<[*mut u8; 2]> {
         Ok([outputs[0].reserve::<K>(len)?.cast(), outputs[1].reserve::<V>(len)?.cast()])
+    }
+
+    fn split(pair: (K, V)) -> (K, V) {
+        pair
     }
 }
 
@@ -125,7 +147,7 @@ where
         Ok(())
     }
 
-    unsafe fn produce_on_cpu(&self, _: &Device, outputs: &mut [Output]) -> Outcome<()> {
+    unsafe fn produce_on_cpu(&self, device: &Device, outputs: &mut [Output]) -> Outcome<()> {
         let (lens, len) = (self.lens(), self.lens().iter().sum());
         // SAFETY: cuts are inside the sources, and so is every position that is read from there.
         let (left_at, right_at) = unsafe { (|at| self.left.dense_at(at), |at| self.right.dense_at(at)) };
@@ -147,8 +169,8 @@ where
             });
         }
 
-        let parts = cpu::map_chunks(len, |chunk| {
-            let ([mut left, mut right], mut kept) = (cut(chunk.start), Vec::new());
+        let keep = |chunk: Range<usize>, firsts: &mut Cursor<C::First>, seconds: &mut Cursor<C::Second>| {
+            let [mut left, mut right] = cut(chunk.start);
             while left + right < chunk.end {
                 let (order, item) = match (left < lens[0], right < lens[1]) {
                     (true, true) => {
@@ -159,17 +181,15 @@ where
                     (true, false) => (Ordering::Less, left_at(left)),
                     (false, _) => (Ordering::Greater, right_at(right)),
                 };
-                kept.extend(self.keep.lesser(order).then_some(item));
+                if self.keep.lesser(order) {
+                    let (first, second) = C::split(item);
+                    firsts.push(first);
+                    seconds.push(second);
+                }
                 (left, right) = (left + usize::from(order.is_le()), right + usize::from(order.is_ge()));
             }
-            kept
-        })?;
-        let mut count = 0;
-        let starts: Vec<usize> = parts.iter().map(|part| (count, count += part.len()).0).collect();
-        let count = count.min(most(self.keep, lens));
-        let arrays = C::reserve(outputs, count)?.map(Address);
-        cpu::each_chunk(len, &|number, _| {
-            (starts[number]..count).zip(&parts[number]).for_each(|(index, &item)| put(&arrays, index, item));
-        })
+        };
+        // SAFETY: the outputs are for the columns.
+        unsafe { compact(device, (len, most(self.keep, lens)), outputs, keep) }.map(drop)
     }
 }

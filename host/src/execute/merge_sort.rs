@@ -25,6 +25,11 @@ use crate::{Device, Element};
 /// On the CPU, one thread sorts up to so many items.
 const CPU_RUN: usize = 1 << 15;
 
+/// The standard library's stable sort takes scratch that is not the device's: it is not wiped, and the process aborts if
+/// it cannot be had. So that sort gets at most so many bytes, or with wiping on so few items that it takes none.
+const LIBRARY_BYTES: usize = 4 << 20;
+const LIBRARY_IN_PLACE: usize = 16;
+
 /// Runs the passes. If one faults, its input is moved home.
 unsafe fn merge_tiles(gpu: &mut Gpu, grid: Grid, mut plan: Plan, passes: u32) -> Outcome<()> {
     let cuts = Grid { blocks: plan.tiles.div_ceil(CUT_THREADS) as usize, threads: CUT_THREADS, shared: 0 };
@@ -45,10 +50,10 @@ unsafe fn merge_tiles(gpu: &mut Gpu, grid: Grid, mut plan: Plan, passes: u32) ->
 /// Sorts `len` items with all threads: runs by the standard library, then passes of merges between two buffers.
 unsafe fn sort_in_parallel<T: Element>(
     buffers: [Address<T>; 2],
-    len: usize,
+    (len, longest_run): (usize, usize),
     compare: &(impl Fn(&T, &T) -> Ordering + Sync),
 ) -> Outcome<()> {
-    let mut run = len.div_ceil(rayon::current_num_threads().next_power_of_two()).clamp(CPU_RUN, CPU_RUN << 5);
+    let mut run = len.div_ceil(cpu::team::threads().next_power_of_two()).max(CPU_RUN).min(longest_run);
     let [home, spare] = &buffers;
     cpu::each_chunk(len, &|_, chunk| {
         for start in (chunk.start.next_multiple_of(run)..chunk.end).step_by(run) {
@@ -149,31 +154,40 @@ impl<T: Element, F: Comparison<T>, const SEGMENTED: bool> Execute for MergeSort<
         let (len, count) = (self.items.len(), offsets.count());
         // SAFETY: only indices below the count are passed.
         let segment = |number: usize| unsafe { offsets.get(number)..offsets.get(number + 1) };
+        let longest_run = match device.managed().is_wiping() {
+            true => LIBRARY_IN_PLACE,
+            false => (LIBRARY_BYTES / size_of::<T>().max(1)).max(LIBRARY_IN_PLACE),
+        };
+        let short = CPU_RUN.min(longest_run);
         let mut long = Vec::from_iter((!SEGMENTED).then_some(0..len));
         if SEGMENTED {
             cpu::each_chunk(count, &|_, chunk| {
                 // SAFETY: the chunks are inside the offsets.
                 chunk.for_each(|index| unsafe { offsets::check(&offsets, index, len) })
             })?;
-            let is_long = |segment: &Range<usize>| segment.len() > CPU_RUN;
-            long = cpu::map_chunks(count - 1, |chunk| Vec::from_iter(chunk.map(segment).filter(is_long)))?.concat();
+            let is_long = |segment: &Range<usize>| segment.len() > short;
+            long = cpu::map_chunks(count - 1, |_, chunk| Vec::from_iter(chunk.map(segment).filter(is_long)))?.concat();
         }
         if size_of::<T>() == 0 {
             return Ok(());
         }
-        let longest = long.iter().map(Range::len).max().filter(|&longest| longest > CPU_RUN);
+        let longest = long.iter().map(Range::len).max().filter(|&longest| longest > short);
         let spare = Buffer::new::<T>(device, longest.unwrap_or(0))?;
         // SAFETY: the segments are disjoint and inside the items, and each starts in one chunk.
         unsafe {
             cpu::each_chunk(if SEGMENTED { len } else { 0 }, &|_, chunk| {
                 let first = partition_point(0..count - 1, |number| offsets.get(number) < chunk.start);
                 let segments = (first..count - 1).map(segment).take_while(|segment| segment.start < chunk.end);
-                for segment in segments.filter(|segment| segment.len() <= CPU_RUN) {
+                for segment in segments.filter(|segment| segment.len() <= short) {
                     slice::from_raw_parts_mut(items.at(segment.start), segment.len()).sort_by(compare);
                 }
             })?;
             long.into_iter().try_for_each(|segment| {
-                sort_in_parallel([Address(items.at(segment.start)), Address(spare.start())], segment.len(), compare)
+                sort_in_parallel(
+                    [Address(items.at(segment.start)), Address(spare.start())],
+                    (segment.len(), longest_run),
+                    compare,
+                )
             })
         }
     }

@@ -9,6 +9,7 @@ use crate::slice::Span;
 use crate::{Device, Element};
 
 mod by_key;
+mod compact;
 mod copy;
 mod fill;
 mod find;

@@ -1,7 +1,6 @@
 //! The host half of `kernels::radix`.
 
-use std::mem::MaybeUninit;
-use std::ops::Range;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::{ptr, slice};
 
 use devvec_gpu::kernel::SortKey;
@@ -10,7 +9,6 @@ use devvec_gpu::kernels::radix::pass::{self, Tile};
 use devvec_gpu::kernels::radix::select::{self, Search, Select};
 use devvec_gpu::kernels::radix::status::{PORTION, WINDOW};
 use devvec_gpu::kernels::radix::{COUNT, DIGITS, PASS, Plan, SMALL, Sort, count, passes, small};
-use rayon::prelude::*;
 
 use crate::algorithms::radix::sort_by_words;
 use crate::backend::{Grid, cpu};
@@ -90,20 +88,25 @@ impl<K: Integer, V: Element> Execute for Sort<'_, K, V> {
             (slice::from_raw_parts_mut(self.keys.as_ptr(), len), slice::from_raw_parts_mut(self.values.as_ptr(), len))
         };
         if const { size_of::<V>() == 0 } {
-            keys.par_sort_unstable_by_key(|&bits| order.key(bits));
+            cpu::sort_unstable_by_key(keys, |&bits| order.key(bits));
         } else {
-            // Positions make the sort stable. Rayon's stable sort would abort if it could not have its scratch.
+            // Positions make the sort stable.
             let scratch = Buffer::new::<(K, usize, V)>(device, len)?;
-            // SAFETY: the buffer has room for so many, and outlives the slice.
-            let room = unsafe { slice::from_raw_parts_mut(scratch.start::<MaybeUninit<_>>(), len) };
-            room.par_iter_mut()
-                .enumerate()
-                .for_each(|(at, slot)| _ = slot.write((order.key(keys[at]), at, values[at])));
-            // SAFETY: just filled.
-            let items = unsafe { slice::from_raw_parts_mut(scratch.start::<(K, usize, V)>(), len) };
-            items.par_sort_unstable_by_key(|&(key, at, _)| (key, at));
-            let targets = keys.par_iter_mut().zip(values).zip(items);
-            targets.for_each(|((bits, value), item)| (*bits, *value) = (order.bits_of(item.0), item.2));
+            let (keys, values) = (cpu::Address(keys.as_mut_ptr()), cpu::Address(values.as_mut_ptr()));
+            let (items, size) = (cpu::Address(scratch.start::<(K, usize, V)>()), size_of::<(K, usize, V)>());
+            // SAFETY: all three arrays have so many items, of which each is in one piece, and the scratch is filled first.
+            unsafe {
+                cpu::each_piece(len, size, &|piece| {
+                    piece.for_each(|at| items.at(at).write((order.key(*keys.at(at)), at, *values.at(at))));
+                });
+                cpu::sort_unstable_by_key(slice::from_raw_parts_mut(items.0, len), |&(key, at, _)| (key, at));
+                cpu::each_piece(len, size, &|piece| {
+                    for at in piece {
+                        let (key, _, value) = *items.at(at);
+                        (*keys.at(at), *values.at(at)) = (order.bits_of(key), value);
+                    }
+                });
+            }
         }
         Ok(())
     }
@@ -128,18 +131,18 @@ impl<K: Integer> Produce for Select<'_, K> {
         let (all, order) = (self.keys.as_slice(), self.order);
         let (mut low, mut lesser) = (0, 0);
         for shift in (0..8 * size_of::<K>()).step_by(8).rev() {
-            let histograms = cpu::map_chunks(all.len(), |chunk| {
-                let mut counts = [0u32; DIGITS as usize];
+            let totals = [const { AtomicUsize::new(0) }; DIGITS as usize];
+            cpu::each_chunk(all.len(), &|_, chunk| {
+                let mut counts = [0; DIGITS as usize];
                 for &bits in &all[chunk] {
                     let digit = (order.key(bits) ^ K::truncate(low)) >> shift;
                     if let Some(count) = digit.to_usize().and_then(|digit| counts.get_mut(digit)) {
                         *count += 1;
                     }
                 }
-                counts
+                totals.iter().zip(counts).for_each(|(total, count)| _ = total.fetch_add(count, Relaxed));
             })?;
-            for digit in 0..DIGITS as usize {
-                let count: usize = histograms.iter().map(|counts| counts[digit] as usize).sum();
+            for (digit, count) in totals.map(AtomicUsize::into_inner).into_iter().enumerate() {
                 if lesser + count > self.rank {
                     low |= (digit as u64) << shift;
                     break;
@@ -148,15 +151,17 @@ impl<K: Integer> Produce for Select<'_, K> {
             }
         }
         let (low, len) = (K::truncate(low), if self.keeps_lesser { self.rank + 1 } else { 1 });
-        let output = outputs[0].reserve::<K>(len)?;
+        let (output, written) = (cpu::Address(outputs[0].reserve::<K>(len)?), AtomicUsize::new(0));
         // SAFETY: the output has `len` items, which is more than there are lesser keys if those are kept.
         unsafe {
-            (0..len).for_each(|at| ptr::write(output.add(at), order.bits_of(low)));
+            (0..len).for_each(|at| ptr::write(output.at(at), order.bits_of(low)));
             if self.keeps_lesser {
-                let lesser = |chunk: Range<usize>| {
-                    Vec::from_iter(all[chunk].iter().copied().filter(|&bits| order.key(bits) < low))
-                };
-                cpu::concatenate(cpu::map_chunks(all.len(), lesser)?.iter(), output);
+                cpu::each_chunk(all.len(), &|_, chunk| {
+                    let lesser = all[chunk].iter().filter(|&&bits| order.key(bits) < low);
+                    if let count @ 1.. = lesser.clone().count() {
+                        (written.fetch_add(count, Relaxed)..).zip(lesser).for_each(|(at, &bits)| *output.at(at) = bits);
+                    }
+                })?;
             }
         }
         Ok(())

@@ -3,11 +3,12 @@
 use std::ops::Range;
 
 use devvec_gpu::kernels::reduce::{self, Plan, Reduce, THREADS};
-use devvec_gpu::op::Operator;
+use devvec_gpu::op::{self, Operator};
 use devvec_gpu::simt::LANES;
 use devvec_gpu::source::{self, Source};
 
-use crate::backend::{Grid, cpu};
+use crate::backend::Grid;
+use crate::backend::cpu::{self, pairwise};
 use crate::call::{Execute, Gpu, Output, Produce};
 use crate::error::Outcome;
 use crate::{Device, Element};
@@ -17,9 +18,13 @@ use crate::{Device, Element};
 /// # Safety
 /// The source has passed its check, and has these positions.
 #[inline(always)]
-pub unsafe fn fold<S: Source>(source: &S, range: Range<usize>, op: &impl Operator<S::Item>) -> Option<S::Item> {
+pub unsafe fn fold<S: Source<Item: Element>>(
+    source: &S,
+    range: Range<usize>,
+    op: &impl Operator<S::Item>,
+) -> Option<S::Item> {
     // SAFETY: passed on to the caller.
-    range.filter_map(|position| unsafe { source.item_at(position) }).reduce(|left, right| op.apply(left, right))
+    pairwise::fold(range.filter_map(|position| unsafe { source.item_at(position) }), op)
 }
 
 impl<S: Source<Item: Element>, O: Operator<S::Item>, R: Element, F: Fn(Option<S::Item>) -> R> Produce
@@ -41,8 +46,12 @@ impl<S: Source<Item: Element>, O: Operator<S::Item>, R: Element, F: Fn(Option<S:
         }
         let ((partials, room), warps, lead) =
             (gpu.small_scratch(), (THREADS / LANES) as usize, source::lead(&self.source));
-        let (step, most_blocks) =
-            (reduce::step::<S>(), room.min(gpu.multiprocessors() * reduce::resident_blocks::<S>().max(2) as usize));
+        let (step, wave) =
+            (reduce::step::<S>(), gpu.multiprocessors() * reduce::resident_blocks::<S>().max(2) as usize);
+        // One wave of blocks takes any input, unless that would make a float sum's chains of additions too long.
+        let waves =
+            if op::rounds::<S::Item, O>() { len.div_ceil(wave * warps * step * reduce::CHAIN.pow(2)) } else { 1 };
+        let most_blocks = room.min(waves * wave);
         let share = (len - lead).div_ceil(most_blocks * warps).max(1).next_multiple_of(step);
         let blocks = (len - lead).div_ceil(share * warps).max(1);
         let (span, hop) = if O::COMMUTES { (step, step * warps * blocks) } else { (share, step) };
@@ -59,10 +68,10 @@ impl<S: Source<Item: Element>, O: Operator<S::Item>, R: Element, F: Fn(Option<S:
     }
 
     unsafe fn produce_on_cpu(&self, _: &Device, outputs: &mut [Output]) -> Outcome<()> {
-        let (Self { source, op, finish }, result) = (self, outputs[0].reserve::<R>(1)?);
+        let (Self { source, op, finish, .. }, result) = (self, outputs[0].reserve::<R>(1)?);
         // SAFETY: the chunks are inside the source.
-        let partials = cpu::map_chunks(source.positions(), |chunk| unsafe { fold(source, chunk, op) })?;
-        let value = finish(partials.into_iter().flatten().reduce(|left, right| op.apply(left, right)));
+        let partials = cpu::map_chunks(source.positions(), |_, chunk| unsafe { fold(source, chunk, op) })?;
+        let value = finish(pairwise::fold(partials.iter().copied().flatten(), op));
         // SAFETY: the output has room for one.
         unsafe { result.write(value) };
         Ok(())

@@ -9,16 +9,18 @@ use devvec_gpu::op::Operator;
 use devvec_gpu::source::Dense;
 
 use super::{reduce, tiles};
+use crate::backend::cpu::pairwise::{Borrowed, Pairwise};
 use crate::backend::cpu::{self, Address};
 use crate::call::{Gpu, Output, Produce};
 use crate::error::Outcome;
 use crate::{Device, Element};
 
 /// Replaces each chunk's total with `initial` and the totals before it. The last total is not used.
-pub fn carry_forward<T: Copy>(totals: &mut [Option<T>], initial: Option<T>, op: &impl Operator<T>) {
-    totals.rotate_right(usize::from(!totals.is_empty()));
-    for chunk in 0..totals.len() {
-        totals[chunk] = chunk.checked_sub(1).map_or(initial, |previous| op.join(totals[previous], totals[chunk]));
+pub fn carry_forward<T: Element>(totals: &mut [Option<T>], initial: Option<T>, op: &impl Operator<T>) {
+    let (mut fold, mut previous) = (Pairwise::new(initial, Borrowed(op)), None);
+    for total in totals {
+        previous.into_iter().for_each(|previous| fold.push(previous));
+        previous = std::mem::replace(total, fold.total());
     }
 }
 
@@ -27,19 +29,21 @@ pub fn carry_forward<T: Copy>(totals: &mut [Option<T>], initial: Option<T>, op: 
 /// # Safety
 /// The source has passed its check and has these positions, and the output's are for this thread alone.
 #[inline(always)]
-pub unsafe fn scan_range<S: Dense<Item: Copy>, R: Rule<S::Item>>(
+pub unsafe fn scan_range<S: Dense<Item: Element>, R: Rule<S::Item>>(
     source: &S,
     range: Range<usize>,
     rule: &R,
     mut before: Option<S::Item>,
     output: &Address<R::Result>,
 ) {
+    let mut fold = Pairwise::new(before, Borrowed(rule));
     for position in range {
-        // SAFETY: passed on to the caller.
+        // SAFETY: the caller vouches for the position, and a fold with an item has a total.
         unsafe {
-            let mut item = source.dense_at(position);
-            rule.advance(&mut before, &mut item);
-            output.at(position).write(R::project(item));
+            let item = source.dense_at(position);
+            fold.push(item);
+            let through = fold.total().unwrap_unchecked();
+            output.at(position).write(R::project(rule.result(before.replace(through), item, through)));
         }
     }
 }
@@ -58,12 +62,15 @@ impl<S: Dense<Item: Element>, R: Rule<S::Item>> Produce for Scan<S, R> {
     }
 
     unsafe fn produce_on_cpu(&self, _: &Device, outputs: &mut [Output]) -> Outcome<()> {
-        let (Self { source, rule }, len) = (self, self.source.positions());
+        let (Self { source, rule, .. }, len) = (self, self.source.positions());
         let output = Address(outputs[0].reserve(len)?);
         // SAFETY: the chunks are disjoint and inside the source, and the output has its length.
         unsafe {
             let mut befores =
-                cpu::map_chunks(len, |chunk| if chunk.end < len { reduce::fold(source, chunk, rule) } else { None })?;
+                cpu::map_chunks(
+                    len,
+                    |_, chunk| if chunk.end < len { reduce::fold(source, chunk, rule) } else { None },
+                )?;
             carry_forward(&mut befores, rule.initial(), rule);
             cpu::each_chunk(len, &|number, chunk| scan_range(source, chunk, rule, befores[number], &output))
         }

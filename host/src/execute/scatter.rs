@@ -1,5 +1,6 @@
 //! The host half of `kernels::scatter`.
 
+use std::mem::MaybeUninit;
 use std::sync::Mutex;
 
 use devvec_gpu::fault;
@@ -15,6 +16,9 @@ use crate::{Device, Element, Index};
 
 /// On the CPU the output has so many parts, each written under a lock, since two items may have one index.
 const PARTS: usize = 64;
+
+/// A thread keeps up to so many bytes of items for each part on its stack, to write them under one lock.
+const BATCH_BYTES: usize = 1024;
 
 impl<S: Source<Item = (I, T)>, I: Index, T: Element> Execute for Scatter<'_, S, T> {
     unsafe fn on_gpu(&self, gpu: &mut Gpu) -> Outcome<()> {
@@ -41,13 +45,32 @@ impl<S: Source<Item = (I, T)>, I: Index, T: Element> Execute for Scatter<'_, S, 
 
         let (locks, shift) =
             ([const { Mutex::new(()) }; PARTS], (output.len() / PARTS + 1).next_power_of_two().ilog2());
-        cpu::each_chunk(source.positions(), &|number, chunk| {
-            let mut parts = [const { Vec::new() }; PARTS];
-            chunk.filter_map(checked_at).for_each(|pair| parts[pair.0 >> shift].push(pair));
-            for part in (0..PARTS).map(|part| (part + number * 7) % PARTS) {
-                let _held = lock(&locks[part]);
-                // SAFETY: the index was checked, and its part is locked.
-                parts[part].iter().for_each(|&(index, item)| unsafe { output.put(index, item) });
+        let write = |part: usize, pairs: &[(usize, T)]| {
+            let _held = lock(&locks[part]);
+            // SAFETY: each index was checked, and its part is locked.
+            pairs.iter().for_each(|&(index, item)| unsafe { output.put(index, item) });
+        };
+        let room = if align_of::<T>() <= 16 { BATCH_BYTES / size_of::<(usize, T)>() } else { 0 };
+        cpu::each_chunk(source.positions(), &|_, chunk| {
+            let pairs = chunk.filter_map(checked_at);
+            if room == 0 {
+                return pairs.for_each(|pair| write(pair.0 >> shift, &[pair]));
+            }
+            let (mut batches, mut lens) = ([MaybeUninit::<[u128; BATCH_BYTES / 16]>::uninit(); PARTS], [0; PARTS]);
+            // SAFETY: a batch is aligned for its pairs and has room for so many, and its length counts those written.
+            unsafe {
+                for pair in pairs {
+                    let part = pair.0 >> shift;
+                    let (batch, len) = (batches[part].as_mut_ptr().cast::<(usize, T)>(), &mut lens[part]);
+                    batch.add(*len).write(pair);
+                    *len += 1;
+                    if *len == room {
+                        write(part, std::slice::from_raw_parts(batch, std::mem::take(len)));
+                    }
+                }
+                (0..PARTS).for_each(|part| {
+                    write(part, std::slice::from_raw_parts(batches[part].as_ptr().cast(), lens[part]))
+                });
             }
         })
     }

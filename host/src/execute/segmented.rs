@@ -60,7 +60,7 @@ impl<S: Dense<Item = T>, T: Element, O: Operator<T> + Copy, const REDUCES: bool>
     }
 
     unsafe fn produce_on_cpu(&self, _: &Device, outputs: &mut [Output]) -> Outcome<()> {
-        let (Self { source, offsets, rule }, len, count) = (self, self.source.positions(), self.offsets.count());
+        let (Self { source, offsets, rule, .. }, len, count) = (self, self.source.positions(), self.offsets.count());
         let output = Address(outputs[0].reserve::<T>(if REDUCES { count - 1 } else { len })?);
         // SAFETY: once the offsets are found in order, the chunks' corners are too, and cut both the offsets and the
         // items into disjoint ranges.
@@ -71,7 +71,7 @@ impl<S: Dense<Item = T>, T: Element, O: Operator<T> + Copy, const REDUCES: bool>
                     [chunk.start, chunk.end].map(|steps| segmented::corner(offsets, len, steps, 1));
                 (first..last, start..end)
             };
-            let mut carries = cpu::map_chunks(len + count, |chunk| {
+            let mut carries = cpu::map_chunks(len + count, |_, chunk| {
                 let (cuts, items) = ranges(chunk);
                 let open = cuts.clone().next_back().map_or(items.start, |cut| offsets.get(cut))..items.end;
                 Some((!cuts.is_empty(), reduce::fold(source, open, rule)))

@@ -8,8 +8,9 @@ use devvec_gpu::kernels::select::{self, Collect, Partition, Plan, THREADS};
 use devvec_gpu::simt::LANES;
 use devvec_gpu::source::{Dense, Source};
 
+use super::compact::{Cursor, compact};
 use super::{tiles, write};
-use crate::backend::{Grid, cpu};
+use crate::backend::Grid;
 use crate::call::{Gpu, Output, Produce};
 use crate::error::Outcome;
 use crate::{Device, Element};
@@ -18,7 +19,7 @@ use crate::{Device, Element};
 const WARP_BYTES: usize = 8 << 10;
 
 /// Launches a compaction into one output, or two for a partition.
-unsafe fn compact<S: Source, T: Element>(gpu: &mut Gpu, len: usize, outputs: &mut [Output]) -> Outcome<()> {
+unsafe fn launch<S: Source, T: Element>(gpu: &mut Gpu, len: usize, outputs: &mut [Output]) -> Outcome<()> {
     if len == 0 {
         return outputs.iter_mut().try_for_each(|output| Ok(output.reserve::<T>(0).map(drop)?));
     }
@@ -55,25 +56,12 @@ unsafe fn compact<S: Source, T: Element>(gpu: &mut Gpu, len: usize, outputs: &mu
     Ok(())
 }
 
-/// Gives each output the items that the chunks have for it. All is read before any is written, so it works in place.
-pub fn concatenate<T: Element, const N: usize>(chunks: &[[Vec<T>; N]], outputs: &mut [Output]) -> Outcome<()> {
-    let sides = outputs
-        .iter_mut()
-        .enumerate()
-        .map(|(side, output)| output.reserve(chunks.iter().map(|chunk| chunk[side].len()).sum()));
-    for (side, start) in sides.collect::<crate::Result<Vec<*mut T>>>()?.into_iter().enumerate() {
-        // SAFETY: just reserved.
-        unsafe { cpu::concatenate(chunks.iter().map(|chunk| &chunk[side]), start) };
-    }
-    Ok(())
-}
-
 impl<S: Source<Item: Element>> Produce for Collect<S> {
     unsafe fn produce_on_gpu(&self, gpu: &mut Gpu, outputs: &mut [Output]) -> Outcome<()> {
         let len = self.0.positions();
         if !S::DENSE {
             // SAFETY: passed on to the caller.
-            return unsafe { compact::<S, S::Item>(gpu, len, outputs) };
+            return unsafe { launch::<S, S::Item>(gpu, len, outputs) };
         }
         let (start, lookback) = (outputs[0].reserve(len)?, Lookback::UNUSED);
         let plan = Plan::<S::Item> {
@@ -88,14 +76,17 @@ impl<S: Source<Item: Element>> Produce for Collect<S> {
         unsafe { write::launch(gpu, &self.0, plan) }
     }
 
-    unsafe fn produce_on_cpu(&self, _: &Device, outputs: &mut [Output]) -> Outcome<()> {
+    unsafe fn produce_on_cpu(&self, device: &Device, outputs: &mut [Output]) -> Outcome<()> {
         let (source, len) = (&self.0, self.0.positions());
         // SAFETY: the output is reserved for the length, and the chunks are inside the source.
         unsafe {
             if S::DENSE {
                 return write::on_cpu(source, &SliceMut::from_raw_parts(outputs[0].reserve(len)?, len));
             }
-            concatenate(&cpu::map_chunks(len, |chunk| [chunk.filter_map(|at| source.item_at(at)).collect()])?, outputs)
+            compact(device, (len, len), outputs, |chunk, kept, _: &mut Cursor<()>| {
+                chunk.filter_map(|at| source.item_at(at)).for_each(|item| kept.push(item));
+            })
+            .map(drop)
         }
     }
 }
@@ -103,19 +94,19 @@ impl<S: Source<Item: Element>> Produce for Collect<S> {
 impl<S: Dense<Item = (bool, T)>, T: Element> Produce for Partition<S> {
     unsafe fn produce_on_gpu(&self, gpu: &mut Gpu, outputs: &mut [Output]) -> Outcome<()> {
         // SAFETY: passed on to the caller.
-        unsafe { compact::<S, T>(gpu, self.0.positions(), outputs) }
+        unsafe { launch::<S, T>(gpu, self.0.positions(), outputs) }
     }
 
-    unsafe fn produce_on_cpu(&self, _: &Device, outputs: &mut [Output]) -> Outcome<()> {
-        let source = &self.0;
-        let chunks = cpu::map_chunks(source.positions(), |chunk| {
-            let mut sides = [Vec::new(), Vec::new()];
-            // SAFETY: the chunk is inside the source.
-            chunk
-                .map(|at| unsafe { source.dense_at(at) })
-                .for_each(|(is_kept, item)| sides[usize::from(!is_kept)].push(item));
-            sides
-        });
-        concatenate(&chunks?, outputs)
+    unsafe fn produce_on_cpu(&self, device: &Device, outputs: &mut [Output]) -> Outcome<()> {
+        let (source, len) = (&self.0, self.0.positions());
+        // SAFETY: the chunks are inside the source, and both outputs are for its items.
+        unsafe {
+            compact(device, (len, len), outputs, |chunk, accepted: &mut Cursor<T>, rejected: &mut Cursor<T>| {
+                for (is_kept, item) in chunk.map(|at| source.dense_at(at)) {
+                    if is_kept { accepted.push(item) } else { rejected.push(item) }
+                }
+            })
+            .map(drop)
+        }
     }
 }

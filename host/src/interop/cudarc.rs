@@ -49,7 +49,12 @@ impl Device {
     /// This device's own stream as one of cudarc's, on which a kernel is ordered with devvec's calls at no cost.
     ///
     /// # Safety
-    /// The device must outlive the stream and all that cudarc makes from it.
+    /// - The device outlives the stream and all that cudarc makes from it.
+    /// - cudarc is not told that the context has a further stream, so it may not order its memory between this one and
+    ///   its others. Memory that is used on both is ordered by the caller, with `CudaStream::join` or by waiting, and that
+    ///   includes allocating and freeing it.
+    /// - Work on the stream uses a vector's memory only as [`DeviceSlice::as_ptr`] allows.
+    /// - The stream is not capturing a graph while any thread calls the device or drops one of its vectors.
     pub unsafe fn cudarc_stream(&self, context: &Arc<CudaContext>) -> Result<Arc<CudaStream>> {
         self.check_context(context)?;
         // SAFETY: the stream is of this context, and the caller keeps it alive.

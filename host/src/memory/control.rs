@@ -2,7 +2,7 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use crate::backend::{ALIGNMENT, lock};
+use crate::backend::ALIGNMENT;
 use crate::{Device, DeviceVec, Error, Result, Storable};
 
 /// A device's memory at one moment, in bytes.
@@ -56,7 +56,8 @@ impl Device {
 
     /// Waits, and gives the system all that no vector uses, but for 513 KiB of scratch.
     pub fn trim(&self) -> Result<()> {
-        lock(self.workspace()).release_words(self.memory());
+        self.workspace()?.release_words(self.memory());
+        self.managed().reclaim()?;
         self.managed().release_ring();
         self.managed().raw().trim()
     }
@@ -65,7 +66,7 @@ impl Device {
     /// leaves, scratch, staging, and [`PinnedVec`](crate::PinnedVec)s.
     ///
     /// It cannot cover your own `Vec`s and files, values on the host's stack, a GPU's registers and shared memory, kernel
-    /// arguments, the CPU back end's per-thread partial results, or anything after the process is killed or the device is
+    /// arguments, the CPU back end's partial float sums, or anything after the process is killed or the device is
     /// [lost](Error::DeviceLost).
     pub fn set_wiping(&self, is_wiping: bool) {
         self.managed().is_wiping.store(is_wiping, Relaxed);
@@ -75,7 +76,7 @@ impl Device {
     /// so that it cannot run out of memory half way.
     pub(crate) fn prepare_to_launch(&self) -> Result<()> {
         if self.backend().launcher().is_some() {
-            lock(self.workspace()).fixed(self.memory())?;
+            self.workspace()?.fixed(self.memory())?;
         }
         Ok(())
     }

@@ -13,12 +13,15 @@ mod overlap;
 mod pinned;
 #[cfg(feature = "testing")]
 mod probe;
+mod retired;
 mod ring;
 mod staging;
 
 pub use control::MemoryUsage;
 pub use overlap::Transfers;
 pub use pinned::PinnedVec;
+#[cfg(feature = "dlpack")]
+pub use retired::retire;
 pub use staging::{HostSide, copy_threads};
 
 /// A back end, whose memory is used only through this.
@@ -71,10 +74,22 @@ impl Managed {
         Ok(())
     }
 
-    /// Pinned memory if the system grants it, or else ordinary memory.
-    fn allocate_host(&self, bytes: usize) -> Result<HostBlock> {
+    /// Whether scratch of this size, which the caller can do without, would leave most of the memory to others.
+    pub fn can_spare(&self, bytes: usize) -> bool {
+        // Asking the system takes longer than a small call does.
+        let room = if bytes < 16 << 20 { Ok(self.below_limit()) } else { self.free_bytes() };
+        room.is_ok_and(|room| bytes <= room / 2)
+    }
+
+    fn below_limit(&self) -> usize {
+        self.limit.load(Relaxed).saturating_sub(self.in_use.load(Relaxed))
+    }
+
+    /// Pinned memory if that is wanted and the system grants it, or else ordinary memory.
+    fn allocate_host(&self, bytes: usize, wants_pinned: bool) -> Result<HostBlock> {
         // Pinning touches every page, and the system would kill the process sooner than refuse.
-        let may_pin = self.may_fail("pinning").is_ok() && (bytes < 1 << 30 || bytes < HostMemory.free_bytes()?);
+        let may_pin =
+            wants_pinned && self.may_fail("pinning").is_ok() && (bytes < 1 << 30 || bytes < HostMemory.free_bytes()?);
         let pinned = self.backend.link().filter(|_| may_pin).map_or(Ok(None), |link| link.pin(bytes))?;
         Ok(match pinned {
             Some(address) => HostBlock { address, bytes, is_pinned: true },
@@ -122,6 +137,7 @@ impl Memory for Managed {
                 _ => Err(Error::OutOfMemory { requested: bytes, free: 0 }),
             };
         match allocated {
+            Err(Error::OutOfMemory { .. }) if self.reclaim()? => self.allocate(bytes),
             Err(Error::OutOfMemory { requested, .. }) => {
                 Err(Error::OutOfMemory { requested, free: self.free_bytes()? })
             }
@@ -166,7 +182,7 @@ impl Memory for Managed {
     }
 
     fn free_bytes(&self) -> Result<usize> {
-        Ok(self.raw().free_bytes()?.min(self.limit.load(Relaxed).saturating_sub(self.in_use.load(Relaxed))))
+        Ok(self.raw().free_bytes()?.min(self.below_limit()))
     }
 
     fn total_bytes(&self) -> usize {

@@ -1,6 +1,7 @@
 //! Transfers that run while kernels do.
 
 use std::cell::RefCell;
+use std::fmt;
 use std::marker::PhantomData;
 
 use crate::backend::link::{Queue, Transfer};
@@ -88,6 +89,12 @@ impl<'env> Transfers<'env> {
     fn wait(&mut self) -> Result<()> {
         let [first, second] = self.queues.take().map(|queue| queue.map_or(Ok(()), |mut queue| queue.wait()));
         first.and(second)
+    }
+}
+
+impl fmt::Debug for Transfers<'_> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Transfers").field("device", &self.device).finish_non_exhaustive()
     }
 }
 

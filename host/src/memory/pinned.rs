@@ -37,9 +37,19 @@ unsafe impl<T: Sync> Sync for PinnedVec<T> {}
 impl<T: Storable> PinnedVec<T> {
     /// An empty vector with room for `capacity` items. It is wiped if `device` [wipes](Device::set_wiping).
     pub fn with_capacity(device: &Device, capacity: usize) -> Result<Self> {
+        Self::allocate(device, capacity, true)
+    }
+
+    /// Ordinary memory for a user's items on their way to `device`. Unlike a `Vec` it is wiped, and the lack of it is an error.
+    pub(crate) fn unpinned(device: &Device, capacity: usize) -> Result<Self> {
+        Self::allocate(device, capacity, false)
+    }
+
+    fn allocate(device: &Device, capacity: usize, wants_pinned: bool) -> Result<Self> {
         let mut vector = Self { device: device.clone(), block: None, start: NonNull::dangling(), len: 0, capacity };
         if let bytes @ 1.. = bytes_of::<T>(capacity)? {
-            let address = vector.block.insert(device.managed().allocate_host(bytes + align_of::<T>() - 1)?).address;
+            let address =
+                vector.block.insert(device.managed().allocate_host(bytes + align_of::<T>() - 1, wants_pinned)?).address;
             // SAFETY: the block has room for the items from its first aligned address.
             vector.start = unsafe { address.add(address.addr().get().wrapping_neg() % align_of::<T>()) }.cast();
         }
@@ -100,6 +110,15 @@ impl<T: Storable> PinnedVec<T> {
         unsafe { self.start.add(self.len).as_ptr().copy_from_nonoverlapping(items.as_ptr(), items.len()) };
         self.len += items.len();
         Ok(())
+    }
+
+    /// Adds items until there are no more, or no room for more.
+    pub(crate) fn fill_from(&mut self, items: &mut impl Iterator<Item = T>) {
+        for item in items.take(self.capacity - self.len) {
+            // SAFETY: within the capacity.
+            unsafe { self.start.add(self.len).write(item) };
+            self.len += 1;
+        }
     }
 
     fn make_room(&mut self, len: usize) -> Result<()> {

@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 use super::Managed;
-use crate::backend::{HostMemory, MAILBOX, Memory, lock};
+use crate::backend::{HostMemory, MAILBOX, Memory};
 use crate::{Device, Error, Result};
 
 #[derive(Default)]
@@ -68,7 +68,7 @@ impl Device {
         work();
         // SAFETY: the scratch and the mailbox are the device's, and no call uses them while the workspace is locked.
         unsafe {
-            let workspace = lock(self.workspace());
+            let workspace = self.workspace().expect("no kernel is running this");
             workspace.scratch().for_each(|(address, bytes)| probe.inspect(memory, address, bytes));
             if let Some(launcher) = self.backend().launcher() {
                 probe.inspect(&HostMemory, launcher.mailbox(), MAILBOX.size() / 2);

@@ -31,7 +31,7 @@ impl Managed {
             Some(slot) => slot,
             None => {
                 self.may_fail("opening a stream")?;
-                Slot { queue: link.queue()?, block: self.allocate_host(SLOT_BYTES)?, used: 0 }
+                Slot { queue: link.queue()?, block: self.allocate_host(SLOT_BYTES, true)?, used: 0 }
             }
         };
         Ok(Loan { memory: self, slot: Some(slot) })

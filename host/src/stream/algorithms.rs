@@ -5,6 +5,7 @@ use std::path::Path;
 
 use super::order::InOrder;
 use super::{Chunk, Stream};
+use crate::backend::cpu::pairwise::Pairwise;
 use crate::op::{self, Operator};
 use crate::{DeviceVec, Number, Result, Storable};
 
@@ -12,7 +13,7 @@ use crate::{DeviceVec, Number, Result, Storable};
 const MOST_WAITING: usize = 256;
 
 impl<T: Storable> Stream<'_, T> {
-    /// Calls `work` for each chunk, one at a time and in order, while the next ones load. It runs on other threads.
+    /// Calls `work` for each chunk, one at a time and in order, while the next ones load. It may run on any thread.
     ///
     /// ```
     /// # use devvec::{Stream, prelude::*};
@@ -83,8 +84,7 @@ impl<T: Storable> Stream<'_, T> {
 impl<T: Number> Stream<'_, T> {
     /// Combines `initial` and the items with one of the [operators](op).
     pub fn reduce(self, initial: T, op: impl Operator<T> + Sync) -> Result<T> {
-        let reduce = |chunk: Chunk<T>| chunk.reduce_nonempty(op);
-        self.any_order().map_fold(reduce, initial, |left, right| apply(op, left, right))
+        self.combine(|chunk| chunk.reduce_nonempty(op), initial, op)
     }
 
     /// The sum. Integers wrap. Floats give the same bits on every run on one device with one [`Self::chunk_len`].
@@ -94,7 +94,7 @@ impl<T: Number> Stream<'_, T> {
 
     /// The sum in a wider type.
     pub fn sum_as<Wide: Number + From<T>>(self) -> Result<Wide> {
-        self.any_order().map_fold(|chunk| chunk.sum_as(), Wide::ZERO, Wide::plus)
+        self.combine(|chunk| chunk.sum_as(), Wide::ZERO, op::Sum)
     }
 
     /// The least and the greatest item. NaN is skipped unless all are NaN.
@@ -104,10 +104,29 @@ impl<T: Number> Stream<'_, T> {
         };
         self.any_order().map_fold(|chunk| chunk.minmax(), None, widen)
     }
+
+    /// Combines `initial` and the total of each chunk.
+    fn combine<U: Number>(
+        self,
+        total: impl Fn(Chunk<'_, T>) -> Result<U> + Sync,
+        initial: U,
+        op: impl Operator<U>,
+    ) -> Result<U> {
+        let totals = self.any_order().map_fold(total, running(Some(initial), op), |mut totals, total| {
+            totals.push(total);
+            totals
+        })?;
+        Ok(totals.total().unwrap_or(initial))
+    }
+}
+
+/// A fold of the chunks' totals, which stays accurate however many there are.
+pub fn running<T: Number>(initial: Option<T>, op: impl Operator<T>) -> Pairwise<T, impl Fn(T, T) -> T + Send + Sync> {
+    Pairwise::new(initial, move |left, right| apply(op, left, right))
 }
 
 /// Combines two operands on the host, as the kernels do.
-pub fn apply<T: Number, O: Operator<T>>(op: O, left: T, right: T) -> T {
+fn apply<T: Number, O: Operator<T>>(op: O, left: T, right: T) -> T {
     use crate::algorithms::same_bits;
     same_bits::<O::Item, T>(devvec_gpu::op::Operator::apply(&op.shipped(), same_bits(left), same_bits(right)))
 }

@@ -1,5 +1,6 @@
 //! Data of any size, a chunk at a time: see [`Stream`].
 
+use std::fmt;
 use std::io::Read;
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
@@ -17,6 +18,7 @@ mod input;
 mod npy;
 mod order;
 mod output;
+mod replace;
 mod run;
 mod scan;
 
@@ -27,6 +29,9 @@ pub use npy::npy_item_type;
 /// Make one, set its options, and end with a method that does the work. Reading, uploads, kernels and downloads of
 /// different chunks overlap. That method stops at the first error, at a panic in a closure, which becomes
 /// [`Error::Panic`](crate::Error::Panic), or when it is cancelled, and frees all that it took.
+///
+/// A stream starts threads of its own, unless it is run on a thread of a rayon pool. It then works on that thread and on
+/// the pool's idle ones, and runs none of the pool's other jobs while it waits.
 ///
 /// ```
 /// # use devvec::{Stream, prelude::*};
@@ -124,6 +129,17 @@ impl<'a, T: Storable> Stream<'a, T> {
     }
 }
 
+impl<T> fmt::Debug for Stream<'_, T> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter
+            .debug_struct("Stream")
+            .field("known_len", &self.input.len())
+            .field("devices", &self.devices)
+            .field("chunk_len", &self.chunk_len)
+            .finish_non_exhaustive()
+    }
+}
+
 /// A part of a [`Stream`], on one of its devices. It has the methods of [`DeviceSlice`], and can be passed to pipelines.
 /// Changing it does not change the stream's input.
 pub struct Chunk<'a, T> {
@@ -137,6 +153,12 @@ impl<T> Chunk<'_, T> {
     /// The index of its first item in the whole stream.
     pub fn offset(&self) -> usize {
         self.offset
+    }
+}
+
+impl<T: Storable + fmt::Debug> fmt::Debug for Chunk<'_, T> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Chunk").field("offset", &self.offset).field("items", &self.items).finish()
     }
 }
 

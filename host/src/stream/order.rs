@@ -28,7 +28,7 @@ impl Halt {
 
     /// Runs `work`, whose error or panic stops the stream.
     pub fn watch(&self, work: impl FnOnce() -> Result<()>) {
-        if let Err(error) = unwind::catch(work).unwrap_or_else(|stop| Err(stop.into_error(false))) {
+        if let Err(error) = unwind::catch_any_code(work).unwrap_or_else(|stop| Err(stop.into_error(false))) {
             lock(&self.first_error).get_or_insert(error);
         }
     }

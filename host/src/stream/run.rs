@@ -3,15 +3,22 @@
 //! Each device has at least three workers, each a thread with a buffer of one chunk. A worker takes the next chunk, loads it beside
 //! the device's stream, and does all its work. So while one loads, another can run kernels and a third can download.
 //! Where there are cores for more, each loads by itself, since sharing a load starts threads for every chunk.
+//!
+//! Inside a rayon pool the workers are the caller and those of the pool's threads that are idle. Closures then see the
+//! pool that the caller chose, and one that uses rayon itself does not wait for threads that are all waiting for streams.
 
+use std::cell::Cell;
 use std::sync::atomic::AtomicUsize;
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::sync::{Mutex, mpsc};
 use std::thread;
 
 use super::input::{Input, Request};
-use super::order::{Halt, POLL};
+use super::order::Halt;
 use super::{Chunk, Progress, Stream};
+use crate::backend::cpu::team;
+use crate::backend::lock;
 use crate::buffer::Buffer;
+use crate::call::refuse_in_kernel;
 use crate::memory::copy_threads;
 use crate::slice::Span;
 use crate::{Error, Result, Storable, ViewMut};
@@ -38,37 +45,33 @@ pub type Work<'a, T> = &'a (dyn Fn(Chunk<'_, T>, &Shared) -> Result<()> + Sync);
 impl<T: Storable> Stream<'_, T> {
     /// Does `work` for every chunk, several at once and in no order.
     pub(super) fn run(mut self, work: Work<T>) -> Result<()> {
+        refuse_in_kernel()?;
         if !self.is_any_order {
             self.input.check_order()?;
         }
         let total = self.input.len();
         let chunk_len = self.choose_chunk_len()?.min(total.unwrap_or(usize::MAX).max(1));
         let chunks = total.map_or(usize::MAX, |total| total.div_ceil(chunk_len));
-        let homes = self.devices.iter().cycle().take(chunks.min(self.workers_per_device() * self.devices.len()));
+        let cores = if team::is_on_pool() { team::threads() } else { usize::MAX };
+        let workers = (self.workers_per_device() * self.devices.len()).min(chunks).min(cores);
+        let homes = self.devices.iter().cycle().take(workers);
         let buffers: Vec<Buffer> = homes.map(|device| Buffer::new::<T>(device, chunk_len)).collect::<Result<_>>()?;
         // Memory from a device's pool is valid on other streams only once its own has come so far.
-        self.devices.iter().try_for_each(|device| device.synchronize())?;
+        self.devices.iter().try_for_each(|device| device.memory().synchronize())?;
 
-        let threads = copy_threads().div_ceil(buffers.len().max(1));
+        let threads = copy_threads().min(cores).div_ceil(workers.max(1));
         let shared = Shared { halt: Halt::new(self.cancel), threads, chunk_len, next_chunk: 0.into() };
-        let (input, shared, (finished, reports)) = (&self.input, &shared, mpsc::channel());
-        thread::scope(|scope| {
-            for buffer in buffers {
-                let finished = finished.clone();
-                let worker = move || shared.halt.watch(|| work_on_chunks(input, &buffer, shared, work, &finished));
-                shared.halt.watch(|| {
-                    let spawned = thread::Builder::new().name("devvec stream".into()).spawn_scoped(scope, worker);
-                    spawned.map(drop).map_err(Error::io("cannot start a thread"))
-                });
-            }
-            drop(finished);
-            let mut done = 0;
-            while let Some(len) = receive(&reports) {
-                done += len;
-                shared.halt.watch(|| shared.halt.check().map(|()| (self.progress)(Progress { done, total })));
-            }
-        });
-        shared.halt.outcome()
+        let (input, halt, mut done) = (&self.input, &shared.halt, 0);
+        let worker: Worker = &|buffer, finished| halt.watch(|| work_on_chunks(input, &buffer, &shared, work, finished));
+        let mut report = |len| {
+            done += len;
+            halt.watch(|| halt.check().map(|()| (self.progress)(Progress { done, total })));
+        };
+        match team::is_on_pool() {
+            true => run_on_pool(buffers, worker, &mut report),
+            false => run_on_own_threads(buffers, worker, &mut report, halt),
+        }
+        halt.outcome()
     }
 
     fn workers_per_device(&self) -> usize {
@@ -97,7 +100,7 @@ fn work_on_chunks<T>(
     buffer: &Buffer,
     shared: &Shared,
     work: Work<T>,
-    finished: &mpsc::Sender<usize>,
+    finished: &mut dyn FnMut(usize),
 ) -> Result<()> {
     let Shared { ref halt, threads, chunk_len, ref next_chunk } = *shared;
     let (device, start) = (buffer.device(), buffer.start::<T>());
@@ -106,26 +109,49 @@ fn work_on_chunks<T>(
     while let Some((number, len)) = unsafe { input.load(&request) }? {
         let items = ViewMut::new(Span { device: device.clone(), start, len });
         work(Chunk { items, number, offset: number * chunk_len }, shared)?;
-        device.synchronize()?;
-        _ = finished.send(len);
+        device.memory().synchronize()?;
+        finished(len);
     }
     Ok(())
 }
 
-/// The next report, or `None` once every worker has ended.
-fn receive(reports: &Receiver<usize>) -> Option<usize> {
-    // The CPU back end needs rayon's threads, so one that is running a stream must go on working for the pool.
-    let mut pause = POLL;
-    loop {
-        match reports.recv_timeout(pause) {
-            Err(RecvTimeoutError::Timeout) => {
-                pause = match rayon::yield_now() {
-                    Some(rayon::Yield::Executed) => std::time::Duration::ZERO,
-                    Some(rayon::Yield::Idle) => POLL / 20,
-                    None => return reports.recv().ok(),
-                }
-            }
-            report => return report.ok(),
+/// Works through chunks with one buffer, and tells of the length of each that it finishes.
+type Worker<'a> = &'a (dyn Fn(Buffer, &mut dyn FnMut(usize)) + Sync);
+
+fn run_on_own_threads(buffers: Vec<Buffer>, worker: Worker, report: &mut dyn FnMut(usize), halt: &Halt) {
+    let (finished, reports) = mpsc::channel();
+    thread::scope(|scope| {
+        for buffer in buffers {
+            let finished = finished.clone();
+            let work = move || worker(buffer, &mut |len| _ = finished.send(len));
+            halt.watch(|| {
+                let spawned = thread::Builder::new().name("devvec stream".into()).spawn_scoped(scope, work);
+                spawned.map(drop).map_err(Error::io("cannot start a thread"))
+            });
         }
+        drop(finished);
+        reports.iter().for_each(report);
+    });
+}
+
+fn run_on_pool(buffers: Vec<Buffer>, worker: Worker, report: &mut dyn FnMut(usize)) {
+    thread_local! {
+        static IS_WORKING: Cell<bool> = const { Cell::new(false) };
     }
+    let (helpers, (finished, reports)) = (buffers.len().saturating_sub(1), mpsc::channel());
+    let buffers = Mutex::new(buffers.into_iter());
+    let work = |finished: &mut dyn FnMut(usize)| {
+        let Some(buffer) = lock(&buffers).next() else { return };
+        let was_working = IS_WORKING.replace(true);
+        worker(buffer, finished);
+        IS_WORKING.set(was_working);
+    };
+    // A closure that waits for rayon may be handed this job. A worker on top of it could wait for its chunk for ever.
+    let help = || {
+        if !IS_WORKING.get() {
+            work(&mut |len| _ = finished.send(len));
+        }
+    };
+    team::with_helpers(helpers, &help, &mut || work(&mut |len| reports.try_iter().chain([len]).for_each(&mut *report)));
+    reports.try_iter().for_each(report);
 }

@@ -6,10 +6,16 @@
 //! |---|---|
 //! | `// devvec.kernel threads=T blocks=B layout=L` | The entry's launch bounds and layout fingerprint. An entry without it is a phase that its pipeline does not have |
 //! | `// devvec.raise` | This code raises a fault, so any kernel that reaches it is fallible |
+//! | `// devvec.place own LINE:COLUMN MODULE` | Where a user's pipeline is. It is `shared`, not `own`, if its file may be part of other modules too |
+//! | `// devvec.dropped FILE LINE COLUMN` | A step is dropped here. The three are registers |
+//! | `// devvec.trunc` | This truncation is no part of a float `%` |
 //! | `/*guard*/` at the start of a line | The line watches for faults, so only fallible kernels keep it |
 
+mod dropped;
 mod parse;
 mod print;
+mod remainder;
+mod stack;
 #[cfg(test)]
 mod tests;
 
@@ -18,45 +24,87 @@ use std::collections::{HashMap, HashSet};
 use anyhow::{Context, Result, bail};
 
 use self::parse::{Item, Kind};
+use self::stack::Stack;
+
+/// One phase of one instance of a pipeline.
+#[derive(Debug, PartialEq)]
+pub struct Entry {
+    pub name: String,
+    /// See `Record::place`.
+    pub place: String,
+    /// `None` for a phase that the pipeline does not have.
+    pub kernel: Option<Kernel>,
+}
 
 #[derive(Debug, PartialEq)]
 pub struct Kernel {
     pub layout: u64,
     pub fallible: bool,
+    pub stack: u32,
     pub code: String,
 }
 
-/// Every entry's name, with its kernel unless it is an unused phase.
-pub fn split(ptx: &str) -> Result<Vec<(String, Option<Kernel>)>> {
-    let items = parse::items(ptx)?;
+/// The entries of a crate, given its PTX and its LLVM IR.
+pub fn split(ptx: &str, ir: &str) -> Result<Vec<Entry>> {
+    let mut items = parse::items(ptx)?;
+    remainder::replace_all(&mut items, ir)?;
     let (declarations, definitions): (Vec<_>, Vec<_>) = items.iter().partition(|item| item.kind == Kind::Declaration);
     let symbols = declarations.into_iter().chain(definitions).map(|item| (item.name, item)).collect();
-    let entries = items.iter().filter(|item| item.kind == Kind::Entry);
-    entries.map(|entry| Ok((entry.name.to_owned(), kernel(entry, &symbols)?))).collect()
+    let entries = items.iter().filter(|item| item.kind == Kind::Entry).map(|entry| {
+        let (name, place) = name_and_place(entry).with_context(|| format!("`{}` has a malformed place", entry.name))?;
+        Ok(Entry { name: name.to_owned(), place, kernel: kernel(name, entry, &symbols)? })
+    });
+    entries.collect()
+}
+
+/// A user's entry has a number after its name, which only keeps its symbol apart from others.
+fn name_and_place<'a>(entry: &Item<'a>) -> Option<(&'a str, String)> {
+    let Some(note) = entry.note("place") else { return Some((entry.name, String::new())) };
+    let [kind, position, module] = note.split(' ').collect::<Vec<_>>()[..] else { return None };
+    // The path starts with the kernel crate and a module around the user's. The host may know the user's by another
+    // name, so that is compared only where the file does not tell modules apart.
+    let inner = module.split("::").skip(if kind == "own" { 3 } else { 2 });
+    Some((entry.name.rsplit_once('_')?.0, inner.fold(position.to_owned(), |place, name| format!("{place}::{name}"))))
 }
 
 type Symbols<'a> = HashMap<&'a str, &'a Item<'a>>;
 
-fn kernel<'a>(entry: &'a Item<'a>, symbols: &Symbols<'a>) -> Result<Option<Kernel>> {
+fn kernel<'a>(name: &str, entry: &'a Item<'a>, symbols: &Symbols<'a>) -> Result<Option<Kernel>> {
     let mut used = used_by(entry, symbols, false);
-    let Some(mark) = entry.mark.or_else(|| used.iter().find_map(|item| item.mark)) else { return Ok(None) };
-    let launch = Launch::parse(mark).with_context(|| format!("`{}` has a malformed mark: {mark}", entry.name))?;
-    let fallible = entry.raises || used.iter().any(|item| item.raises);
+    let all = || [entry].into_iter().chain(used.iter().copied());
+    let Some(mark) = all().find_map(|item| item.note("kernel")) else { return Ok(None) };
+    let launch = Launch::parse(mark).with_context(|| format!("`{name}` has a malformed mark: {mark}"))?;
+    all().try_for_each(|item| dropped::refuse(entry, item, symbols))?;
+    // The driver would report this only when the kernel is first launched.
+    if let Some(missing) = used.iter().find(|item| item.kind == Kind::Declaration) {
+        bail!("the kernel `{name}` needs `{}`, which is not defined for the GPU", missing.name);
+    }
+
+    let stack = Stack::of(entry, &used);
+    let recursion = stack.as_ref().filter(|stack| stack.is_recursive());
+    let fallible = recursion.is_some() || all().any(|item| item.note("raise").is_some());
     if fallible {
         used = used_by(entry, symbols, true);
     }
-    // The driver would report this only when the kernel is first launched.
-    if let Some(missing) = used.iter().find(|item| item.kind == Kind::Declaration) {
-        bail!("the kernel `{}` needs `{}`, which is not defined for the GPU", entry.name, missing.name);
-    }
-    Ok(Some(Kernel { layout: launch.layout, fallible, code: print::module(entry, &used, &launch, fallible) }))
+    let code = match recursion {
+        None => print::module(name, entry, &used, &launch, fallible),
+        Some(stack) => {
+            let overflow = *symbols.get(stack::OVERFLOW).context("the kernel crate lacks its runtime")?;
+            let mut seen = HashSet::new();
+            let used = used.into_iter().chain(used_by(overflow, symbols, true)).chain([overflow]);
+            let guarded = Vec::from_iter(used.filter(|item| seen.insert(item.name)).map(|item| stack.guard(item)));
+            print::module(name, &stack.guard(entry), &Vec::from_iter(&guarded), &launch, fallible)
+        }
+    };
+    let stack = stack.map_or(0, |stack| stack.bytes()).try_into()?;
+    Ok(Some(Kernel { layout: launch.layout, fallible, stack, code }))
 }
 
 /// All that `entry` refers to, directly or not, each after what it refers to in turn.
 fn used_by<'a>(entry: &'a Item<'a>, symbols: &Symbols<'a>, with_guards: bool) -> Vec<&'a Item<'a>> {
     let references = |item: &'a Item<'a>| {
         let lines = item.lines.iter().filter(move |line| with_guards || !line.is_guard);
-        let identifiers = lines.flat_map(|line| parse::tokens(line.code)).filter(|token| parse::is_identifier(token));
+        let identifiers = lines.flat_map(|line| parse::tokens(&line.code)).filter(|token| parse::is_identifier(token));
         identifiers.filter_map(|identifier| symbols.get(identifier).copied())
     };
     let mut used = Vec::new();

@@ -1,9 +1,10 @@
 //! Cuts LLVM's PTX into its top-level items.
 
+use std::borrow::Cow;
+
 use anyhow::{Context, Result, ensure};
 
-const KERNEL_MARK: &str = "devvec.kernel ";
-const RAISE_MARK: &str = "devvec.raise";
+const NOTE_TAG: &str = "devvec.";
 const GUARD_TAG: &str = "/*guard*/";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -15,22 +16,50 @@ pub enum Kind {
     Declaration,
 }
 
-/// A line of code, without its comment and indentation.
+/// A line without its comment and indentation. It has code, a note or both.
+#[derive(Clone)]
 pub struct Line<'a> {
-    pub code: &'a str,
+    pub code: Cow<'a, str>,
+    /// What follows `// devvec.`.
+    pub note: Option<&'a str>,
     pub is_guard: bool,
 }
 
+/// An instruction that has no predicate, and at least one operand.
+pub struct Instruction<'a> {
+    pub opcode: &'a str,
+    pub operands: Vec<&'a str>,
+}
+
+impl Line<'_> {
+    pub fn new(code: &str) -> Self {
+        Self { code: code.to_owned().into(), note: None, is_guard: false }
+    }
+
+    pub fn all(code: &str) -> Vec<Self> {
+        code.lines().map(Self::new).collect()
+    }
+
+    pub fn instruction(&self) -> Option<Instruction<'_>> {
+        let (opcode, operands) = self.code.strip_suffix(';')?.split_once([' ', '\t'])?;
+        let is_opcode = opcode.starts_with(|first: char| first.is_ascii_lowercase());
+        is_opcode.then(|| Instruction { opcode, operands: operands.split(',').map(str::trim_ascii).collect() })
+    }
+}
+
+#[derive(Clone)]
 pub struct Item<'a> {
     pub name: &'a str,
     pub kind: Kind,
     pub lines: Vec<Line<'a>>,
-    /// What follows `// devvec.kernel`, if the item has that comment.
-    pub mark: Option<&'a str>,
-    pub raises: bool,
 }
 
 impl<'a> Item<'a> {
+    /// The rest of the first note that starts with `subject`.
+    pub fn note(&self, subject: &str) -> Option<&'a str> {
+        self.lines.iter().find_map(|line| line.note?.strip_prefix(subject)).map(str::trim_ascii)
+    }
+
     /// A function's lines before its body, and its body.
     pub fn signature_and_body(&self) -> (&[Line<'a>], &[Line<'a>]) {
         self.lines.split_at(self.lines.iter().position(|line| line.code.starts_with('{')).unwrap_or(self.lines.len()))
@@ -39,34 +68,31 @@ impl<'a> Item<'a> {
 
 pub fn items(ptx: &str) -> Result<Vec<Item<'_>>> {
     let mut items = Vec::new();
-    let (mut lines, mut mark, mut raises, mut depth) = (Vec::new(), None, false, 0);
+    let (mut lines, mut first, mut depth) = (Vec::new(), None, 0);
     for line in ptx.lines() {
         let (code, comment) = line.split_once("//").unwrap_or((line, ""));
-        let (code, comment) = (code.trim_ascii(), comment.trim_ascii());
-        mark = mark.or(comment.strip_prefix(KERNEL_MARK));
-        raises |= comment.starts_with(RAISE_MARK);
-
+        let (code, note) = (code.trim_ascii(), comment.trim_ascii().strip_prefix(NOTE_TAG));
         let is_header = || [".version", ".target", ".address_size"].iter().any(|word| code.starts_with(word));
-        if code.is_empty() || (depth == 0 && is_header()) {
+        if (code.is_empty() && note.is_none()) || (depth == 0 && is_header()) {
             continue;
         }
-        let guard = code.strip_prefix(GUARD_TAG);
-        lines.push(Line { code: guard.unwrap_or(code).trim_ascii(), is_guard: guard.is_some() });
+        let (first_line, guard) = (*first.get_or_insert(code), code.strip_prefix(GUARD_TAG));
+        lines.push(Line { code: guard.unwrap_or(code).trim_ascii().into(), note, is_guard: guard.is_some() });
         depth += code.bytes().map(|byte| i32::from(byte == b'{') - i32::from(byte == b'}')).sum::<i32>();
         if depth == 0 && code.ends_with([';', '}']) {
-            let (name, kind) = identify(&lines).with_context(|| format!("unexpected PTX: {}", lines[0].code))?;
-            items.push(Item { name, kind, lines, mark, raises });
-            (lines, mark, raises) = (Vec::new(), None, false);
+            let (name, kind) = identify(first_line, code).with_context(|| format!("unexpected PTX: {first_line}"))?;
+            items.push(Item { name, kind, lines });
+            (lines, first) = (Vec::new(), None);
         }
     }
     ensure!(lines.is_empty(), "the PTX ends within {}", lines[0].code);
     Ok(items)
 }
 
-fn identify<'a>(lines: &[Line<'a>]) -> Option<(&'a str, Kind)> {
-    let first = lines.first()?.code;
+/// An item's name and kind, from its first and last line.
+fn identify<'a>(first: &'a str, last: &str) -> Option<(&'a str, Kind)> {
     let has = |directive| first.split_ascii_whitespace().any(|word| word == directive);
-    let kind = match lines.last()?.code.ends_with('}') {
+    let kind = match last.ends_with('}') {
         true if has(".entry") => Kind::Entry,
         true => Kind::Function,
         false if has(".func") || has(".entry") || (has(".extern") && !has(".shared")) => Kind::Declaration,

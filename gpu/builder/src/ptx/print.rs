@@ -16,12 +16,13 @@ const FIXED_NAMES: [&str; 2] = ["devvec_shared", "devvec_fault"];
 /// Prefixes of the names that LLVM makes up within a function.
 const LOCAL_PREFIXES: [&str; 3] = ["$L_", "__local_depot", "prototype_"];
 
-/// The module of `entry`. Each of the `used` items comes after the variables that it refers to.
-pub fn module<'a>(entry: &Item<'a>, used: &[&Item<'a>], launch: &Launch, keep_guards: bool) -> String {
+/// The module of `entry`, which gets this name. Each of the `used` items comes after the variables that it refers to.
+pub fn module(name: &str, entry: &Item, used: &[&Item], launch: &Launch, keep_guards: bool) -> String {
     // A name with no `_` or `$` is not mangled, and could be an instruction's too.
     let mangled = used.iter().map(|item| item.name).filter(|name| name.contains(['_', '$']));
     let renamed = mangled.filter(|name| !FIXED_NAMES.contains(name));
-    let names = renamed.enumerate().map(|(i, name)| (name, format!("$g{i}"))).collect();
+    let names =
+        renamed.enumerate().map(|(i, name)| (name, format!("$g{i}"))).chain([(entry.name, name.to_owned())]).collect();
     let mut printer = Printer { text: HEADER.to_owned(), names, keep_guards };
     let of_kind = |kind| used.iter().filter(move |item| item.kind == kind);
 
@@ -51,22 +52,22 @@ struct Printer<'a> {
 }
 
 impl<'a> Printer<'a> {
-    fn lines(&mut self, item: &Item<'a>, lines: &[Line<'a>]) {
+    fn lines(&mut self, item: &Item, lines: &'a [Line]) {
         for line in lines {
-            if line.is_guard && !self.keep_guards {
+            if line.code.is_empty() || (line.is_guard && !self.keep_guards) {
                 continue;
             }
             // ptxas must keep a copy of a visible function even where it has inlined every call.
             let code = match item.kind {
                 Kind::Function => line.code.trim_start_matches(".visible "),
-                _ => line.code,
+                _ => &line.code,
             };
             tokens(code).for_each(|token| self.token(item, token));
             self.text.push('\n');
         }
     }
 
-    fn token(&mut self, item: &Item<'a>, token: &'a str) {
+    fn token(&mut self, item: &Item, token: &'a str) {
         if matches!(token, " " | "\t") {
             if !self.text.ends_with([' ', ',']) {
                 self.text.push(' ');

@@ -59,7 +59,7 @@ $L__BB0_1:
 ";
 
 fn find(ptx: &str, name: &str) -> Option<Kernel> {
-    split(ptx).unwrap().into_iter().find(|(entry, _)| entry == name).unwrap().1
+    split(ptx, "").unwrap().into_iter().find(|entry| entry.name == name).unwrap().kernel
 }
 
 #[test]
@@ -76,12 +76,15 @@ fn an_infallible_kernel_loses_its_guards_and_all_it_does_not_use() {
 .minnctapersm 4
 {
 ld.param.b64 %rd1,[$p0+8];
-$L0:
+$L1:
 mov.u32 %r1,devvec_shared;
-@%p1 bra $L0;
+@%p1 bra $L1;
 }
 ";
-    assert_eq!(find(PTX, "fill__7_0_0"), Some(Kernel { layout: u64::MAX, fallible: false, code: code.into() }));
+    assert_eq!(
+        find(PTX, "fill__7_0_0"),
+        Some(Kernel { layout: u64::MAX, fallible: false, stack: 0, code: code.into() })
+    );
 }
 
 #[test]
@@ -108,17 +111,55 @@ fn an_entry_without_a_mark_is_dropped() {
 #[test]
 fn the_compilers_names_do_not_matter() {
     let other = PTX.replace("17h01E", "17hffE").replace("BB0_", "BB9_").replace("anon_$_a", "anon_$_b");
-    assert_eq!(split(PTX).unwrap(), split(&other).unwrap());
+    assert_eq!(split(PTX, "").unwrap(), split(&other, "").unwrap());
 }
 
 #[test]
 fn an_undefined_function_is_named() {
-    let error = split(&PTX.replace("exit;", "call.uni (retval0), sinf, (param0);")).unwrap_err();
+    let error = split(&PTX.replace("exit;", "call.uni (retval0), sinf, (param0);"), "").unwrap_err();
     assert_eq!(error.to_string(), "the kernel `get__8_0_0` needs `sinf`, which is not defined for the GPU");
 }
 
 #[test]
 fn damaged_input_is_an_error() {
-    assert!(split(&PTX.replace("threads=32", "threads=%r1")).is_err());
-    assert!(split(PTX.trim_end().trim_end_matches('}')).is_err());
+    assert!(split(&PTX.replace("threads=32", "threads=%r1"), "").is_err());
+    assert!(split(PTX.trim_end().trim_end_matches('}'), "").is_err());
+}
+
+/// A crate with the runtime, a function `helper` of this body, and a kernel that calls it.
+fn calling(body: &str) -> String {
+    let function = |name: &str, body: &str| format!(".func {name}()\n{{\n{body}\nret;\n}}\n");
+    [
+        function("devvec_remainder_f32", "mov.b32 %r1, 4242;"),
+        function("devvec_stack_overflow", "mov.b32 %r1, 5353;"),
+        function("helper", body),
+        ".entry k()\n{\n// devvec.kernel threads=32 blocks=0 layout=5\ncall.uni helper, ();\n}\n".into(),
+    ]
+    .concat()
+}
+
+const FREM: &str = "%3 = frem float %1, %2\n";
+
+#[test]
+fn a_remainder_becomes_a_call_and_a_marked_truncation_stays() {
+    let body = "cvt.rzi.f32.f32 %r9, %r8; // devvec.trunc\nmul.rn.f32 %r10, %r9, %r2;\ndiv.rn.f32 %r3, %r1, %r2;\n\
+                cvt.rzi.f32.f32 %r4, %r3;\nneg.f32 %r5, %r4;\nfma.rn.f32 %r6, %r5, %r2, %r1;\n\
+                testp.infinite.f32 %p1, %r2;\nselp.f32 %r7, %r1, %r6, %p1;";
+    let code = split(&calling(body), FREM).unwrap().remove(0).kernel.unwrap().code;
+    assert!(["4242", "mul.rn.f32 %r10", "mov.f32 %r7,%r6"].iter().all(|text| code.contains(text)), "{code}");
+    assert!(!code.contains("fma") && !code.contains("selp"), "{code}");
+}
+
+#[test]
+fn a_remainder_that_is_not_found_is_an_error() {
+    for body in ["rem.f32 %r3, %r1, %r2;", "cvt.rzi.f32.f32 %r4, %r3;\nmax.f32 %r5, %r4, %r1;"] {
+        assert!(split(&calling(body), FREM).unwrap_err().to_string().contains("write `x.fmod(y)`"));
+    }
+}
+
+#[test]
+fn only_a_recursion_is_checked_and_given_a_stack() {
+    let [plain, recursive] = ["", "call.uni helper, ();"].map(|body| find(&calling(body), "k").unwrap());
+    assert!(plain.stack == 0 && !plain.fallible && !plain.code.contains("5353"));
+    assert!(recursive.stack > 16 << 10 && recursive.fallible && recursive.code.contains("5353"));
 }

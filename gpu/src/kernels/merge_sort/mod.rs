@@ -14,8 +14,10 @@ use core::mem::MaybeUninit;
 use super::offsets::{self, Indices};
 use crate::collective::merge_path::Tiling;
 use crate::comparison::Comparison;
-use crate::element::{Element, Fingerprint};
+use crate::element::Element;
 use crate::fault::Misuse;
+use crate::fingerprint::Fingerprint;
+use crate::pending::Pending;
 use crate::program::{Bounds, Program};
 use crate::simt;
 use crate::slice::{Slice, SliceMut};
@@ -97,6 +99,7 @@ impl Plan {
 }
 
 /// Sorts a slice, or if `SEGMENTED` each of its segments.
+#[must_use = "a pipeline runs only the step that it returns"]
 pub struct MergeSort<'a, T, F, const SEGMENTED: bool> {
     #[doc(hidden)]
     pub items: SliceMut<'a, T>,
@@ -104,14 +107,17 @@ pub struct MergeSort<'a, T, F, const SEGMENTED: bool> {
     pub offsets: Indices<'a>,
     #[doc(hidden)]
     pub compare: F,
+    #[doc(hidden)]
+    pub pending: Pending,
 }
 
 impl<'a, T, F> MergeSort<'a, T, F, false> {
     #[inline(always)]
+    #[track_caller]
     pub(crate) fn whole(items: SliceMut<'a, T>, compare: F) -> Self {
         // SAFETY: there are no items to be valid.
         let none = unsafe { Slice::from_raw_parts(core::ptr::dangling(), 0) };
-        Self { items, offsets: Indices::new(none, false), compare }
+        Self { items, offsets: Indices::new(none, false), compare, pending: Pending::here() }
     }
 }
 

@@ -4,8 +4,10 @@
 use core::marker::PhantomData;
 
 use super::SortKey;
-use crate::element::{Element, Fingerprint};
+use crate::element::Element;
 use crate::fault::Misuse;
+use crate::fingerprint::Fingerprint;
+use crate::pending::Pending;
 use crate::program::{Bounds, Program};
 use crate::simt;
 use crate::slice::SliceMut;
@@ -16,6 +18,7 @@ pub const THREADS: u32 = 256;
 pub const ROWS: usize = 4;
 
 /// Sorts items by the keys that a function gives them.
+#[must_use = "a pipeline runs only the step that it returns"]
 pub struct SortByKey<'a, T, V, K, F> {
     #[doc(hidden)]
     pub items: SliceMut<'a, T>,
@@ -23,6 +26,7 @@ pub struct SortByKey<'a, T, V, K, F> {
     pub values: Option<SliceMut<'a, V>>,
     function: F,
     key: PhantomData<fn() -> K>,
+    _pending: Pending,
 }
 
 impl<'a, T: Element, V: Element, K: SortKey, F: Fn(&T) -> K> SortByKey<'a, T, V, K, F> {
@@ -33,8 +37,9 @@ impl<'a, T: Element, V: Element, K: SortKey, F: Fn(&T) -> K> SortByKey<'a, T, V,
     pub const WORDS: usize = K::BITS.div_ceil(64) as usize;
 
     #[inline(always)]
+    #[track_caller]
     pub(crate) fn new(items: SliceMut<'a, T>, values: Option<SliceMut<'a, V>>, function: F) -> Self {
-        Self { items, values, function, key: PhantomData }
+        Self { items, values, function, key: PhantomData, _pending: Pending::here() }
     }
 
     /// Stores the key of an item. Each word of the keys has an array of its own, the least significant first.

@@ -5,6 +5,7 @@ use core::cmp::Reverse;
 use super::digits::widen;
 use crate::number::Primitive;
 use crate::order::Order;
+use crate::seal::Sealed;
 
 /// A key for [`SliceMut::sort_by_key`](crate::slice::SliceMut::sort_by_key): a number, a `bool`, a `char`, or a
 /// [`Reverse`], array or tuple of keys. Keys compare as by `Ord`, and floats as by `total_cmp`. This trait is sealed.
@@ -17,7 +18,7 @@ pub trait SortKey: Fields {}
 impl<K: Fields> SortKey for K {}
 
 /// The inside of [`SortKey`]: the key as one long unsigned number.
-pub trait Fields: Copy {
+pub trait Fields: Copy + Sealed {
     const BITS: u32;
 
     /// Gives `put` the number's fields and their widths, of 1 to 64 bits, from the least significant.

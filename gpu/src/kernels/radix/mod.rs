@@ -3,8 +3,9 @@
 //! A sort goes from the least significant digit up. `count` reads the keys once, for every digit's histogram. Each
 //! `pass` then moves the items between the slices and a spare copy. A short input is sorted by one block, in `small`.
 
-use crate::element::{Element, Fingerprint};
+use crate::element::Element;
 use crate::fault::Misuse;
+use crate::fingerprint::Fingerprint;
 use crate::number::Integer;
 use crate::order::Order;
 use crate::program::{Bounds, Program};

@@ -5,8 +5,8 @@
 
 use super::digits::{self, DIGITS, widen};
 use crate::collective::{block, warp};
-use crate::element::Fingerprint;
 use crate::fault::Misuse;
+use crate::fingerprint::Fingerprint;
 use crate::number::Integer;
 use crate::op::Sum;
 use crate::order::Order;

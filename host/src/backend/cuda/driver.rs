@@ -1,7 +1,4 @@
-//! Loading the driver, checking its calls, and making a context current.
-//!
-//! This builds on cudarc's `sys` layer. Its safe layer makes two events for each allocation and reports a failed drop in
-//! a later call; and without a driver every call panics, so [`load`] looks first.
+//! Starting the driver, checking its calls, and making a context current.
 
 use std::ffi::CStr;
 use std::ptr;
@@ -9,18 +6,19 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use cudarc::driver::sys::{self, CUcontext, CUdevice, CUdevice_attribute, CUresult, CUstream};
 
+use super::library::{self, Code, describe};
 use crate::{Error, GpuInfo, Result};
 
-/// The driver that has memory pools. Calling a function that a driver lacks would panic.
-const OLDEST_DRIVER: i32 = 11_020;
+/// The oldest driver that the bindings describe. It has memory pools, and can say how much of one is in use.
+const OLDEST_DRIVER: i32 = 11_040;
 
-/// Errors that every later call repeats, until the process ends.
-const STICKY: [u32; 13] = [214, 220, 700, 702, 709, 710, 714, 715, 716, 717, 718, 719, 999];
+/// The errors after which `cuda.h` says that the process must be relaunched. Every later call repeats them.
+const STICKY: [Code; 13] = [226, 700, 702, 710, 714, 715, 716, 717, 718, 719, 721, 810, 911];
 
 /// Calls a driver function, and checks its result with [`check`] or with a [`Context`].
 macro_rules! call {
     ($function:ident($($argument:expr),*)) => {
-        $crate::backend::cuda::driver::check(stringify!($function), cudarc::driver::sys::$function($($argument),*))
+        $crate::backend::cuda::driver::check(stringify!($function), $crate::backend::cuda::library::$function($($argument),*))
     };
     ($context:expr, $function:ident($($argument:expr),*)) => {
         $context.remember(call!($function($($argument),*)))
@@ -28,38 +26,18 @@ macro_rules! call {
 }
 pub(crate) use call;
 
-fn describe(code: CUresult) -> String {
-    let mut text = ptr::null();
-    // SAFETY: the driver gives a static C string, if it knows the code.
-    unsafe {
-        match sys::cuGetErrorString(code, &mut text) {
-            CUresult::CUDA_SUCCESS if !text.is_null() => CStr::from_ptr(text).to_string_lossy().into_owned(),
-            _ => "unknown error".into(),
-        }
-    }
-}
-
-pub fn check(call: &'static str, code: CUresult) -> Result<()> {
-    match code {
-        CUresult::CUDA_SUCCESS => Ok(()),
-        _ => Err(Error::Driver { call, code: code as u32, description: describe(code) }),
-    }
+pub fn check(call: &'static str, code: Code) -> Result<()> {
+    if code == 0 { Ok(()) } else { Err(Error::Driver { call, code, description: describe(code) }) }
 }
 
 /// Loads and starts the driver, and counts the GPUs.
 pub fn load() -> Result<usize> {
-    static IS_PRESENT: std::sync::OnceLock<bool> = std::sync::OnceLock::new();
+    library::open().map_err(|reason| Error::NoDriver { reason })?;
     let (mut version, mut count) = (0, 0);
-    // SAFETY: loading the driver runs only its own initialisers. The calls take addresses of locals.
+    // SAFETY: the calls take addresses of locals.
     unsafe {
-        if !IS_PRESENT.get_or_init(|| !cfg!(miri) && sys::is_culib_present()) {
-            return Err(Error::NoDriver { reason: "its library, libcuda, could not be loaded" });
-        }
-        match sys::cuInit(0) {
-            CUresult::CUDA_ERROR_NO_DEVICE => return Ok(0),
-            CUresult::CUDA_ERROR_STUB_LIBRARY => {
-                return Err(Error::NoDriver { reason: "libcuda is the toolkit's stub" });
-            }
+        match library::cuInit(0) {
+            code if code == CUresult::CUDA_ERROR_NO_DEVICE as Code => return Ok(0),
             code => check("cuInit", code)?,
         }
         call!(cuDriverGetVersion(&mut version))?;
@@ -67,7 +45,7 @@ pub fn load() -> Result<usize> {
     }
     if version < OLDEST_DRIVER {
         let (major, minor) = (version / 1000, version % 1000 / 10);
-        let problem = format!("the NVIDIA driver is for CUDA {major}.{minor}, and devvec needs one for 11.2 or later");
+        let problem = format!("the NVIDIA driver is for CUDA {major}.{minor}, and devvec needs one for 11.4 or later");
         return Err(Error::Unsupported { problem });
     }
     Ok(count as usize)
@@ -124,9 +102,7 @@ impl Context {
     /// Makes the context current on this thread.
     pub fn enter(&self) -> Result<Current> {
         if let code @ 1.. = self.lost.load(Relaxed) {
-            // SAFETY: `remember` stored the number of a variant.
-            let description = describe(unsafe { std::mem::transmute::<u32, CUresult>(code) });
-            return Err(Error::DeviceLost { code, description });
+            return Err(Error::DeviceLost { code, description: describe(code) });
         }
         let mut current = ptr::null_mut();
         // SAFETY: takes the address of a local, and a context that is never released.

@@ -11,7 +11,6 @@ use crate::Result;
 
 impl Cuda {
     /// Waits for every stream of the context, whichever library it belongs to.
-    #[cfg(feature = "dlpack")]
     pub fn synchronize_context(&self) -> Result<()> {
         let _current = self.context.enter()?;
         // SAFETY: the context is current.

@@ -3,11 +3,15 @@
 use std::collections::hash_map::Entry;
 use std::ffi::{CStr, CString, c_void};
 use std::ptr;
+use std::sync::Mutex;
 
-use cudarc::driver::sys::{CUfunction, CUfunction_attribute, CUjit_option, CUmodule};
+use cudarc::driver::sys::{
+    CUdevice_attribute, CUfunction, CUfunction_attribute, CUjit_option, CUlimit, CUmodule, CUresult,
+};
+use devvec_gpu::archive::Record;
 
 use super::Cuda;
-use super::driver::call;
+use super::driver::{self, call};
 use crate::backend::{Grid, Job, Launcher, Memory, lock};
 use crate::error::Outcome;
 use crate::{Error, Result};
@@ -20,6 +24,8 @@ pub struct Module {
     pub handle: CUmodule,
     function: CUfunction,
     is_fallible: bool,
+    /// See `Record::stack`.
+    stack: u32,
 }
 
 impl Cuda {
@@ -43,7 +49,7 @@ impl Cuda {
             return Err(Error::Driver { call, code, description: format!("{description}, in {}\n{log}", record.name) });
         }
         loaded?;
-        let module = self.prepare(handle, &name, record.fallible, job);
+        let module = self.prepare(handle, &name, &record, job);
         if module.is_err() {
             // SAFETY: nothing has run from the module.
             _ = unsafe { call!(self.context, cuModuleUnload(handle)) };
@@ -52,19 +58,41 @@ impl Cuda {
     }
 
     /// Finds the module's kernel, and tells it where the alarm is.
-    fn prepare(&self, handle: CUmodule, name: &CStr, is_fallible: bool, job: &Job) -> Result<Module> {
+    fn prepare(&self, handle: CUmodule, name: &CStr, record: &Record, job: &Job) -> Result<Module> {
         let (mut function, mut variable) = (ptr::null_mut(), 0);
         let shared = CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
         // SAFETY: the context is current, the calls take addresses of locals, and the variable holds one address.
         unsafe {
             call!(self.context, cuModuleGetFunction(&mut function, handle, name.as_ptr()))?;
             call!(self.context, cuFuncSetAttribute(function, shared, Grid::MAX_SHARED as i32))?;
-            if is_fallible {
+            if record.fallible {
                 call!(self.context, cuModuleGetGlobal_v2(&mut variable, &mut 0, handle, c"devvec_fault".as_ptr()))?;
                 self.upload((&raw const job.alarm).cast(), ptr::without_provenance_mut(variable as usize), 8)?;
             }
         }
-        Ok(Module { handle, function, is_fallible })
+        Ok(Module { handle, function, is_fallible: record.fallible, stack: record.stack })
+    }
+
+    /// Raises the stack that the driver gives each thread of a kernel whose need it cannot work out. The setting is the
+    /// context's, which other libraries share, so it is never lowered.
+    fn reserve_stack(&self, bytes: usize) -> Result<()> {
+        static SETTING: Mutex<()> = Mutex::new(());
+        let (_alone, limit, mut current) = (lock(&SETTING), CUlimit::CU_LIMIT_STACK_SIZE, 0);
+        // SAFETY: the context is current, and the call takes the address of a local.
+        unsafe { call!(self.context, cuCtxGetLimit(&mut current, limit)) }?;
+        if current >= bytes {
+            return Ok(());
+        }
+        // SAFETY: the context is current.
+        let raise = || unsafe { call!(self.context, cuCtxSetLimit(limit, bytes)) };
+        match raise().or_else(|_| self.trim().and_then(|()| raise())) {
+            Err(Error::Driver { code, .. }) if code == CUresult::CUDA_ERROR_OUT_OF_MEMORY as u32 => {
+                let attribute = CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR;
+                let threads = driver::attribute(driver::inspect(self.info.index)?.0, attribute)? as usize;
+                Err(Error::OutOfMemory { requested: bytes * threads * self.multiprocessors, free: self.free_bytes()? })
+            }
+            raised => raised,
+        }
     }
 }
 
@@ -76,6 +104,9 @@ impl Launcher for Cuda {
             Entry::Occupied(entry) => *entry.get(),
             Entry::Vacant(entry) => *entry.insert(self.load(job)?),
         };
+        if module.stack > 0 {
+            self.reserve_stack(module.stack as usize)?;
+        }
         let (Grid { blocks, threads, shared }, mut parameters) = (job.grid, [job.parameter.cast::<c_void>()]);
         // SAFETY: the context is current, and the caller vouches for the job, whose parameter the driver copies.
         unsafe {

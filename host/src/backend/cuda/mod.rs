@@ -13,6 +13,7 @@ use crate::{Error, GpuInfo, Result};
 mod driver;
 mod foreign;
 mod launch;
+mod library;
 mod link;
 mod memory;
 

@@ -88,7 +88,8 @@ impl Running {
     }
 }
 
-impl Machine for Running {
+// SAFETY: shared memory is checked at each access, and an exchange gives the words that the warp has just put in.
+unsafe impl Machine for Running {
     fn place(&self) -> Place {
         self.place.get()
     }

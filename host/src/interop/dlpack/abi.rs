@@ -48,7 +48,7 @@ impl fmt::Display for Place {
 }
 
 /// `DLDataType`.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 #[repr(C)]
 pub struct DataType {
     code: u8,

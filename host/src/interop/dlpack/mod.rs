@@ -19,7 +19,7 @@ use std::ptr::{self, NonNull};
 use std::{fmt, slice};
 
 use self::abi::{MAJOR_VERSION, Managed, Place, READ_ONLY};
-use crate::{Device, DeviceVec, Element, Error, Result, View, ViewMut};
+use crate::{Device, DeviceVec, Element, Error, Result, View, ViewMut, memory};
 
 mod abi;
 
@@ -130,9 +130,10 @@ impl Drop for Tensor {
     fn drop(&mut self) {
         let Some(managed) = self.managed.map(NonNull::as_ptr) else { return };
         // If this fails the GPU is lost, and nothing runs on it any more.
-        _ = self.device.synchronize();
+        _ = self.device.memory().synchronize();
         // SAFETY: every version has its deleter there, and this is the one call.
         unsafe { (*managed).deleter.inspect(|deleter| deleter(managed)) };
+        _ = self.device.managed().reclaim();
     }
 }
 
@@ -155,7 +156,11 @@ struct Export<T> {
     vector: DeviceVec<T>,
 }
 
-/// A tensor of one dimension, whose deleter frees the vector.
+/// A tensor of one dimension, whose deleter gives the vector back.
+///
+/// On a GPU the deleter calls nothing in the driver, so it may run while another library captures a graph. The vector is
+/// freed, after a wait for the whole context, by the next [`Device::synchronize`], [`Device::trim`], [`Tensor::into_raw`]
+/// or drop of a `Tensor` on that GPU, or when an allocation there needs the memory.
 impl<T: Scalar> From<DeviceVec<T>> for Tensor {
     fn from(mut vector: DeviceVec<T>) -> Self {
         let device = vector.device().clone();
@@ -183,9 +188,9 @@ impl<T: Scalar> From<DeviceVec<T>> for Tensor {
     }
 }
 
-unsafe extern "C" fn delete<T>(managed: *mut Managed) {
+unsafe extern "C" fn delete<T: Scalar>(managed: *mut Managed) {
     // SAFETY: the tensor is the first field of its box, and its deleter is called once.
     let export = unsafe { Box::from_raw(managed.cast::<Export<T>>()) };
     // A consumer may still have work queued on the items, in a stream that is not known here.
-    _ = export.vector.device().as_gpu().and_then(|cuda| cuda.synchronize_context());
+    memory::retire(export.vector.device().clone(), Box::new(export.vector));
 }

@@ -1,5 +1,24 @@
-// The C functions that `core` calls and a GPU does not have. This file is a module of every kernel crate, not of
+// The functions that compiled code calls and a GPU does not have. This file is a module of every kernel crate, not of
 // devvec-build. LLVM expands `memcpy`, `memmove`, `memset` and 128-bit arithmetic in line for this target.
+
+// Calls of these three are put in by the passes in `ptx`.
+
+#[unsafe(no_mangle)]
+extern "C" fn devvec_remainder_f32(dividend: f32, divisor: f32) -> f32 {
+    devvec::remainder::single(dividend, divisor)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn devvec_remainder_f64(dividend: f64, divisor: f64) -> f64 {
+    devvec::remainder::double(dividend, divisor)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn devvec_stack_overflow() -> ! {
+    devvec::simt::raise(devvec::fault::Cause::StackOverflow, 0, 0, core::panic::Location::caller())
+}
+
+// These are the C functions that `core` calls.
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn memcmp(left: *const u8, right: *const u8, len: usize) -> i32 {

@@ -1,0 +1,65 @@
+//! What each compiler works out about a type, so that the host can tell whether a kernel lays it out as it does.
+
+use crate::element::Element;
+
+/// A hash of a layout, with two facts about the fields in it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Fingerprint {
+    /// FNV-1a over the layout's numbers.
+    pub hash: u64,
+    /// Whether the language defines the layout. Only such types may cross to a shipped kernel, because the user's
+    /// compiler is not the one that built it.
+    pub is_defined: bool,
+    /// Whether any field is a float, so that the grouping of a sum decides how accurate it is.
+    pub has_floats: bool,
+}
+
+impl Fingerprint {
+    /// The size and alignment of `T`.
+    pub const fn of<T>() -> Self {
+        Self { hash: 0xcbf2_9ce4_8422_2325, is_defined: true, has_floats: false }.room_for::<T>()
+    }
+
+    /// Adds a number.
+    pub const fn number(self, number: u64) -> Self {
+        Self { hash: (self.hash ^ number).wrapping_mul(0x100_0000_01b3).rotate_left(29), ..self }
+    }
+
+    /// Adds a name, without its spaces, which compilers print differently.
+    pub const fn name(mut self, name: &str) -> Self {
+        let mut index = 0;
+        while index < name.len() {
+            if !name.as_bytes()[index].is_ascii_whitespace() {
+                self = self.number(name.as_bytes()[index] as u64);
+            }
+            index += 1;
+        }
+        self
+    }
+
+    /// Adds another fingerprint.
+    pub const fn and(self, other: Self) -> Self {
+        let (is_defined, has_floats) = (self.is_defined && other.is_defined, self.has_floats || other.has_floats);
+        Self { is_defined, has_floats, ..self.number(other.hash) }
+    }
+
+    /// Adds an element at an offset.
+    pub const fn field<T: Element>(self, offset: usize) -> Self {
+        self.number(offset as u64).and(T::LAYOUT)
+    }
+
+    /// Adds a type that stays inside the kernel, so that the host only makes room for it.
+    pub const fn room_for<T>(self) -> Self {
+        self.number(size_of::<T>() as u64).number(align_of::<T>() as u64)
+    }
+
+    /// Notes that the layout is the compiler's to choose, as `repr(Rust)` leaves it.
+    pub const fn undefined(self) -> Self {
+        Self { is_defined: false, ..self }
+    }
+
+    /// Notes that the type is a float.
+    pub const fn float(self) -> Self {
+        Self { has_floats: true, ..self }
+    }
+}

@@ -1,0 +1,105 @@
+//! Replacing a file in one step, so that it is either as it was or whole, and no more open to others than it was.
+
+use std::fs::{self, File, Metadata};
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+
+use tempfile::NamedTempFile;
+
+/// Linux gives up on a chain of symbolic links after so many too.
+const MOST_LINKS: usize = 40;
+
+/// A file that is written under another name. Dropping it removes it.
+pub struct Replacement {
+    file: NamedTempFile,
+    /// The name that it will take, with links followed.
+    path: PathBuf,
+}
+
+impl Replacement {
+    /// Refuses a file that could not be written to in place, since renaming over it would get round its protection.
+    pub fn create(path: &Path) -> io::Result<Self> {
+        let path = follow_links(std::path::absolute(path)?)?;
+        let old = match fs::metadata(&path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => None,
+            Err(error) => return Err(error),
+            Ok(old) if old.is_dir() => return Err(io::Error::new(ErrorKind::InvalidInput, "it is a directory")),
+            Ok(old) if !old.is_file() => {
+                return Err(io::Error::new(ErrorKind::InvalidInput, "it is not a regular file"));
+            }
+            Ok(old) if old.permissions().readonly() => {
+                return Err(io::Error::new(ErrorKind::PermissionDenied, "it is read-only"));
+            }
+            Ok(old) => Some((File::options().write(true).open(&path)?, old)),
+        };
+        let mut builder = tempfile::Builder::new();
+        // Whoever opens the file while it is more open than the old one could read all that is written later.
+        #[cfg(unix)]
+        builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(if old.is_some() { 0o600 } else { 0o666 }));
+        let file = builder.prefix(".devvec-").suffix(".partial").tempfile_in(path.parent().unwrap_or(&path))?;
+        if let Some((old, metadata)) = old {
+            take_over(file.as_file(), &old, &metadata)?;
+            file.as_file().set_permissions(metadata.permissions())?;
+        }
+        Ok(Self { file, path })
+    }
+
+    pub fn file(&self) -> &File {
+        self.file.as_file()
+    }
+
+    /// Gives the file its name, and makes that last. The caller has flushed its contents.
+    pub fn commit(self) -> io::Result<()> {
+        self.file.persist(&self.path)?;
+        // Not every system can flush a folder, nor can every folder that is written to be opened.
+        let cannot = [ErrorKind::InvalidInput, ErrorKind::PermissionDenied, ErrorKind::Unsupported];
+        match File::open(self.path.parent().unwrap_or(&self.path)).and_then(|folder| folder.sync_all()) {
+            Err(error) if !cannot.contains(&error.kind()) => Err(error),
+            _ => Ok(()),
+        }
+    }
+}
+
+/// Where the last link of a chain points, whether or not anything is there.
+fn follow_links(mut path: PathBuf) -> io::Result<PathBuf> {
+    for _ in 0..MOST_LINKS {
+        if !path.is_symlink() {
+            return Ok(path);
+        }
+        path = path.with_file_name("").join(path.read_link()?);
+    }
+    Err(io::Error::other("it is a loop of symbolic links"))
+}
+
+/// Gives the new file the old one's owner, group and extended attributes, among which is its access control list.
+#[cfg(unix)]
+fn take_over(new: &File, old: &File, metadata: &Metadata) -> io::Result<()> {
+    use std::os::unix::fs::{MetadataExt, fchown};
+
+    use xattr::FileExt;
+
+    const ACCESS_LIST: &str = "system.posix_acl_access";
+
+    let own = new.metadata()?;
+    if (own.uid(), own.gid()) != (metadata.uid(), metadata.gid()) {
+        fchown(new, Some(metadata.uid()), Some(metadata.gid())).map_err(|error| {
+            let problem = format!("a new file cannot have its owner and group ({error}); remove it first");
+            io::Error::new(error.kind(), problem)
+        })?;
+    }
+    // The new file may have got a list from its folder.
+    _ = new.remove_xattr(ACCESS_LIST);
+    for name in old.list_xattr().into_iter().flatten() {
+        let copied = old.get_xattr(&name).and_then(|value| new.set_xattr(&name, &value.unwrap_or_default()));
+        // Without the list, the mode would give the group all that it gives anyone. Others may be the system's to set.
+        if name == ACCESS_LIST {
+            copied?;
+        }
+    }
+    Ok(())
+}
+
+#[cfg(not(unix))]
+fn take_over(_: &File, _: &File, _: &Metadata) -> io::Result<()> {
+    Ok(())
+}
