@@ -2,7 +2,10 @@
 //!
 //! `cargo run --release --example stats -- [FILE]`; `--help` lists the options.
 
+mod number;
+mod rows;
 mod summary;
+mod table;
 mod text;
 
 use std::error::Error;
@@ -15,16 +18,20 @@ use devvec::prelude::*;
 use devvec::{CancelToken, Stream};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use summary::{Item, Summary};
-use text::{Dialect, TextFile};
+use table::Dialect;
+use text::TextFile;
 
 const USAGE: &str = "\
 usage: stats [FILE] [OPTION]...
 
-FILE is NumPy's .npy, text, or raw numbers. Without one, data is generated and the results are checked.
+FILE is NumPy's .npy, a table such as CSV, or raw numbers. Without one, data is generated and the results are checked.
 
   --raw TYPE       FILE is raw u8, u16, u32, u64, i8, i16, i32, i64, f32 or f64; an extension such as .f32 says so too
-  --separator C    in text, C separates the numbers on a line
-  --decimal-comma  in text, 1,5 is one and a half
+  --column NAME    read this column of a table, by its name or its number from 1, and any others that are given so;
+                   the default is every column that is not text
+  --separator C    in a table, C separates the fields on a line
+  --decimal-comma  in a table, 1,5 is one and a half
+  --decimal-point  in a table, \"1,500\" is fifteen hundred
   --bins N         the histogram's bins (16)
   --limit MB       take at most so many megabytes on the device";
 
@@ -53,7 +60,9 @@ fn parse(mut arguments: impl Iterator<Item = std::ffi::OsString>) -> Result<Opti
             "--help" | "-h" => return Ok(None),
             name @ "--raw" => options.raw_type = Some(parsed(name, arguments.next())?),
             name @ "--separator" => options.dialect.separator = Some(parsed(name, arguments.next())?),
-            "--decimal-comma" => options.dialect.has_decimal_comma = true,
+            name @ "--column" => options.dialect.columns.push(parsed(name, arguments.next())?),
+            "--decimal-comma" => options.dialect.decimal_mark = Some(','),
+            "--decimal-point" => options.dialect.decimal_mark = Some('.'),
             name @ "--bins" => options.bins = parsed::<std::num::NonZeroU16>(name, arguments.next())?.get().into(),
             name @ "--limit" => {
                 options.limit = Some(parsed::<usize>(name, arguments.next())?.saturating_mul(1_000_000))
@@ -146,7 +155,7 @@ impl Job {
             "f64" => self.binary::<f64>(path),
             other if options.raw_type.is_some() => Err(format!("--raw cannot be {other:?}\n\n{USAGE}").into()),
             _ => {
-                let text = TextFile::new(path, options.dialect);
+                let text = TextFile::open(path, &options.dialect)?;
                 let report = self.analyse::<f64>(&|| Ok(Stream::from_reader(&self.device, text.numbers()?)))?.2;
                 Ok(text.notes() + &report)
             }
