@@ -79,4 +79,14 @@ if where == "cuda":
     held = torch.cuda.memory_allocated()
     call(sort_in_place, torch.randn(1 << 20, device=where))
     assert torch.cuda.memory_allocated() == held, "the tensor's deleter was not called"
+
+    # Python may free one of devvec's tensors at any moment, such as in the middle of a capture.
+    y = torch.from_dlpack(new_capsule(call(sorted_copy, x), FRESH, None))
+    graph, counter = torch.cuda.CUDAGraph(), torch.zeros(1, device=where)
+    with torch.cuda.graph(graph):
+        counter += 1
+        del y
+        counter += 1
+    graph.replay()
+    assert counter.item() == 2
 print(f"sorted {len(x)} floats in place on {x.device} with PyTorch {torch.__version__}")

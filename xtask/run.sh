@@ -16,8 +16,8 @@ Usage: run.sh [--out DIR] [--timeout SECONDS] [--filter TEXT] [--jobs N] [STEP..
   bench [ARGS...]  The benchmark, run in DIR; all further arguments go to it
 
 With no STEP, runs every step but soak that the bundle has executables for. Logs go to DIR (logs). Each executable
-gets SECONDS (540). With --filter, only the tests whose names contain TEXT are run. The tests and sanitize steps
-run N executables at once (half the cores).
+gets SECONDS (540). With --filter, only the tests whose names contain TEXT are run, and a step that you name fails if
+it has none. The tests and sanitize steps run N executables at once (half the cores).
 END
 }
 
@@ -44,7 +44,8 @@ while (($#)); do
     shift
 done
 [[ $width =~ ^[1-9][0-9]*$ ]] || misuse "--jobs needs a number above 0"
-if ((${#steps[@]} == 0)); then
+named=${#steps[@]}
+if ((named == 0)); then
     [[ -d $bundle/tests ]] && steps+=(tests large sanitize)
     [[ -d $bundle/examples ]] && steps+=(examples)
     [[ -d $bundle/interop ]] && steps+=(interop)
@@ -67,6 +68,10 @@ check() {
         124) verdict=TIMEOUT ;;
         *) verdict=FAILED ;;
     esac
+    # An executable whose tests were all filtered out has shown nothing.
+    if [[ $verdict == ok && $(grep '^test result' "$name.log" | tail -n 1) == *' 0 passed'* ]]; then
+        return
+    fi
     [[ $verdict == ok ]] || tail -n 15 "$name.log"
     record "$verdict" "$name ($((SECONDS - start)) s)"
 }
@@ -109,12 +114,14 @@ step_sanitize() {
     fi
     for tool in memcheck racecheck; do
         for test in "${suite[@]}"; do
+            # This one runs on a mock of the driver.
+            [[ ${test##*/} == driver ]] && continue
             # racecheck loses track of launches while other host threads use the driver. Other tests run the same kernel
             # code, and memcheck runs these too.
             local skip=()
             if [[ $tool == racecheck ]]; then
-                [[ ${test##*/} == stream || ${test##*/} == failure ]] && continue
-                skip=(--skip threads)
+                [[ ${test##*/} =~ ^(stream|failure|liveness)$ ]] && continue
+                skip=(--skip threads --skip stream)
             fi
             # Tests provoke driver errors on purpose, and some executables never open a device.
             DEVVEC_TEST_SCALE=small start "$tool-${test##*/}" "$sanitizer" --tool "$tool" --error-exitcode 1 \
@@ -136,7 +143,9 @@ step_examples() {
 
 step_interop() {
     has interop || return
-    start interop-pytorch python3 "$bundle/interop/tensors.py" "$bundle/interop/libdevvec_interop.so"
+    if [[ pytorch == *"${filter[*]}"* ]]; then
+        start interop-pytorch python3 "$bundle/interop/tensors.py" "$bundle/interop/libdevvec_interop.so"
+    fi
     # One thread each, since a wait for the whole context in one test would hide a missing wait in another.
     for test in "$bundle"/interop/*; do
         [[ ${test##*/} == *.* ]] || start "interop-${test##*/}" "$test" --include-ignored --test-threads=1 "${filter[@]}"
@@ -150,9 +159,16 @@ step_bench() {
 }
 
 for step in "${steps[@]}"; do
+    before=$(wc -l <summary.txt)
     "step_$step"
     wait
+    if ((named > 0 && $(wc -l <summary.txt) == before)); then
+        record FAILED "$step: no test matched"
+    fi
 done
+if ((named == 0 && ${#filter[@]} > 0)) && ! grep -qE '^\S+ +(tests|large|interop)-' summary.txt; then
+    record FAILED "no test matched"
+fi
 
 echo
 echo "$(grep -c '^ok' summary.txt) of $(wc -l <summary.txt) passed; the logs are in $PWD"

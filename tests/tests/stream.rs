@@ -226,6 +226,22 @@ fn npy_files_of_every_type_order_and_version_are_read() -> Result<()> {
 }
 
 #[test]
+fn headers_that_numpy_reads_but_does_not_write_are_read() -> Result<()> {
+    let (folder, items) = (Folder::create(), [1.5f32, -2.0]);
+    let types = ["'f4'", "'=f4'", "'|f4'", "'f'", "'float32'", "u'f4'", "\"f4\""];
+    let shapes = ["(2L,)", "(1L, 2L)", "( 2 , )", "(2,\n 1)"];
+    let headers = types
+        .iter()
+        .flat_map(|item| shapes.map(|shape| format!("{{'shape': {shape}, 'fortran_order':False, 'descr': {item}}}")));
+    for header in headers {
+        let len = (header.len() as u16).to_le_bytes();
+        let bytes = [b"\x93NUMPY\x01\x00", &len[..], header.as_bytes(), &raw(&items.map(f32::to_bits))].concat();
+        assert_eq!(collect::<f32>(Stream::open(device(), folder.file("x.npy", &bytes))?)?, items, "{header}");
+    }
+    Ok(())
+}
+
+#[test]
 fn a_written_npy_file_has_the_bytes_that_numpy_writes() -> Result<()> {
     let (folder, items) = (Folder::create(), fixture_items());
     let (path, stream) = (folder.path().join("out.npy"), || Stream::from_slice(device(), &items).chunk_len(5));
@@ -370,4 +386,64 @@ fn replacing_a_file_keeps_its_permissions_and_links_to_it() -> Result<()> {
     folder.assert_holds_only(&raw(&[1, 2]));
     assert!(link.is_symlink() && target.metadata().unwrap().permissions().mode() & 0o777 == 0o640);
     Ok(())
+}
+
+#[cfg(unix)]
+fn write_two_items(path: impl AsRef<std::path::Path>) -> Result<usize> {
+    Stream::from_slice(device(), &[1u32, 2]).map_to_file(path, |chunk| chunk.to_device(device()))
+}
+
+#[test]
+#[cfg(unix)]
+fn a_read_only_file_and_an_archive_are_not_written() {
+    use std::os::unix::fs::PermissionsExt;
+    let folder = Folder::create();
+    let path = folder.file("out", b"old");
+    fs::set_permissions(&path, fs::Permissions::from_mode(0o444)).unwrap();
+    assert_fails(write_two_items(&path), &["cannot write", "read-only"]);
+    assert_fails(write_two_items(folder.path().join("x.npz")), &["x.npz", "name the file .npy"]);
+    assert_fails(write_two_items(folder.path().join("X.NPZ")), &["X.NPZ", "name the file .npy"]);
+    folder.assert_holds_only(b"old");
+}
+
+#[test]
+#[cfg(unix)]
+fn a_dangling_link_is_followed_and_a_loop_is_refused() -> Result<()> {
+    use std::os::unix::fs::symlink;
+    let (folder, links) = (Folder::create(), Folder::create());
+    let [first, second, circle] = ["first", "second", "circle"].map(|name| links.path().join(name));
+    symlink("second", &first).and(symlink(folder.path().join("out"), &second)).and(symlink("circle", &circle)).unwrap();
+    write_two_items(&first)?;
+    folder.assert_holds_only(&raw(&[1, 2]));
+    assert_fails(write_two_items(&circle), &["circle", "loop"]);
+    assert!([first, second, circle].iter().all(|link| link.is_symlink()));
+    Ok(())
+}
+
+#[test]
+#[cfg(unix)]
+fn a_replacement_has_the_old_owner_and_mode_before_any_item() -> Result<()> {
+    use std::os::unix::fs::{MetadataExt, PermissionsExt, chown};
+    let folder = Folder::create();
+    let path = folder.file("out", b"old");
+    fs::set_permissions(&path, fs::Permissions::from_mode(0o600)).unwrap();
+    // Only root can give a file away. For anyone else the owner to keep is their own.
+    _ = chown(&path, Some(1234), Some(5678));
+    let access = |file: fs::Metadata| (file.uid(), file.gid(), file.mode());
+    let all =
+        || Vec::from_iter(fs::read_dir(folder.path()).unwrap().map(|file| access(file.unwrap().metadata().unwrap())));
+    let old = all()[0];
+    Stream::from_slice(device(), &[1u32, 2]).map_to_file(&path, |chunk| {
+        assert_eq!(all(), [old, old]);
+        chunk.to_device(device())
+    })?;
+    assert_eq!(all(), [old]);
+    Ok(())
+}
+
+#[test]
+fn the_systems_error_is_the_source_of_ours() {
+    let error = Stream::<u32>::open(device(), Folder::create().path().join("absent")).unwrap_err();
+    let source = std::error::Error::source(&error).and_then(|source| source.downcast_ref::<io::Error>());
+    assert_eq!(source.map(io::Error::kind), Some(io::ErrorKind::NotFound));
 }

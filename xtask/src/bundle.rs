@@ -7,10 +7,13 @@ use std::process::Command;
 use anyhow::{Context, Result, bail, ensure};
 
 use crate::workspace::{Run, cargo, children, copy, has_extension, root, stem, take_option, target_dir};
-use crate::{bench, examples, shipped, tools};
+use crate::{bench, shipped, tools};
 
 /// The bundle's folders, which are also names that `--only` takes.
 const PARTS: [&str; 4] = ["tests", "examples", "interop", "bench"];
+
+/// The packages that have examples: `devvec` itself, and the one for those that need a build script.
+const EXAMPLE_PACKAGES: [&str; 2] = ["--package=devvec", "--package=devvec-examples"];
 
 pub fn run(args: &[String]) -> Result<()> {
     let mut args = args.to_vec();
@@ -52,7 +55,7 @@ pub fn run(args: &[String]) -> Result<()> {
         [select("examples", "--examples", "--example", &examples), select("examples", "--bins", "--bin", &programs)]
             .concat();
     if !chosen.is_empty() {
-        let built = cargo("build").arg("--release").args(examples::PACKAGES).args(chosen).executables()?;
+        let built = cargo("build").arg("--release").args(EXAMPLE_PACKAGES).args(chosen).executables()?;
         files.extend(built.into_iter().map(|example| ("examples", example.name, example.path)));
     }
     if whole("interop") {
@@ -99,5 +102,21 @@ fn write(dir: &Path, files: &[(&str, String, PathBuf)]) -> Result<()> {
         }
     }
     eprintln!("{} holds {} executables in {} MB", dir.display(), files.len(), shipped::size(dir)? / 1_000_000);
+    Ok(())
+}
+
+#[test]
+#[cfg(unix)]
+fn the_script_fails_where_no_test_matches() -> Result<()> {
+    let dir = tempfile::tempdir()?;
+    fs::create_dir(dir.path().join("tests"))?;
+    std::os::unix::fs::symlink(std::env::current_exe()?, dir.path().join("tests/xtask"))?;
+    copy(&root().join("xtask/run.sh"), &dir.path().join("run.sh"))?;
+    let run = |args: &str| Command::new("bash").arg("run.sh").args(args.split(' ')).current_dir(&dir).output();
+    assert!(run("--filter a_filter_goes tests")?.status.success());
+    for args in ["--filter misspelt tests", "--filter a_filter_goes tests large"] {
+        let output = run(args)?;
+        assert!(!output.status.success() && String::from_utf8(output.stdout)?.contains("no test matched"), "{args}");
+    }
     Ok(())
 }

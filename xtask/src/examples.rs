@@ -6,16 +6,14 @@ use std::process::Command;
 use anyhow::{Result, ensure};
 
 use crate::tools;
-use crate::workspace::{Run, cargo};
-
-/// The packages that have examples: `devvec` itself, and the one for those that need a build script.
-pub const PACKAGES: [&str; 2] = ["--package=devvec", "--package=devvec-examples"];
+use crate::workspace::{Run, cargo, root};
 
 pub fn run(names: &[String]) -> Result<()> {
     let mut build = cargo("build");
     build.env("RUST_SRC_PATH", tools::rust_src(&tools::toolchain()?)?);
-    let mut examples =
-        build.args(PACKAGES).args(["--features=devvec/emulator", "--bins", "--examples"]).executables()?;
+    // The whole workspace has the features that the tests were built with, so little is built again.
+    let mut examples = build.args(["--workspace", "--bins", "--examples"]).executables()?;
+    examples.retain(|example| ["host", "examples"].iter().any(|dir| example.package_dir == root().join(dir)));
     for name in names {
         ensure!(examples.iter().any(|example| example.name == *name), "there is no example `{name}`");
     }

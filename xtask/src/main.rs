@@ -30,7 +30,8 @@ Usage: cargo xtask COMMAND
   lint [-v] [FILTER]             Assemble the shipped kernels and refuse spills; -v prints their registers.
                                  Without FILTER, also run clippy on devvec-gpu for the GPU
   downstream [CHECK...]          Build and run crates that depend on devvec, outside the checkout.
-                                 CHECK is archives, bare, mistakes, git, workspace or next-rust
+                                 CHECK is archives, bare, mistakes, seals, unnamed, settings, install, clone, git,
+                                 workspace, linked-cudarc or next-rust
   released [--record]            Check that no released item has gone or changed, and run each release's examples.
                                  --record makes the commit that is checked out a release
   ptx FILTER [DIR]               Print the kernels whose names contain FILTER: the shipped ones, or those under DIR

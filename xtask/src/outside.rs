@@ -15,12 +15,18 @@ use crate::workspace::{Run, cargo, files_under, read, root, target_dir};
 const CRATES: [&str; 4] = ["devvec", "devvec-build", "devvec-gpu", "devvec-macros"];
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
+/// What the manual has a crate depend on, beside a clone.
+pub const CLONE_LINES: [&str; 2] =
+    [r#"devvec = { path = "../devvec/host" }"#, r#"devvec-build = { path = "../devvec/gpu/builder" }"#];
+
 /// Where a crate gets devvec from.
 pub enum Origin {
     /// The archives of `cargo package`, unpacked in this folder, in place of the registry.
     Archives(PathBuf),
     /// A repository at this URL.
     Git(String),
+    /// A clone in the folder beside the crate's.
+    Clone,
 }
 
 /// The folder for all of this. It keeps its name from run to run, so that cargo finds its work fresh.
@@ -68,6 +74,11 @@ impl Origin {
         Ok(Self::Archives(dir))
     }
 
+    /// Lets the working tree stand for a clone.
+    pub fn clone_beside() -> Result<Self> {
+        Command::new("ln").arg("-sfn").arg(root()).arg(home().join("devvec")).run().map(|()| Self::Clone)
+    }
+
     /// Commits the working tree to a repository of its own.
     pub fn git() -> Result<Self> {
         let dir = empty_dir("repository")?;
@@ -99,6 +110,9 @@ impl Origin {
             Self::Git(url) => CRATES.iter().fold(manifest.to_owned(), |manifest, name| {
                 manifest.replace(&format!("{name} = \"0.1\""), &format!("{name}.git = {url:?}"))
             }),
+            Self::Clone => {
+                manifest.replace("devvec = \"0.1\"", CLONE_LINES[0]).replace("devvec-build = \"0.1\"", CLONE_LINES[1])
+            }
         }
     }
 }

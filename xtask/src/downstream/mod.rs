@@ -1,5 +1,8 @@
 //! `cargo xtask downstream`: builds and runs the crates of `tests/downstream` outside the checkout.
 
+mod places;
+mod settings;
+
 use std::fs;
 use std::process::Command;
 use std::time::Instant;
@@ -7,23 +10,25 @@ use std::time::Instant;
 use anyhow::{Context, Result, ensure};
 
 use crate::outside::{Origin, Project, home};
-use crate::tools;
 use crate::workspace::{Run, children, root};
-
-/// The release after the oldest one that devvec supports.
-const NEXT_RUST: &str = "1.96.0";
 
 const EXAMPLE_OUTPUT: &str = "50 inside, x.x = 14, sum = 6";
 
 type Check = fn(&Origin) -> Result<()>;
 
-const CHECKS: [(&str, Check); 6] = [
+const CHECKS: [(&str, Check); 12] = [
     ("archives", example),
-    ("bare", bare),
+    ("bare", places::bare),
     ("mistakes", mistakes),
+    ("seals", seals),
+    ("unnamed", settings::unnamed),
+    ("settings", settings::settings),
+    ("install", places::install),
+    ("clone", |_| example(&Origin::clone_beside()?)),
     ("git", |_| example(&Origin::git()?)),
-    ("workspace", workspace),
-    ("next-rust", next_rust),
+    ("workspace", places::workspace),
+    ("linked-cudarc", places::linked_cudarc),
+    ("next-rust", places::next_rust),
 ];
 
 pub fn run(names: &[String]) -> Result<()> {
@@ -58,23 +63,6 @@ fn example(origin: &Origin) -> Result<()> {
     expect_output(&mut Project::new("example", "example", origin)?.cargo("run"), EXAMPLE_OUTPUT)
 }
 
-/// Without `rust-src` the built-in algorithms work, and a pipeline's build says what to do and installs nothing.
-fn bare(origin: &Origin) -> Result<()> {
-    let (rustc, cache) = (home().join("rustc-without-src"), home().join("empty-cache"));
-    fs::write(
-        &rustc,
-        "#!/bin/sh\nif [ \"$*\" = '--print sysroot' ]; then echo /nowhere; else exec rustc \"$@\"; fi\n",
-    )?;
-    Command::new("chmod").arg("+x").arg(&rustc).run()?;
-    let run = |template| {
-        let mut command = Project::new(template, "bare", origin)?.cargo("run");
-        command.env("RUSTC", &rustc).env("DEVVEC_CACHE_DIR", &cache).env_remove("RUST_SRC_PATH");
-        anyhow::Ok(command)
-    };
-    expect_output(&mut run("builtins")?, "2980 Some((10, 1))")?;
-    expect_errors(&mut run("example")?, &["    rustup component add rust-src\n"])
-}
-
 /// Each file has a line that ends in `// error: WORDS`. The build must point at that line, and say those words.
 fn mistakes(origin: &Origin) -> Result<()> {
     let project = Project::new("example", "example", origin)?;
@@ -90,28 +78,11 @@ fn mistakes(origin: &Origin) -> Result<()> {
     Ok(())
 }
 
-/// A library of edition 2021 whose pipelines use glam, and a program that calls them, in a path with a space.
-fn workspace(origin: &Origin) -> Result<()> {
-    let project = Project::new("workspace", "a workspace", origin)?;
-    project.cargo("fetch").run()?;
-    let run_both = |expected| {
-        let run = |args| expect_output(&mut project.cargo(args), expected);
-        let (debug, release) = rayon::join(|| run("run --offline"), || run("run --offline --release"));
-        debug.and(release)
-    };
-    run_both("7 [3, 6]")?;
-    // With all else built, the two builds now reach the kernels at the same time.
-    project.write("shapes/src/kernels/units.rs", "pub const PER_METRE: f32 = 100.0;\n")?;
-    run_both("700 [3, 6]")?;
-    project.cargo("clippy --offline --workspace -- -D warnings").run()?;
-    project.cargo("doc --offline --workspace --no-deps").env("RUSTDOCFLAGS", "-D warnings").run()
-}
-
-fn next_rust(origin: &Origin) -> Result<()> {
-    let bin = tools::rust(NEXT_RUST)?;
-    let mut command = Project::new("example", "example", origin)?.cargo("run");
-    command.env("PATH", tools::path_without("nvcc", Some(&bin))).env("RUSTC", bin.join("rustc"));
-    expect_output(command.env_remove("RUST_SRC_PATH"), EXAMPLE_OUTPUT)
+/// A crate that depends on devvec-gpu too cannot implement the traits that `unsafe` code relies on.
+fn seals(origin: &Origin) -> Result<()> {
+    let traits = ["Ring", "Primitive", "Bitwise", "Position", "Fields", "Source", "Sink"];
+    let phrases = traits.map(|name| format!("`{name}` is a \"sealed trait\""));
+    expect_errors(&mut Project::new("seals", "seals", origin)?.cargo("build"), &phrases.each_ref().map(String::as_str))
 }
 
 #[test]
@@ -122,4 +93,6 @@ fn the_guide_shows_the_example_that_is_checked() {
         assert!(guide.contains(&text(&format!("tests/downstream/example/{file}"))), "the guide's {file} differs");
     }
     assert!(guide.contains(EXAMPLE_OUTPUT));
+    let [library, builder] = crate::outside::CLONE_LINES;
+    assert!(guide.contains(library) && guide.contains(builder) && text("README.md").contains(library));
 }
