@@ -13,9 +13,9 @@ pub fn sum_of_positive(x: Slice<f32>) -> impl Reduction<f32> {
     x.filter(|&item| item > 0.0).sum()
 }
 
-/// So large that a tile has few, and a short scan has thousands of tiles.
+/// So large that a tile has only 32, and a short scan has thousands of tiles.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Element)]
-#[repr(C, align(256))]
+#[repr(C, align(512))]
 pub struct Stretch {
     pub start: u32,
     pub end: u32,

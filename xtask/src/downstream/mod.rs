@@ -66,6 +66,7 @@ fn example(origin: &Origin) -> Result<()> {
 /// Each file has a line that ends in `// error: WORDS`. The build must point at that line, and say those words.
 fn mistakes(origin: &Origin) -> Result<()> {
     let project = Project::new("example", "example", origin)?;
+    project.write("src/main.rs", "mod kernels;\n\nfn main() {}\n")?;
     for path in children(&root().join("tests/downstream/mistakes"))? {
         let text = fs::read_to_string(&path)?;
         let mut marks =

@@ -59,7 +59,7 @@ pub fn next_rust(origin: &Origin) -> Result<()> {
 /// `cargo install` ignores the lock file, so the versions that it names may never be downloaded.
 pub fn install(origin: &Origin) -> Result<()> {
     let (project, root) = (Project::new("example", "example", origin)?, home().join("installed"));
-    project.cargo("update libm --precise 0.2.8").run()?;
+    project.cargo("update unicode-ident --precise 1.0.3").run()?;
     project.cargo("install --offline --debug --force --path . --root").arg(&root).run()?;
     expect_output(&mut Command::new(root.join("bin/example")), EXAMPLE_OUTPUT)
 }
