@@ -63,3 +63,16 @@ impl Fingerprint {
         Self { has_floats: true, ..self }
     }
 }
+
+#[test]
+fn a_layout_is_defined_only_where_every_part_of_it_is() {
+    #[derive(Clone, Copy, crate::Element)]
+    #[repr(C)]
+    struct Fixed<T>(u8, T);
+    #[derive(Clone, Copy, crate::Element)]
+    struct Free(u8, u32);
+
+    assert!([Fixed::<[f32; 2]>::LAYOUT, Fixed::<crate::op::Sum>::LAYOUT].iter().all(|layout| layout.is_defined));
+    let others = [Free::LAYOUT, Fixed::<Free>::LAYOUT, Fixed::<Option<u8>>::LAYOUT, <[(u8, u8); 2]>::LAYOUT];
+    assert!(others.iter().all(|layout| !layout.is_defined));
+}

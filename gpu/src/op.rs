@@ -51,7 +51,6 @@ macro_rules! operators {
     ($($(#[$doc:meta])* $name:ident<T: $bound:path>, $may_round:literal, |$left:ident, $right:ident| $body:expr;)*) => {$(
         $(#[$doc])*
         #[derive(Clone, Copy, Debug, Default, Element)]
-        #[repr(C)]
         pub struct $name;
 
         impl<T: $bound> Operator<T> for $name {

@@ -14,7 +14,9 @@ pub fn expand(mut item: DeriveInput) -> Result<TokenStream> {
         reprs.extend(attribute.parse_args_with(Punctuated::<Meta, Token![,]>::parse_terminated)?);
     }
     let named = |names: &[&str]| reprs.iter().map(Meta::path).find(|path| names.iter().any(|name| path.is_ident(name)));
-    let undefined = named(&["C", "transparent"]).or(named(&INTEGERS)).is_none().then(|| quote!(.undefined()));
+    let is_empty = matches!(&item.data, Data::Struct(data) if data.fields.is_empty());
+    let is_defined = is_empty || named(&["C", "transparent"]).or(named(&INTEGERS)).is_some();
+    let undefined = (!is_defined).then(|| quote!(.undefined()));
 
     let layout = match &item.data {
         Data::Struct(data) => fields(&data.fields, |member| quote!(::core::mem::offset_of!(Self, #member))),

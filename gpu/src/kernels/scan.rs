@@ -44,7 +44,7 @@ pub unsafe trait Rule<T>: Operator<T> {
 }
 
 /// One scan over all the items.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, crate::kernel::Element)]
 pub struct Whole<T, O> {
     /// The operator.
     pub op: O,
