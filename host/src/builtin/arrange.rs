@@ -145,7 +145,9 @@ fn term<T: Number>(start: T, step: T, index: usize) -> T {
         return start.plus(step.times(T::convert(index)));
     }
     let (start, step, index) = (f64::convert(start), f64::convert(step), index as f64);
-    let mut term = FloatMath::mul_add(step, index, start);
+    // An exact product needs no fused multiply-add, which is a call on the host.
+    let is_exact = !cfg!(target_arch = "nvptx64") && size_of::<T>() == 4 && index < (1 << 29) as f64;
+    let mut term = if is_exact { step * index + start } else { FloatMath::mul_add(step, index, start) };
     // An `f64` halfway between two `f32`s may have been rounded to there, so what it lost decides which is nearer.
     if size_of::<T>() == 4 && term.to_bits() << 35 == 1 << 63 {
         let lost = match start.abs() > (step * index).abs() {

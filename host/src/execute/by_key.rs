@@ -48,19 +48,24 @@ impl<S: Dense<Item = (K, V)>, K: Element, V: Element, E: Fn(&K, &K) -> bool + Sy
         // A chunk returns its lead: the items before its first head, which belong to an earlier chunk's last run.
         let runs_of = |chunk: Range<usize>, keys: &mut Cursor<K>, values: &mut Cursor<V>| {
             let mut previous = chunk.start.checked_sub(1).map(|position| item_at(position).0);
-            let (mut open, mut lead) = (Pairwise::new(None, Borrowed(op)), None);
+            // The open run's total is that of its last few items, after that of the earlier ones.
+            let (mut earlier, mut last, mut count, mut lead) = (Pairwise::new(None, Borrowed(op)), None, 0, None);
             let mut close = |total: Option<V>| match lead {
                 None => lead = Some(total),
                 Some(_) => total.into_iter().for_each(|total| values.push(total)),
             };
             for (key, value) in chunk.map(item_at) {
                 if previous.replace(key).is_none_or(|previous| !same(&previous, &key)) {
-                    close(std::mem::replace(&mut open, Pairwise::new(None, Borrowed(op))).total());
+                    close(op.join(earlier.take(), last.take()));
                     keys.push(key);
+                    count = 0;
+                } else if count == pairwise::run_len::<V, O>() {
+                    last.take().into_iter().for_each(|last| earlier.push(last));
+                    count = 0;
                 }
-                open.push(value);
+                (last, count) = (Some(op.after(last, value)), count + 1);
             }
-            close(open.total());
+            close(op.join(earlier.total(), last));
             lead.flatten()
         };
         // SAFETY: the outputs are for the keys and the values.
@@ -71,7 +76,7 @@ impl<S: Dense<Item = (K, V)>, K: Element, V: Element, E: Fn(&K, &K) -> bool + Sy
             let Some(last) = part.places[1].clone().next_back() else { continue };
             let later = &parts[number + 1..];
             let ends = later.iter().position(|part| !part.places[1].is_empty()).map_or(later.len(), |head| head + 1);
-            if let Some(rest) = pairwise::fold(later[..ends].iter().filter_map(|part| part.rest), op) {
+            if let Some(rest) = pairwise::fold(0..ends, |part| later[part].rest, op) {
                 // SAFETY: the chunk has written that value.
                 unsafe { *values.add(last) = op.apply(*values.add(last), rest) };
             }

@@ -28,11 +28,17 @@ impl<T> Cursor<T> {
 
     #[inline(always)]
     pub fn push(&mut self, item: T) {
+        self.push_if(true, item);
+    }
+
+    /// The item is written either way, for the next one to cover, since a branch would often be mispredicted.
+    #[inline(always)]
+    pub fn push_if(&mut self, is_kept: bool, item: T) {
         if self.len < self.room {
             // SAFETY: `compact` gives each cursor room of its own.
             unsafe { self.start.add(self.len).write(item) };
         }
-        self.len += 1;
+        self.len += usize::from(is_kept);
     }
 }
 

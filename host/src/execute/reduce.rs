@@ -24,7 +24,7 @@ pub unsafe fn fold<S: Source<Item: Element>>(
     op: &impl Operator<S::Item>,
 ) -> Option<S::Item> {
     // SAFETY: passed on to the caller.
-    pairwise::fold(range.filter_map(|position| unsafe { source.item_at(position) }), op)
+    pairwise::fold(range, |position| unsafe { source.item_at(position) }, op)
 }
 
 impl<S: Source<Item: Element>, O: Operator<S::Item>, R: Element, F: Fn(Option<S::Item>) -> R> Produce
@@ -71,7 +71,7 @@ impl<S: Source<Item: Element>, O: Operator<S::Item>, R: Element, F: Fn(Option<S:
         let (Self { source, op, finish, .. }, result) = (self, outputs[0].reserve::<R>(1)?);
         // SAFETY: the chunks are inside the source.
         let partials = cpu::map_chunks(source.positions(), |_, chunk| unsafe { fold(source, chunk, op) })?;
-        let value = finish(pairwise::fold(partials.iter().copied().flatten(), op));
+        let value = finish(pairwise::fold(0..partials.len(), |chunk| partials[chunk], op));
         // SAFETY: the output has room for one.
         unsafe { result.write(value) };
         Ok(())

@@ -5,11 +5,11 @@ use std::ops::Range;
 use devvec_gpu::collective::lookback::Lookback;
 use devvec_gpu::collective::stage::Tiling;
 use devvec_gpu::kernels::scan::{Plan, Rule, Scan};
-use devvec_gpu::op::Operator;
+use devvec_gpu::op::{self, Operator};
 use devvec_gpu::source::Dense;
 
 use super::{reduce, tiles};
-use crate::backend::cpu::pairwise::{Borrowed, Pairwise};
+use crate::backend::cpu::pairwise::{self, Borrowed, Pairwise};
 use crate::backend::cpu::{self, Address};
 use crate::call::{Gpu, Output, Produce};
 use crate::error::Outcome;
@@ -36,15 +36,22 @@ pub unsafe fn scan_range<S: Dense<Item: Element>, R: Rule<S::Item>>(
     mut before: Option<S::Item>,
     output: &Address<R::Result>,
 ) {
-    let mut fold = Pairwise::new(before, Borrowed(rule));
-    for position in range {
-        // SAFETY: the caller vouches for the position, and a fold with an item has a total.
-        unsafe {
-            let item = source.dense_at(position);
-            fold.push(item);
-            let through = fold.total().unwrap_unchecked();
-            output.at(position).write(R::project(rule.result(before.replace(through), item, through)));
+    let (mut runs, mut start) = (Pairwise::new(before, Borrowed(rule)), range.start);
+    while start < range.end {
+        let end = range.end.min(start.saturating_add(pairwise::run_len::<S::Item, R>()));
+        // Where nothing rounds there is one run, which can take in all that is before it.
+        let (earlier, mut run) =
+            if const { op::rounds::<S::Item, R>() } { (runs.total(), None) } else { (None, before) };
+        for position in start..end {
+            // SAFETY: passed on to the caller.
+            unsafe {
+                let item = source.dense_at(position);
+                let through = rule.after(earlier, *run.insert(rule.after(run, item)));
+                output.at(position).write(R::project(rule.result(before.replace(through), item, through)));
+            }
         }
+        run.filter(|_| end < range.end).into_iter().for_each(|run| runs.push(run));
+        start = end;
     }
 }
 

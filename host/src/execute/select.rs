@@ -103,7 +103,8 @@ impl<S: Dense<Item = (bool, T)>, T: Element> Produce for Partition<S> {
         unsafe {
             compact(device, (len, len), outputs, |chunk, accepted: &mut Cursor<T>, rejected: &mut Cursor<T>| {
                 for (is_kept, item) in chunk.map(|at| source.dense_at(at)) {
-                    if is_kept { accepted.push(item) } else { rejected.push(item) }
+                    accepted.push_if(is_kept, item);
+                    rejected.push_if(!is_kept, item);
                 }
             })
             .map(drop)

@@ -1,75 +1,98 @@
 //! Folds on one thread that keep a float sum accurate, however long it is.
+//!
+//! Short runs of items are combined from left to right, and their totals are the leaves of a binary tree. The grouping
+//! depends on the positions alone, and operands stay in their order. An operator that does not [round](op::rounds) is
+//! applied from left to right throughout.
+
+use std::ops::Range;
 
 use devvec_gpu::op::{self, Operator};
 
 use crate::Element;
 
-/// So many items are combined from left to right before the tree takes over.
-const RUN: usize = 16;
+/// How many items make a leaf where they come one by one: enough to hide its cost, at an error of about 1e-6 in `f32`.
+pub const fn run_len<T: Element, O: Operator<T>>() -> usize {
+    if op::rounds::<T, O>() { 64 } else { usize::MAX }
+}
 
-/// A running fold by pairwise summation: short runs of items are the leaves of a binary tree, whose finished subtrees
-/// wait on a stack. The grouping depends on the number of items alone, and operands stay in their order.
-///
-/// An operator that does not [round](op::rounds) is applied from left to right.
+/// A running fold by pairwise summation. The finished subtrees wait on a stack.
 pub struct Pairwise<T, O> {
     op: O,
     initial: Option<T>,
     /// Each subtree's total, and the total of all of them up to and including it.
     subtrees: Vec<(T, T)>,
-    /// `initial` and the subtrees, combined.
-    before_run: Option<T>,
-    run: Option<T>,
-    count: usize,
+    leaves: usize,
+    total: Option<T>,
 }
 
 impl<T: Element, O: Operator<T>> Pairwise<T, O> {
-    /// A fold in which `initial` comes before the items.
+    /// A fold in which `initial` comes before the leaves.
     #[inline]
     pub fn new(initial: Option<T>, op: O) -> Self {
-        let (before_run, run) = if const { op::rounds::<T, O>() } { (initial, None) } else { (None, initial) };
-        Self { op, initial, subtrees: Vec::new(), before_run, run, count: 0 }
+        Self { op, initial, subtrees: Vec::new(), leaves: 0, total: initial }
     }
 
-    #[inline(always)]
-    pub fn push(&mut self, item: T) {
-        if const { op::rounds::<T, O>() } {
-            if self.count.is_multiple_of(RUN)
-                && let Some(leaf) = self.run.take()
-            {
-                self.add_leaf(leaf);
-            }
-            self.count += 1;
+    /// Adds a leaf, and joins subtrees of one size, as adding one to a binary number carries.
+    #[inline]
+    pub fn push(&mut self, mut leaf: T) {
+        if const { !op::rounds::<T, O>() } {
+            return self.total = Some(self.op.after(self.total, leaf));
         }
-        self.run = Some(self.op.after(self.run, item));
+        self.leaves += 1;
+        for _ in 0..self.leaves.trailing_zeros() {
+            leaf = self.op.after(self.subtrees.pop().map(|earlier| earlier.0), leaf);
+        }
+        let through = self.op.after(self.subtrees.last().map(|earlier| earlier.1), leaf);
+        self.subtrees.push((leaf, through));
+        self.total = Some(self.op.after(self.initial, through));
     }
 
     /// All so far, combined.
     #[inline(always)]
     pub fn total(&self) -> Option<T> {
-        if const { op::rounds::<T, O>() } { self.op.join(self.before_run, self.run) } else { self.run }
+        self.total
     }
 
-    /// Joins subtrees of one size, as adding one to a binary number carries.
+    /// Gives the total, and starts again.
     #[inline(always)]
-    fn add_leaf(&mut self, mut total: T) {
-        for _ in 0..(self.count / RUN).trailing_zeros() {
-            total = self.op.after(self.subtrees.pop().map(|earlier| earlier.0), total);
-        }
-        let through = self.op.after(self.subtrees.last().map(|earlier| earlier.1), total);
-        self.subtrees.push((total, through));
-        self.before_run = Some(self.op.after(self.initial, through));
+    pub fn take(&mut self) -> Option<T> {
+        self.subtrees.clear();
+        self.leaves = 0;
+        std::mem::replace(&mut self.total, self.initial)
     }
 }
 
-/// Combines the items in order.
+/// Combines the items that a range of positions has.
 #[inline(always)]
-pub fn fold<T: Element, O: Operator<T>>(items: impl Iterator<Item = T>, op: &O) -> Option<T> {
-    if const { !op::rounds::<T, O>() } {
-        return items.reduce(|left, right| op.apply(left, right));
+pub fn fold<T: Element, O: Operator<T>>(
+    range: Range<usize>,
+    item_at: impl Fn(usize) -> Option<T>,
+    op: &O,
+) -> Option<T> {
+    /// A leaf is a small tree of eight such runs, which the processor can work on at once.
+    const SHORT: usize = 16;
+
+    let run = |positions: Range<usize>| positions.filter_map(&item_at).reduce(|a, b| op.apply(a, b));
+    if const { !op::rounds::<T, O>() } || range.len() <= SHORT {
+        return run(range);
     }
-    let mut fold = Pairwise::new(None, Borrowed(op));
-    items.for_each(|item| fold.push(item));
-    fold.total()
+    let (mut tree, mut start) = (Pairwise::new(None, Borrowed(op)), range.start);
+    loop {
+        let left = range.end - start;
+        let runs: [_; 8] = match left >= 8 * SHORT {
+            true => std::array::from_fn(|number| run(start + number * SHORT..start + (number + 1) * SHORT)),
+            false => std::array::from_fn(|number| {
+                run(start + left.min(number * SHORT)..start + left.min((number + 1) * SHORT))
+            }),
+        };
+        let pair = |first: usize| op.join(runs[first], runs[first + 1]);
+        let leaf = op.join(op.join(pair(0), pair(2)), op.join(pair(4), pair(6)));
+        if left <= 8 * SHORT {
+            return op.join(tree.total(), leaf);
+        }
+        leaf.into_iter().for_each(|leaf| tree.push(leaf));
+        start += 8 * SHORT;
+    }
 }
 
 /// An operator by reference.

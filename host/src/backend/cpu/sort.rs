@@ -12,13 +12,20 @@ const SAMPLES: usize = 255;
 /// Splits the items as a quicksort does, a level at a time, until there are a few pieces for each thread, and gives each
 /// piece to the standard library.
 pub fn sort_unstable_by_key<T: Send, K: Ord + Copy>(items: &mut [T], key: impl Fn(&T) -> K + Sync) {
-    if items.len() <= LEAST_SPLIT || team::threads() == 1 || items.is_sorted_by_key(&key) {
+    if items.len() <= LEAST_SPLIT || team::threads() == 1 {
         return items.sort_unstable_by_key(key);
+    } else if items.is_sorted_by_key(&key) {
+        return;
+    } else if items.iter().rev().is_sorted_by_key(&key) {
+        return items.reverse();
     }
     let (start, mut pieces) = (Address(items.as_mut_ptr()), vec![0..items.len(); 1]);
     // SAFETY: the pieces are disjoint parts of the items, and each is given to one thread at a time.
     let part = |piece: &Range<usize>| unsafe { std::slice::from_raw_parts_mut(start.at(piece.start), piece.len()) };
     for _ in 0..(4 * team::threads()).next_power_of_two().ilog2() {
+        if pieces.iter().all(|piece| piece.len() <= LEAST_SPLIT) {
+            break;
+        }
         let mut halves = vec![[0..0, 0..0]; pieces.len()];
         let slots = Address(halves.as_mut_ptr());
         each_range(pieces.len(), 1, &|number, _| {
