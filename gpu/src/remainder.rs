@@ -4,27 +4,54 @@
 use crate::simt::float::{double, single};
 
 macro_rules! remainders {
-    ($($name:ident: $type:ty, $machine:ident, $general:path;)*) => {$(
-        /// `dividend % divisor`.
+    ($($name:ident: $type:ty;)*) => {$(
+        /// `dividend % divisor`. Unlike libm's it cannot panic, so a kernel that uses it need not be waited for.
         #[inline(always)]
         pub fn $name(dividend: $type, divisor: $type) -> $type {
-            let (x, y) = (dividend.abs(), divisor.abs());
-            if x < y {
+            /// Floats count exactly up to this power of two, and beyond.
+            const BASE: $type = 1.0 / <$type>::EPSILON;
+
+            let (mut rest, modulus) = (dividend.abs(), divisor.abs());
+            if rest < modulus {
                 return dividend;
+            } else if !(rest.is_finite() && modulus > 0.0) {
+                return <$type>::NAN;
             }
-            // While floats can count the quotient, rounding leaves it right or one too great. Either way what is left
-            // of `x` is a float, so the fused multiply-add gives it exactly. NaN and the infinities fail the test.
-            let quotient = $machine::trunc(x / y);
-            if quotient < 1.0 / <$type>::EPSILON {
-                let rest = $machine::mul_add(-quotient, y, x);
-                return (if rest < 0.0 { rest + y } else { rest }).copysign(dividend);
+            // This is long division in that base, and the quotient usually has one digit.
+            let mut step = modulus;
+            while step * BASE <= rest {
+                step *= BASE;
             }
-            $general(dividend, divisor)
+            loop {
+                // Rounding leaves the digit right or one too great. Either way what is left is a float, so the fused
+                // multiply-add gives it exactly.
+                rest = $name::mul_add(-$name::trunc(rest / step), step, rest);
+                rest = if rest < 0.0 { rest + step } else { rest };
+                if step == modulus {
+                    return rest.copysign(dividend);
+                }
+                step *= <$type>::EPSILON;
+            }
         }
     )*};
 }
 
 remainders! {
-    single: f32, single, libm::fmodf;
-    double: f64, double, libm::fmod;
+    single: f32;
+    double: f64;
+}
+
+#[test]
+fn matches_the_hosts_for_any_bits() {
+    let mut bits = 1u64;
+    for _ in 0..200_000 {
+        let [a, b] = [(); 2].map(|()| {
+            bits = bits.wrapping_mul(0x5851_f42d_4c95_7f2d).wrapping_add(0x1405_7b7e_f767_814f);
+            bits ^ bits >> 29
+        });
+        let (x, y) = (f64::from_bits(a), f64::from_bits(b));
+        assert!(double(x, y).to_bits() == (x % y).to_bits() || double(x, y).is_nan() && (x % y).is_nan(), "{x} % {y}");
+        let (x, y) = (f32::from_bits(a as u32), f32::from_bits(b as u32));
+        assert!(single(x, y).to_bits() == (x % y).to_bits() || single(x, y).is_nan() && (x % y).is_nan(), "{x} % {y}");
+    }
 }

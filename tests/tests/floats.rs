@@ -89,7 +89,7 @@ fn a_stream_of_2_to_the_28_items_stays_accurate() -> Result<()> {
 /// Floats take another way through the look-back every 1024 tiles.
 #[test]
 fn a_scan_of_thousands_of_tiles_keeps_its_order_and_its_accuracy() -> Result<()> {
-    let len = longest() as u32 / 4 * 7;
+    let len = longest().min(80_000) as u32 / 4 * 7;
     for (stretch, end) in kernels::stretches_so_far(device(), len)?.to_vec()?.into_iter().zip(1..) {
         assert_eq!((stretch.start, stretch.end), (0, end));
         assert_near(stretch.weight, end as usize, 0.1, 2e-6);

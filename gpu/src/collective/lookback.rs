@@ -10,7 +10,8 @@
 //! - Groups are folded strictly from left to right and tiles in a fixed tree. Which running total a group happens to find
 //!   therefore does not change the grouping, and float results are the same on every run.
 //! - A chain of thousands of groups would cost a float sum its accuracy. So for floats every 32nd group is an *anchor*,
-//!   whose running total is the previous anchor's and a tree of the 32 group totals since. No tile looks past an anchor.
+//!   whose running total is the previous anchor's and a tree of the 32 group totals since. That takes a further look, so the
+//!   next few groups pass over it, and publish no running total. The rest look no further back than the anchor.
 //! - A value is published as 64-bit words that each hold 32 bits of it and the launch's epoch. Each word is written once
 //!   and shows by itself that it is fresh, so values of any size need no fence, and nothing is cleared between launches.
 
@@ -25,6 +26,8 @@ use crate::simt::{self, LANES, Lane, Registers, Shared, Word};
 const FAR_WINDOW: u32 = 16;
 /// The same for the other tiles, which are 31 times as many.
 const NEAR_WINDOW: u32 = 3;
+/// The groups after an anchor that pass over its running total. If they waited for it, so would every running tile.
+const ANCHOR_LAG: u32 = 3;
 /// Between two looks.
 const PAUSE_NANOSECONDS: u32 = 100;
 /// A group brings the words of a later one into the cache, so that no look has to wait for memory.
@@ -147,7 +150,10 @@ impl Lookback {
             // in time to save the second loop.
             let (is_last, closes_group) = (lane == LANES - 1, place == LANES - 1);
             let slot = if is_last { running_slot(group.wrapping_sub(1)) } else { tile_slot(lane) };
-            let looks = lane < place || is_last && group > 0 && !closes_group;
+            let has_anchors = const { T::LAYOUT.has_floats };
+            let (is_anchor, after_anchor) = (has_anchors && group % LANES == LANES - 1, group % LANES);
+            let lags = has_anchors && group >= LANES && after_anchor < ANCHOR_LAG;
+            let looks = lane < place || is_last && group > 0 && !closes_group && !lags;
             let (in_group, before_group) = self.gather(slot, looks, lane < place, op);
             if !closes_group && (group == 0 || before_group.is_some()) {
                 return op.join(before_group, in_group);
@@ -158,9 +164,9 @@ impl Lookback {
             }
 
             let mut window = group.min(if closes_group { FAR_WINDOW } else { NEAR_WINDOW });
-            let is_anchor = const { T::LAYOUT.has_floats } && group % LANES == LANES - 1;
-            if const { T::LAYOUT.has_floats } {
-                window = window.min(group % LANES + 1);
+            if has_anchors && group >= LANES {
+                window += if after_anchor <= 2 * ANCHOR_LAG { ANCHOR_LAG } else { 0 };
+                window = if lags { window } else { window.min(after_anchor + 1) };
             }
             if is_anchor && closes_group {
                 let first = group - (LANES - 1);
@@ -177,6 +183,7 @@ impl Lookback {
                 if lane < window && !is_running {
                     let (alone, running) =
                         (self.peek(total_slot(group - 1 - lane)), self.peek(running_slot(group - 1 - lane)));
+                    let running = running.filter(|_| !lags || lane != after_anchor);
                     (seen, is_running) = (running.or(alone), running.is_some());
                 }
                 let nearest = simt::ballot(is_running).trailing_zeros();
@@ -189,7 +196,7 @@ impl Lookback {
             for back in (0..simt::rolled(group.min(nearest + 1))).rev() {
                 before_group = Some(op.after(before_group, simt::shuffle(seen, Lane::At(back)).assume_init()));
             }
-            if let Some(group_total) = group_total.filter(|_| !is_anchor) {
+            if let Some(group_total) = group_total.filter(|_| !is_anchor && !lags) {
                 self.publish(running_slot(group), op.after(before_group, group_total));
             }
             op.join(before_group, in_group)

@@ -83,6 +83,8 @@ struct Parser {
     empty_fields: usize,
     /// Each text column's first word, and how many numbers it holds.
     left_out: BTreeMap<usize, (String, usize)>,
+    /// The first line that calls itself a total.
+    total_line: Option<u64>,
     /// Whether a row has shown that the separator is one, by having fields that could not be one number.
     is_split: bool,
     split_doubt: Option<String>,
@@ -121,6 +123,12 @@ impl Parser {
                     count += 1;
                 }
             }
+        }
+        let is_total = |field: &str| {
+            ["total", "totals", "subtotal", "grand total", "sum"].iter().any(|word| field.eq_ignore_ascii_case(word))
+        };
+        if self.is_strict && count > 0 && row.fields().any(is_total) {
+            self.total_line.get_or_insert(row.line);
         }
         self.most_numbers = self.most_numbers.max(count);
         if !self.is_split && row.width() > 1 {
@@ -187,6 +195,9 @@ impl Parser {
         }
         if self.most_numbers > 1 {
             notes.push(format!("lines have up to {} numbers, and all are counted together", self.most_numbers));
+        }
+        if let Some(line) = self.total_line {
+            notes.push(format!("line {line} looks like a total, but was counted; to leave it out, start it with `# `"));
         }
         if self.empty_fields > 0 {
             notes.push(format!("{} empty fields were skipped", self.empty_fields));
@@ -256,6 +267,7 @@ mod tests {
         let (numbers, notes) = read(TABLE, "").unwrap();
         assert_eq!(numbers, [1000.5, 3.0, 2000.0, 4.0, 7.0]);
         assert!(notes.contains("column 1 (`day`) holds text") && notes.contains("with the 1 numbers"), "{notes}");
+        assert!(read("a,1\nb,2\nTotal,3\n", "").unwrap().1.contains("line 3 looks like a total"));
         assert_reads("a;\"1,000\"", "--decimal-point", &[1000.0]);
     }
 
