@@ -5,7 +5,7 @@ use crate::number::{Arithmetic, Integer, Number, is_nan};
 
 /// An associative operation. Its left operand always stands for items that come before those of its right one.
 #[doc(hidden)]
-pub trait Operator<T>: Sync {
+pub trait BinaryOp<T>: Sync {
     /// Whether [`Self::merge`] works.
     const COMMUTES: bool = false;
 
@@ -40,7 +40,7 @@ pub trait Operator<T>: Sync {
     }
 }
 
-impl<T, F: Fn(T, T) -> T + Sync> Operator<T> for F {
+impl<T, F: Fn(T, T) -> T + Sync> BinaryOp<T> for F {
     #[inline(always)]
     fn apply(&self, left: T, right: T) -> T {
         self(left, right)
@@ -53,7 +53,7 @@ macro_rules! operators {
         #[derive(Clone, Copy, Debug, Default, Element)]
         pub struct $name;
 
-        impl<T: $bound> Operator<T> for $name {
+        impl<T: $bound> BinaryOp<T> for $name {
             const COMMUTES: bool = true;
             const MAY_ROUND: bool = $may_round;
 
@@ -84,7 +84,7 @@ operators! {
 
 /// Whether a long fold must be grouped as a tree to stay accurate. From left to right, a float sum's error grows with the
 /// number of items, and in a tree only with its logarithm.
-pub const fn rounds<T: Element, O: Operator<T>>() -> bool {
+pub const fn rounds<T: Element, O: BinaryOp<T>>() -> bool {
     O::MAY_ROUND && T::LAYOUT.has_floats
 }
 

@@ -2,7 +2,7 @@
 
 use crate::kernel::Element;
 use crate::number::{Integer, Number, Primitive};
-use crate::op::{self, Operator};
+use crate::op::{self, BinaryOp};
 
 /// Maps the bits of a number to an unsigned key that sorts as the number does: floats by `total_cmp`.
 #[derive(Clone, Copy, Element)]
@@ -116,7 +116,7 @@ fn apply<B: Integer>(kind: Kind, sign: B, is_float: bool, left: B, right: B) -> 
     }
 }
 
-impl<B: Integer> Operator<B> for AnyOp<B> {
+impl<B: Integer> BinaryOp<B> for AnyOp<B> {
     #[inline(always)]
     fn apply(&self, left: B, right: B) -> B {
         apply(self.kind, self.order.sign, self.order.is_float(), left, right)

@@ -61,11 +61,11 @@ unsafe impl<T: Element> Sink for SliceMut<'_, T> {
             if Registers::is_aligned(self.as_ptr().wrapping_add(batch.first), batch.shape.width) {
                 batch.each_row(|row| {
                     let mut items = Registers::new();
-                    batch.each_in_row(row, |spot| items.set(spot.column, item(spot.slot)));
+                    batch.each_in_row(row, |entry| items.set(entry.column, item(entry.slot)));
                     items.store(0, batch.shape.width, self.as_ptr().add(row.position));
                 });
             } else {
-                batch.each(|spot| self.put(spot.position, item(spot.slot)));
+                batch.each(|entry| self.put(entry.position, item(entry.slot)));
             }
         }
     }

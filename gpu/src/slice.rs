@@ -9,7 +9,7 @@ use crate::fault::{self, Cause, Misuse};
 use crate::fingerprint::Fingerprint;
 use crate::program::Argument;
 use crate::simt::{self, Registers};
-use crate::source::{Batch, Dense, Source, Spot, width_for};
+use crate::source::{Batch, BatchEntry, IndexedSource, Source, width_for};
 
 /// Device memory that a pipeline reads: a source of its items, which a closure can also capture and index.
 ///
@@ -114,7 +114,7 @@ unsafe impl<T: Element> Source for Slice<'_, T> {
     type Item = T;
     /// The items, and whether they fitted.
     type Fetched = (Registers<T>, bool);
-    const DENSE: bool = true;
+    const IS_INDEXED: bool = true;
     const BYTES: usize = size_of::<T>();
     const WIDTH: usize = width_for(size_of::<T>());
 
@@ -153,27 +153,27 @@ unsafe impl<T: Element> Source for Slice<'_, T> {
                 batch.each_row(|row| {
                     simt::aside(|| {
                         let mut loaded = Registers::new();
-                        batch.each_in_row(row, |spot| loaded.set(spot.column, self.dense_at(spot.position)));
+                        batch.each_in_row(row, |entry| loaded.set(entry.column, self.indexed_at(entry.position)));
                         items.set_packed(row.slot, width, &loaded);
                     });
                 });
             } else if fits {
                 // This is long enough to get its branch anyway.
-                batch.each(|spot| items.set(spot.slot, self.dense_at(spot.position)));
+                batch.each(|entry| items.set(entry.slot, self.indexed_at(entry.position)));
             }
         }
         (items, fits)
     }
 
     #[inline(always)]
-    unsafe fn unpack(&self, (items, fits): &Self::Fetched, spot: Spot) -> Option<T> {
+    unsafe fn unpack(&self, (items, fits): &Self::Fetched, entry: BatchEntry) -> Option<T> {
         // SAFETY: `fetch` set the slot if it fitted.
-        unsafe { if *fits { Some(items.get_packed(spot.slot)) } else { self.item_at(spot.position) } }
+        unsafe { if *fits { Some(items.get_packed(entry.slot)) } else { self.item_at(entry.position) } }
     }
 }
 
-// SAFETY: `DENSE` is true.
-unsafe impl<T: Element> Dense for Slice<'_, T> {}
+// SAFETY: `IS_INDEXED` is true.
+unsafe impl<T: Element> IndexedSource for Slice<'_, T> {}
 
 /// Device memory that a pipeline writes to, or changes in place.
 #[repr(C)]

@@ -17,10 +17,10 @@ mod sealed {
         /// The type that the operator treats the same as `T`, bit for bit, and has kernels for.
         type Item: Number;
         /// The operator itself.
-        type Op: devvec_gpu::op::Operator<Self::Item> + Element;
+        type Op: devvec_gpu::op::BinaryOp<Self::Item> + Element;
         /// The same two for the larger kernels, where only sums have instances of their own.
         type CommonItem: Number;
-        type CommonOp: devvec_gpu::op::Operator<Self::CommonItem> + Element;
+        type CommonOp: devvec_gpu::op::BinaryOp<Self::CommonItem> + Element;
         fn shipped(self) -> Self::Op;
         fn common(self) -> Self::CommonOp;
     }

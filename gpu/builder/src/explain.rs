@@ -18,7 +18,7 @@ const HINTS: [(&str, &str); 7] = [
         "a kernel module can use `core`, `devvec` and the crates that build.rs names with `Kernels::dependency`",
     ),
     (
-        ": Dense`",
+        ": IndexedSource`",
         "after a filter, items have no positions: zip, enumerate or scan first, or `collect` and use a second pipeline",
     ),
     (

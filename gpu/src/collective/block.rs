@@ -1,7 +1,7 @@
 //! What a block does together. Every thread must make the call.
 
 use super::warp;
-use crate::op::Operator;
+use crate::op::BinaryOp;
 use crate::simt::{self, Shared};
 
 /// Combines the values that lane 0 of each warp has, in order. Thread 0 gets the result.
@@ -9,7 +9,7 @@ use crate::simt::{self, Shared};
 /// # Safety
 /// `slots` has room for one item per warp, and has not been used since the last barrier.
 #[inline(always)]
-pub unsafe fn reduce_warps<T: Copy>(value: Option<T>, op: &impl Operator<T>, slots: Shared<Option<T>>) -> Option<T> {
+pub unsafe fn reduce_warps<T: Copy>(value: Option<T>, op: &impl BinaryOp<T>, slots: Shared<Option<T>>) -> Option<T> {
     // SAFETY: each warp writes its own slot, and the barrier comes before the reads.
     unsafe {
         if simt::lane() == 0 {

@@ -19,7 +19,7 @@ use core::mem::MaybeUninit;
 
 use super::{block, warp};
 use crate::element::Element;
-use crate::op::Operator;
+use crate::op::BinaryOp;
 use crate::simt::{self, LANES, Lane, Registers, Shared, Word};
 
 /// How many groups back the last tile of a group looks at once.
@@ -90,7 +90,7 @@ impl Lookback {
     /// # Safety
     /// Every thread calls this once, with the tile from [`Self::next_tile`]. Those with a value come first, and thread 0 is one.
     #[inline(always)]
-    pub unsafe fn scan<T: Element>(self, tile: u32, value: Option<T>, op: &impl Operator<T>) -> Option<T> {
+    pub unsafe fn scan<T: Element>(self, tile: u32, value: Option<T>, op: &impl BinaryOp<T>) -> Option<T> {
         let warp::Scanned { before, total } = warp::scan(value, op);
         // SAFETY: passed on to the caller.
         op.join(unsafe { self.scan_warps(tile, total, op) }, before)
@@ -101,7 +101,7 @@ impl Lookback {
     /// # Safety
     /// Every thread calls this once, with the tile from [`Self::next_tile`]. Those with a value come first, and warp 0 is one.
     #[inline(always)]
-    pub unsafe fn scan_warps<T: Element>(self, tile: u32, value: Option<T>, op: &impl Operator<T>) -> Option<T> {
+    pub unsafe fn scan_warps<T: Element>(self, tile: u32, value: Option<T>, op: &impl BinaryOp<T>) -> Option<T> {
         let (slots, lane) = (Shared::<Option<T>>::at(16), simt::lane());
         let ahead = (tile / LANES + WARMED_AHEAD) as usize * group_words::<T>() + simt::thread() as usize * 4;
         if tile.is_multiple_of(LANES)
@@ -132,7 +132,7 @@ impl Lookback {
 
     /// One warp publishes the tile's total, and every lane gets all that comes before the tile.
     #[inline(always)]
-    unsafe fn before_tile<T: Element>(self, tile: u32, total: T, op: &impl Operator<T>) -> Option<T> {
+    unsafe fn before_tile<T: Element>(self, tile: u32, total: T, op: &impl BinaryOp<T>) -> Option<T> {
         let (lane, group, place) = (simt::lane(), tile / LANES, tile % LANES);
         let words = |group: u32| self.words.wrapping_add(group as usize * group_words::<T>());
         let tile_slot = |place: u32| Slot { first: words(group).wrapping_add(place as usize), stride: LANES as usize };
@@ -211,7 +211,7 @@ impl Lookback {
         slot: Slot,
         looks: bool,
         waits: bool,
-        op: &impl Operator<T>,
+        op: &impl BinaryOp<T>,
     ) -> (Option<T>, Option<T>) {
         let mut seen = None;
         loop {

@@ -92,14 +92,14 @@ pub fn multiway_cut<T, const RUNS: usize>(
 
 /// The size of a block's work. It must be a constant, so that a thread's items stay in registers.
 #[derive(Clone, Copy)]
-pub struct Tiling {
+pub struct MergeTiling {
     /// The most threads in a block.
     pub threads: u32,
     /// Items per thread. An odd number keeps neighbouring threads' items in different banks of shared memory.
     pub items: u32,
 }
 
-impl Tiling {
+impl MergeTiling {
     /// The shared memory of a [`Tile`] for so many threads.
     pub const fn shared_bytes<T: Copy>(self, threads: u32) -> u32 {
         Shared::<T>::bytes(threads * self.items)
@@ -113,7 +113,7 @@ pub type Held<T> = Registers<MaybeUninit<T>>;
 ///
 /// A thread that has used up a run still holds some real item for it, so that no branch need guard the comparator.
 ///
-/// The `unsafe` methods are as those of [`Shared`], and the launch has [`Tiling::shared_bytes`] for the tile.
+/// The `unsafe` methods are as those of [`Shared`], and the launch has [`MergeTiling::shared_bytes`] for the tile.
 pub struct Tile<'a, T, C> {
     slots: Shared<MaybeUninit<T>>,
     items: u32,
@@ -124,7 +124,7 @@ pub struct Tile<'a, T, C> {
 impl<'a, T: Copy, C: Comparison<T>> Tile<'a, T, C> {
     /// The tile that starts `offset` bytes into shared memory.
     #[inline(always)]
-    pub fn at(offset: u32, tiling: Tiling, order: &'a C) -> Self {
+    pub fn at(offset: u32, tiling: MergeTiling, order: &'a C) -> Self {
         Self { slots: Shared::at(offset), items: tiling.items, order }
     }
 

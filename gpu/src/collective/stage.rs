@@ -8,7 +8,7 @@ use core::ops::Range;
 use crate::simt::{self, LANES, Registers, Shared};
 use crate::sink::Sink;
 use crate::slice::SliceMut;
-use crate::source::{Batch, Dense, Shape, width_for};
+use crate::source::{Batch, IndexedSource, Shape, width_for};
 
 /// Loads that a lane has in flight, unless that would be more than 32 items.
 const ROWS: usize = 8;
@@ -52,7 +52,7 @@ impl<T: Copy> Stage<T> {
     /// # Safety
     /// The source has passed its check and has those positions. The tile's shared memory is free.
     #[inline(always)]
-    pub unsafe fn load<S: Dense<Item = T>>(self, source: &S, start: usize) {
+    pub unsafe fn load<S: IndexedSource<Item = T>>(self, source: &S, start: usize) {
         let (shape, row, lane) = (
             const {
                 Shape::with_width::<S, T>(
@@ -72,14 +72,14 @@ impl<T: Copy> Stage<T> {
                 let (fetched, to) = (source.fetch(batch), self.items.skip(done + lane * Self::GROUP));
                 batch.each_row(|first| {
                     let mut group = Registers::new();
-                    batch.each_in_row(first, |spot| group.set(spot.column, source.unpack_dense(&fetched, spot)));
+                    batch.each_in_row(first, |entry| group.set(entry.column, source.unpack_indexed(&fetched, entry)));
                     to.write_group(first.row as u32 * row, shape.width, &group, 0);
                 });
                 done += live * row;
             }
             let mut index = done + lane;
             while index < self.len {
-                self.items.write(index, source.dense_at(start + index as usize));
+                self.items.write(index, source.indexed_at(start + index as usize));
                 index += LANES;
             }
         }
@@ -160,7 +160,7 @@ impl<T: Copy> Stage<T> {
     /// # Safety
     /// As for [`Self::walk`].
     #[inline(always)]
-    pub unsafe fn fold(self, range: Range<u32>, op: &impl crate::op::Operator<T>) -> Option<T> {
+    pub unsafe fn fold(self, range: Range<u32>, op: &impl crate::op::BinaryOp<T>) -> Option<T> {
         let mut folded = None;
         // SAFETY: passed on to the caller.
         unsafe { self.walk::<false>(range, |item| folded = Some(op.after(folded, *item))) };
@@ -171,14 +171,14 @@ impl<T: Copy> Stage<T> {
 /// How an input is cut into tiles, one for each block.
 #[derive(Clone, Copy)]
 #[repr(C)]
-pub struct Tiling {
+pub struct StageTiling {
     /// Items per thread: a multiple of [`Stage::GROUP`].
     pub run: u32,
     /// How many tiles ahead to prefetch.
     pub ahead: u32,
 }
 
-impl Tiling {
+impl StageTiling {
     /// The most threads in a block.
     pub const THREADS: u32 = 128;
 
@@ -199,7 +199,7 @@ impl Tiling {
     /// Every thread calls this once, and the grid has one block per tile. The source has passed its check, and `items`
     /// has room for a tile.
     #[inline(always)]
-    pub unsafe fn load<S: Dense<Item: Copy>>(
+    pub unsafe fn load<S: IndexedSource<Item: Copy>>(
         self,
         source: &S,
         lookback: super::lookback::Lookback,

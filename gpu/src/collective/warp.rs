@@ -2,12 +2,12 @@
 
 use core::mem::MaybeUninit;
 
-use crate::op::Operator;
+use crate::op::BinaryOp;
 use crate::simt::{self, LANES, Lane};
 
 /// Combines the lanes' values in order. Lane 0 gets the result.
 #[inline(always)]
-pub fn reduce<T: Copy>(mut value: Option<T>, op: &impl Operator<T>) -> Option<T> {
+pub fn reduce<T: Copy>(mut value: Option<T>, op: &impl BinaryOp<T>) -> Option<T> {
     for step in 0..simt::rolled(LANES.ilog2()) {
         let later = simt::shuffle(value, Lane::After(1 << step));
         if simt::lane() + (1 << step) < LANES {
@@ -19,7 +19,7 @@ pub fn reduce<T: Copy>(mut value: Option<T>, op: &impl Operator<T>) -> Option<T>
 
 /// [`reduce`] where every lane has a value.
 #[inline(always)]
-pub fn reduce_full<T: Copy>(mut value: T, op: &impl Operator<T>) -> T {
+pub fn reduce_full<T: Copy>(mut value: T, op: &impl BinaryOp<T>) -> T {
     for step in 0..LANES.ilog2() {
         let later = simt::shuffle(value, Lane::After(1 << step));
         if simt::lane() + (1 << step) < LANES {
@@ -34,7 +34,7 @@ pub fn reduce_full<T: Copy>(mut value: T, op: &impl Operator<T>) -> T {
 ///
 /// Neighbours first trade rows, halving those that each has, so four rows take 8 shuffles and not 20.
 #[inline(always)]
-pub fn reduce_rows<T: Copy, const N: usize>(mut rows: [T; N], count: usize, op: &impl Operator<T>) -> T {
+pub fn reduce_rows<T: Copy, const N: usize>(mut rows: [T; N], count: usize, op: &impl BinaryOp<T>) -> T {
     let (lane, trades) = (simt::lane(), count.ilog2());
     for step in 0..trades {
         let is_later = lane >> step & 1 == 1;
@@ -72,7 +72,7 @@ pub struct Scanned<T> {
 
 /// Combines the values of the lanes up to the first that has none, in order.
 #[inline(always)]
-pub fn scan<T: Copy>(value: Option<T>, op: &impl Operator<T>) -> Scanned<T> {
+pub fn scan<T: Copy>(value: Option<T>, op: &impl BinaryOp<T>) -> Scanned<T> {
     let (lane, count) = (simt::lane(), simt::ballot(value.is_some()).trailing_ones());
     let (mut through, mut distance) = (value.map_or(MaybeUninit::uninit(), MaybeUninit::new), 1);
     // SAFETY: only what the lanes below the count have is looked at.
@@ -95,7 +95,7 @@ pub fn scan<T: Copy>(value: Option<T>, op: &impl Operator<T>) -> Scanned<T> {
 
 /// Gives each lane the values up to and including its own, combined in order.
 #[inline(always)]
-pub fn scan_full<T: Copy>(mut value: T, op: &impl Operator<T>) -> T {
+pub fn scan_full<T: Copy>(mut value: T, op: &impl BinaryOp<T>) -> T {
     for step in 0..LANES.ilog2() {
         let earlier = simt::shuffle(value, Lane::Before(1 << step));
         if simt::lane() >= 1 << step {

@@ -5,12 +5,12 @@ use core::panic::Location;
 
 use crate::element::Element;
 use crate::kernels::To;
+use crate::kernels::compact::Collect;
 use crate::kernels::find::Find;
 use crate::kernels::reduce::Reduce;
 use crate::kernels::scatter::Scatter;
-use crate::kernels::select::Collect;
 use crate::number::{Arithmetic, Index, Ring};
-use crate::op::{self, Operator};
+use crate::op::{self, BinaryOp};
 use crate::pending::Pending;
 use crate::slice::SliceMut;
 use crate::source::{Map, Source, Step};
@@ -18,7 +18,7 @@ use crate::source::{Map, Source, Step};
 /// A reduction of `$item`s to a `$result`, whose operator and last step have no names.
 macro_rules! Reduction {
     ($source:ty, $item:ty => $result:ty) => {
-        Reduce<$source, impl Operator<$item>, impl Fn(Option<$item>) -> $result + Sync>
+        Reduce<$source, impl BinaryOp<$item>, impl Fn(Option<$item>) -> $result + Sync>
     };
 }
 

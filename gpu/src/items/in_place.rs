@@ -3,7 +3,7 @@
 use super::{Indexed, Items};
 use crate::element::Element;
 use crate::kernels::To;
-use crate::kernels::select::Collect;
+use crate::kernels::compact::Collect;
 use crate::kernels::write::Write;
 use crate::slice::SliceMut;
 

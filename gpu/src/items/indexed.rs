@@ -5,17 +5,17 @@ use core::panic::Location;
 use super::Items;
 use super::any_length::find;
 use crate::element::Element;
+use crate::kernels::compact::Partition;
 use crate::kernels::find::Find;
-use crate::kernels::select::Partition;
 use crate::kernels::write::Write;
 use crate::number::Index;
 use crate::pending::Pending;
 use crate::sink::Sink;
-use crate::source::{self, Chain, Dense, Gather, Map, Plain, Source, Strided, Window, WithPrevious};
+use crate::source::{self, Chain, Gather, IndexedSource, Map, Plain, Source, Strided, Window, WithPrevious};
 
 /// [`Items`] whose length is known before they run, like rayon's `IndexedParallelIterator`. This trait is sealed.
 #[must_use = "this step is lazy: it changes nothing, and a pipeline runs only the chain that it returns"]
-pub trait Indexed: Dense + Items {
+pub trait Indexed: IndexedSource + Items {
     /// The number of items.
     #[inline(always)]
     fn len(&self) -> usize {
@@ -146,4 +146,4 @@ pub trait Indexed: Dense + Items {
     }
 }
 
-impl<S: Dense> Indexed for S {}
+impl<S: IndexedSource> Indexed for S {}

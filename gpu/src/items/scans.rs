@@ -5,7 +5,7 @@ use crate::element::Element;
 use crate::kernels::To;
 use crate::kernels::by_key::ReduceByKey;
 use crate::kernels::offsets::Indices;
-use crate::kernels::scan::{ByHeads, Scan, Whole};
+use crate::kernels::scan::{ByHeads, Scan, ScanOp};
 use crate::kernels::segmented::Segmented;
 use crate::number::Index;
 use crate::pending::Pending;
@@ -35,8 +35,8 @@ pub trait Scans: Indexed<Item: Element> {
     fn inclusive_scan<O: Fn(Self::Item, Self::Item) -> Self::Item + Sync>(
         self,
         op: O,
-    ) -> Scan<Self, Whole<Self::Item, O>> {
-        Scan { source: self, rule: Whole::inclusive(op), pending: Pending::here() }
+    ) -> Scan<Self, ScanOp<Self::Item, O>> {
+        Scan { source: self, rule: ScanOp::inclusive(op), pending: Pending::here() }
     }
 
     /// For each item, `initial` combined with all those before it.
@@ -46,8 +46,8 @@ pub trait Scans: Indexed<Item: Element> {
         self,
         initial: Self::Item,
         op: O,
-    ) -> Scan<Self, Whole<Self::Item, O>> {
-        Scan { source: self, rule: Whole::exclusive(initial, op), pending: Pending::here() }
+    ) -> Scan<Self, ScanOp<Self::Item, O>> {
+        Scan { source: self, rule: ScanOp::exclusive(initial, op), pending: Pending::here() }
     }
 
     /// With these items as keys, an inclusive scan of `values` within each run of equal keys.
@@ -61,7 +61,7 @@ pub trait Scans: Indexed<Item: Element> {
     where
         Self::Item: PartialEq,
     {
-        Scan { source: with_heads(self, values), rule: ByHeads(Whole::inclusive(op)), pending: Pending::here() }
+        Scan { source: with_heads(self, values), rule: ByHeads(ScanOp::inclusive(op)), pending: Pending::here() }
     }
 
     /// With these items as keys, an exclusive scan of `values` within each run of equal keys.
@@ -78,7 +78,7 @@ pub trait Scans: Indexed<Item: Element> {
     {
         Scan {
             source: with_heads(self, values),
-            rule: ByHeads(Whole::exclusive(initial, op)),
+            rule: ByHeads(ScanOp::exclusive(initial, op)),
             pending: Pending::here(),
         }
     }
@@ -110,7 +110,7 @@ pub trait Scans: Indexed<Item: Element> {
         Segmented {
             source: self,
             offsets: Indices::of(offsets),
-            rule: Whole::exclusive(initial, op),
+            rule: ScanOp::exclusive(initial, op),
             pending: Pending::here(),
         }
     }
@@ -123,7 +123,7 @@ pub trait Scans: Indexed<Item: Element> {
         offsets: Slice<'_, impl Index>,
         op: O,
     ) -> Segmented<'_, Self, Self::Item, O, false> {
-        Segmented { source: self, offsets: Indices::of(offsets), rule: Whole::inclusive(op), pending: Pending::here() }
+        Segmented { source: self, offsets: Indices::of(offsets), rule: ScanOp::inclusive(op), pending: Pending::here() }
     }
 
     /// An exclusive scan within each segment.
@@ -138,7 +138,7 @@ pub trait Scans: Indexed<Item: Element> {
         Segmented {
             source: self,
             offsets: Indices::of(offsets),
-            rule: Whole::exclusive(initial, op),
+            rule: ScanOp::exclusive(initial, op),
             pending: Pending::here(),
         }
     }
@@ -153,7 +153,7 @@ impl<'a, T: Element> SliceMut<'a, T> {
     pub fn inclusive_scan_in_place<O: Fn(T, T) -> T + Sync>(
         self,
         op: O,
-    ) -> To<Scan<impl Indexed<Item = T>, Whole<T, O>>, Self, ()> {
+    ) -> To<Scan<impl Indexed<Item = T>, ScanOp<T, O>>, Self, ()> {
         // SAFETY: a scan is safe in place; its kernel says why.
         unsafe { self.alias() }.inclusive_scan(op).write_to(self)
     }
@@ -165,7 +165,7 @@ impl<'a, T: Element> SliceMut<'a, T> {
         self,
         initial: T,
         op: O,
-    ) -> To<Scan<impl Indexed<Item = T>, Whole<T, O>>, Self, ()> {
+    ) -> To<Scan<impl Indexed<Item = T>, ScanOp<T, O>>, Self, ()> {
         // SAFETY: as above.
         unsafe { self.alias() }.exclusive_scan(initial, op).write_to(self)
     }

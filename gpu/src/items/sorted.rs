@@ -4,7 +4,7 @@ use core::cmp::Ordering;
 
 use super::Indexed;
 use crate::element::Element;
-use crate::kernels::merge::{Keep, Merge, Whole};
+use crate::kernels::merge::{Keep, Merge, Zipped};
 use crate::kernels::merge_sort::MergeSort;
 use crate::kernels::offsets::Indices;
 use crate::number::Index;
@@ -50,7 +50,7 @@ pub trait Sorted: Indexed<Item: Element> {
         self,
         other: B,
         compare: F,
-    ) -> Merge<Self, B, F, Whole, false> {
+    ) -> Merge<Self, B, F, Zipped, false> {
         Merge::new(self, other, Keep::UNION, compare)
     }
 
@@ -61,7 +61,7 @@ pub trait Sorted: Indexed<Item: Element> {
         self,
         other: B,
         compare: F,
-    ) -> Merge<Self, B, F, Whole, true> {
+    ) -> Merge<Self, B, F, Zipped, true> {
         Merge::new(self, other, Keep::UNION, compare)
     }
 
@@ -72,7 +72,7 @@ pub trait Sorted: Indexed<Item: Element> {
         self,
         other: B,
         compare: F,
-    ) -> Merge<Self, B, F, Whole, true> {
+    ) -> Merge<Self, B, F, Zipped, true> {
         Merge::new(self, other, Keep::INTERSECTION, compare)
     }
 
@@ -83,7 +83,7 @@ pub trait Sorted: Indexed<Item: Element> {
         self,
         other: B,
         compare: F,
-    ) -> Merge<Self, B, F, Whole, true> {
+    ) -> Merge<Self, B, F, Zipped, true> {
         Merge::new(self, other, Keep::DIFFERENCE, compare)
     }
 
@@ -94,7 +94,7 @@ pub trait Sorted: Indexed<Item: Element> {
         self,
         other: B,
         compare: F,
-    ) -> Merge<Self, B, F, Whole, true> {
+    ) -> Merge<Self, B, F, Zipped, true> {
         Merge::new(self, other, Keep::SYMMETRIC_DIFFERENCE, compare)
     }
 }

@@ -7,17 +7,17 @@
 
 use super::To;
 use crate::collective::lookback::Lookback;
-use crate::collective::stage::{Stage, Tiling};
+use crate::collective::stage::{Stage, StageTiling};
 use crate::collective::warp;
 use crate::element::Element;
 use crate::fault::Misuse;
 use crate::fingerprint::Fingerprint;
-use crate::op::{Operator, Sum};
+use crate::op::{BinaryOp, Sum};
 use crate::pending::Pending;
 use crate::program::{Bounds, Program};
 use crate::simt::{self, LANES, Lane, Shared};
 use crate::slice::SliceMut;
-use crate::source::Dense;
+use crate::source::IndexedSource;
 
 /// Combines the values of each run of `(key, value)` whose neighbouring keys are the same.
 #[must_use = "a pipeline runs only the step that it returns"]
@@ -42,7 +42,7 @@ pub struct Plan<K, V> {
     /// Scans the tiles.
     pub lookback: Lookback,
     /// Cuts the input.
-    pub tiling: Tiling,
+    pub tiling: StageTiling,
     /// Gets each run's first key.
     pub keys: *mut K,
     /// Gets each run's value.
@@ -53,7 +53,7 @@ pub struct Plan<K, V> {
     pub count: *mut usize,
 }
 
-impl<S: Dense<Item = (K, V)>, K: Element, V: Element, E: Fn(&K, &K) -> bool + Sync, O: Operator<V>>
+impl<S: IndexedSource<Item = (K, V)>, K: Element, V: Element, E: Fn(&K, &K) -> bool + Sync, O: BinaryOp<V>>
     ReduceByKey<S, E, O>
 {
     /// Writes the keys and the values to the starts of two slices, and returns the number of runs.
@@ -95,13 +95,14 @@ unsafe fn flush<K: Copy, V: Copy>(plan: Plan<K, V>, stage: Stage<(K, V)>, first_
     }
 }
 
-impl<S: Dense<Item = (K, V)>, K: Element, V: Element, E: Fn(&K, &K) -> bool + Sync, O: Operator<V>> Program
+impl<S: IndexedSource<Item = (K, V)>, K: Element, V: Element, E: Fn(&K, &K) -> bool + Sync, O: BinaryOp<V>> Program
     for ReduceByKey<S, E, O>
 {
     type Value = ();
     type Items = (K, V);
     type Plan = Plan<K, V>;
-    const PHASES: &'static [Bounds] = &[Tiling::bounds::<(K, V)>(O::COMMUTES && size_of::<K>() == size_of::<V>(), 7)];
+    const PHASES: &'static [Bounds] =
+        &[StageTiling::bounds::<(K, V)>(O::COMMUTES && size_of::<K>() == size_of::<V>(), 7)];
     const LAYOUT: Fingerprint =
         K::LAYOUT.and(V::LAYOUT).room_for::<(K, V)>().room_for::<Progress<V>>().room_for::<Option<Progress<V>>>();
 
@@ -118,7 +119,7 @@ impl<S: Dense<Item = (K, V)>, K: Element, V: Element, E: Fn(&K, &K) -> bool + Sy
     #[inline(always)]
     unsafe fn run<const PHASE: usize>(&self, plan: Self::Plan) {
         let (Self { source, same, op, .. }, items) =
-            (self, Shared::at(Lookback::shared_bytes::<Progress<V>>(Tiling::THREADS)));
+            (self, Shared::at(Lookback::shared_bytes::<Progress<V>>(StageTiling::THREADS)));
         let follow = |left: Progress<V>, right: Progress<V>| {
             (left.0 + right.0, if right.0 > 0 { right.1 } else { op.apply(left.1, right.1) })
         };
@@ -129,7 +130,7 @@ impl<S: Dense<Item = (K, V)>, K: Element, V: Element, E: Fn(&K, &K) -> bool + Sy
             let (run, start) = (stage.run_of(simt::lane()), start + stage.offset as usize);
             let mut previous = match run.start {
                 _ if run.is_empty() => None,
-                0 => start.checked_sub(1).map(|position| source.dense_at(position).0),
+                0 => start.checked_sub(1).map(|position| source.indexed_at(position).0),
                 index => Some(stage.items.read(index - 1).0),
             };
             simt::warp_barrier();

@@ -73,9 +73,9 @@ impl<S: Source, R: Element, F: Fn(Option<usize>) -> R> Program for Find<S, F> {
                 if len - start >= step::<S>() {
                     let batch = const { Shape::of::<S, ()>(ROWS) }.striped(start, lane, LANES);
                     let fetched = self.source.fetch(batch);
-                    batch.each(|spot| {
-                        if hit == usize::MAX && self.source.unpack(&fetched, spot).is_some() {
-                            hit = spot.position;
+                    batch.each(|entry| {
+                        if hit == usize::MAX && self.source.unpack(&fetched, entry).is_some() {
+                            hit = entry.position;
                         }
                     });
                 } else {

@@ -68,7 +68,7 @@ impl<S: Source<Item = usize>, F: Fn(usize) -> usize + Sync> Histogram<S, F> {
             while start < whole {
                 let batch = shape.striped(start, simt::thread(), simt::threads());
                 let fetched = self.source.fetch(batch);
-                batch.each(|spot| visit(self.source.unpack(&fetched, spot)));
+                batch.each(|entry| visit(self.source.unpack(&fetched, entry)));
                 start += simt::blocks() as usize * tile;
             }
             let mut position = whole + simt::grid_thread();

@@ -9,7 +9,7 @@ use core::marker::PhantomData;
 
 use super::To;
 use crate::collective::lookback::Lookback;
-use crate::collective::merge_path::{self, Held, Tile, Tiling};
+use crate::collective::merge_path::{self, Held, MergeTiling, Tile};
 use crate::collective::warp;
 use crate::comparison::Comparison;
 use crate::element::Element;
@@ -19,7 +19,7 @@ use crate::op::Sum;
 use crate::pending::Pending;
 use crate::program::{Bounds, Program};
 use crate::simt::{self, LANES, Lane};
-use crate::source::Dense;
+use crate::source::IndexedSource;
 
 /// The phase that cuts, with one thread per cut.
 pub const CUT: usize = 0;
@@ -45,13 +45,13 @@ pub unsafe trait Columns<T> {
 }
 
 /// One array of the items.
-pub struct Whole;
+pub struct Zipped;
 
 /// An array for each half of a pair.
 pub struct Unzipped;
 
 // SAFETY: the one array gets the item.
-unsafe impl<T: Element> Columns<T> for Whole {
+unsafe impl<T: Element> Columns<T> for Zipped {
     type Items = (T,);
     const LAYOUT: Fingerprint = T::LAYOUT;
 
@@ -71,8 +71,8 @@ unsafe impl<K: Element, V: Element> Columns<(K, V)> for Unzipped {
     unsafe fn put(arrays: [*mut u8; 2], index: usize, (key, value): (K, V)) {
         // SAFETY: passed on to the caller.
         unsafe {
-            Whole::put(arrays, index, key);
-            Whole::put([arrays[1]; 2], index, value);
+            Zipped::put(arrays, index, key);
+            Zipped::put([arrays[1]; 2], index, value);
         }
     }
 }
@@ -144,7 +144,9 @@ pub struct Plan {
     pub count: *mut usize,
 }
 
-impl<A: Dense<Item: Element>, B: Dense<Item = A::Item>, F, const IS_SET: bool> Merge<A, B, F, Whole, IS_SET> {
+impl<A: IndexedSource<Item: Element>, B: IndexedSource<Item = A::Item>, F, const IS_SET: bool>
+    Merge<A, B, F, Zipped, IS_SET>
+{
     #[doc(hidden)]
     #[inline(always)]
     #[track_caller]
@@ -179,21 +181,21 @@ impl<A, B, F, C> Merge<A, B, F, C, true> {
 
 impl<A, B, F, C, T, const IS_SET: bool> Merge<A, B, F, C, IS_SET>
 where
-    A: Dense<Item = T>,
-    B: Dense<Item = T>,
+    A: IndexedSource<Item = T>,
+    B: IndexedSource<Item = T>,
     F: Comparison<T>,
     C: Columns<T>,
     T: Element,
 {
     /// A thread's search is costly, so it takes up to 128 bytes of items for one.
     #[doc(hidden)]
-    pub const TILING: Tiling = match size_of::<T>() {
-        3..=4 => Tiling { threads: 256, items: 31 },
-        0..=8 => Tiling { threads: 256, items: 15 },
-        9..=16 => Tiling { threads: 256, items: 7 },
-        17..=40 => Tiling { threads: 256, items: 3 },
-        41..=128 => Tiling { threads: 256, items: 1 },
-        _ => Tiling { threads: 32, items: 1 },
+    pub const TILING: MergeTiling = match size_of::<T>() {
+        3..=4 => MergeTiling { threads: 256, items: 31 },
+        0..=8 => MergeTiling { threads: 256, items: 15 },
+        9..=16 => MergeTiling { threads: 256, items: 7 },
+        17..=40 => MergeTiling { threads: 256, items: 3 },
+        41..=128 => MergeTiling { threads: 256, items: 1 },
+        _ => MergeTiling { threads: 32, items: 1 },
     };
 
     /// Where the tile starts in shared memory.
@@ -212,7 +214,7 @@ where
     #[inline(always)]
     pub unsafe fn cut(&self, rank: usize) -> [usize; 2] {
         // SAFETY: a search stays inside the lengths.
-        let (left_at, right_at) = unsafe { (|at| self.left.dense_at(at), |at| self.right.dense_at(at)) };
+        let (left_at, right_at) = unsafe { (|at| self.left.indexed_at(at), |at| self.right.indexed_at(at)) };
         if const { IS_SET } {
             merge_path::balanced_cut(self.lens(), rank, (left_at, right_at), |a, b| self.compare.compare(a, b))
         } else {
@@ -259,8 +261,8 @@ where
             let len = lens[0] + lens[1];
             let shift = starts[1].wrapping_sub(lens[0] as usize);
             tile.fill(len, |place| match place < lens[0] {
-                true => self.left.dense_at(starts[0] + place as usize),
-                false => self.right.dense_at(shift.wrapping_add(place as usize)),
+                true => self.left.indexed_at(starts[0] + place as usize),
+                false => self.right.indexed_at(shift.wrapping_add(place as usize)),
             });
             simt::barrier();
 
@@ -307,8 +309,8 @@ where
 
 impl<A, B, F, C, T, const IS_SET: bool> Program for Merge<A, B, F, C, IS_SET>
 where
-    A: Dense<Item = T>,
-    B: Dense<Item = T>,
+    A: IndexedSource<Item = T>,
+    B: IndexedSource<Item = T>,
     F: Comparison<T>,
     C: Columns<T>,
     T: Element,

@@ -8,6 +8,7 @@ use crate::fingerprint::Fingerprint;
 use crate::program::{Bounds, Program};
 
 pub mod by_key;
+pub mod compact;
 pub mod copy;
 pub mod fill;
 pub mod find;
@@ -20,7 +21,6 @@ pub mod reduce;
 pub mod scan;
 pub mod scatter;
 pub mod segmented;
-pub mod select;
 pub mod write;
 
 /// A program whose results go to the caller's slices and not to new vectors. If `Value` is `()` they must fill them. If

@@ -6,7 +6,7 @@ use crate::fault::{Cause, Misuse};
 use crate::number::Index;
 use crate::simt;
 use crate::slice::Slice;
-use crate::source::{Dense, Lookup};
+use crate::source::{IndexedSource, Lookup};
 
 /// A slice of `u32`s or of `u64`s, read as `usize`s. As `Plain(indices)` it is a source.
 #[derive(Clone, Copy)]
@@ -51,7 +51,7 @@ unsafe impl Lookup for Indices<'_> {
         unsafe {
             match self.is_wide {
                 true => simt::load(self.words.as_ptr().cast::<usize>().add(position)),
-                false => self.words.dense_at(position) as usize,
+                false => self.words.indexed_at(position) as usize,
             }
         }
     }

@@ -11,7 +11,7 @@ use crate::collective::{block, warp};
 use crate::element::Element;
 use crate::fault::Misuse;
 use crate::fingerprint::Fingerprint;
-use crate::op::{self, Operator};
+use crate::op::{self, BinaryOp};
 use crate::pending::Pending;
 use crate::program::{Bounds, Program};
 use crate::simt::{self, LANES, Shared};
@@ -24,7 +24,7 @@ pub const THREADS: u32 = 256;
 /// Four keep memory busy, and fewer leave the registers that a wider batch or a larger operand needs.
 pub const fn resident_blocks<S: Source<Item: Element>>() -> u32 {
     match size_of::<S::Item>() {
-        ..=16 if is_tangled::<S>() => 3,
+        ..=16 if is_compute_bound::<S>() => 3,
         ..=16 if S::BYTES >= 16 => 3,
         8..=16 if S::WIDTH > 4 && S::Item::LAYOUT.has_floats => 3,
         ..=16 => 4,
@@ -33,7 +33,7 @@ pub const fn resident_blocks<S: Source<Item: Element>>() -> u32 {
 }
 
 /// Whether many narrow items each make an operand of several parts, which is bound by arithmetic and not by memory.
-const fn is_tangled<S: Source>() -> bool {
+const fn is_compute_bound<S: Source>() -> bool {
     S::WIDTH > 4 && size_of::<S::Item>() > align_of::<S::Item>()
 }
 
@@ -77,7 +77,7 @@ pub struct Plan<T, R> {
 
 /// A thread's batch. Its rows are a power of two, for [`warp::reduce_rows`].
 const fn shape<S: Source>() -> Shape {
-    let Shape { width, rows } = Shape::of::<S, ()>(if is_tangled::<S>() { ROWS / 2 } else { ROWS });
+    let Shape { width, rows } = Shape::of::<S, ()>(if is_compute_bound::<S>() { ROWS / 2 } else { ROWS });
     Shape { width, rows: 1 << rows.ilog2() }
 }
 
@@ -93,24 +93,25 @@ pub const fn shared_bytes<T: Copy>() -> u32 {
 
 /// A warp folds the step that begins at `start`. If the operator commutes each lane gets a part, and else lane 0 all.
 #[inline(always)]
-unsafe fn fold_step<S: Source<Item: Element>, O: Operator<S::Item>>(
+unsafe fn fold_step<S: Source<Item: Element>, O: BinaryOp<S::Item>>(
     source: &S,
     start: usize,
     op: &O,
 ) -> Option<S::Item> {
     let (batch, mut rows) = (const { shape::<S>() }.striped(start, simt::lane(), LANES), [None; ROWS]);
-    // SAFETY: the caller gives a whole step inside the source, and the rows of a dense source have items.
+    // SAFETY: the caller gives a whole step inside the source, and the rows of an indexed source have items.
     unsafe {
         let fetched = source.fetch(batch);
-        batch.each(|spot| {
-            let row = &mut rows[if const { O::COMMUTES && !op::rounds::<S::Item, O>() } { 0 } else { spot.row % ROWS }];
-            *row = op.join(*row, source.unpack(&fetched, spot));
+        batch.each(|entry| {
+            let row =
+                &mut rows[if const { O::COMMUTES && !op::rounds::<S::Item, O>() } { 0 } else { entry.row % ROWS }];
+            *row = op.join(*row, source.unpack(&fetched, entry));
         });
         if const { O::COMMUTES && op::rounds::<S::Item, O>() } {
             op.join(op.join(rows[0], rows[1]), op.join(rows[2], rows[3]))
         } else if O::COMMUTES {
             rows[0]
-        } else if S::DENSE {
+        } else if S::IS_INDEXED {
             let rows: [_; ROWS] = core::array::from_fn(|row| rows[row % batch.shape.rows].unwrap_unchecked());
             Some(warp::reduce_rows(rows, batch.shape.rows, op)).filter(|_| simt::lane() == 0)
         } else {
@@ -125,7 +126,7 @@ unsafe fn fold_step<S: Source<Item: Element>, O: Operator<S::Item>>(
 /// # Safety
 /// The source has passed its check and has these positions, of which there are at least `lead`.
 #[inline(always)]
-pub unsafe fn fold<S: Source<Item: Element>, O: Operator<S::Item>>(
+pub unsafe fn fold<S: Source<Item: Element>, O: BinaryOp<S::Item>>(
     source: &S,
     Range { mut start, end }: Range<usize>,
     lead: usize,
@@ -168,7 +169,7 @@ pub unsafe fn fold<S: Source<Item: Element>, O: Operator<S::Item>>(
 /// A warp folds a range of any length, each lane an unbroken part, with a few loads in flight. Lane 0 gets the result, and
 /// the others `None`.
 #[inline(always)]
-fn fold_loose<T: Copy>(range: Range<usize>, op: &impl Operator<T>, item_at: impl Fn(usize) -> Option<T>) -> Option<T> {
+fn fold_loose<T: Copy>(range: Range<usize>, op: &impl BinaryOp<T>, item_at: impl Fn(usize) -> Option<T>) -> Option<T> {
     let at_once = if size_of::<T>() <= 8 { ROWS } else { 2 };
     let share = range.len().div_ceil(LANES as usize);
     let mut first = range.start + simt::lane() as usize * share;
@@ -187,14 +188,14 @@ fn fold_loose<T: Copy>(range: Range<usize>, op: &impl Operator<T>, item_at: impl
 /// The operator for partial results, whose items interleave if it commutes.
 struct Merging<'a, O>(&'a O);
 
-impl<T, O: Operator<T>> Operator<T> for Merging<'_, O> {
+impl<T, O: BinaryOp<T>> BinaryOp<T> for Merging<'_, O> {
     #[inline(always)]
     fn apply(&self, left: T, right: T) -> T {
         if O::COMMUTES { self.0.merge(left, right) } else { self.0.apply(left, right) }
     }
 }
 
-impl<S: Source<Item: Element>, O: Operator<S::Item>, R: Element, F: Fn(Option<S::Item>) -> R> Reduce<S, O, F> {
+impl<S: Source<Item: Element>, O: BinaryOp<S::Item>, R: Element, F: Fn(Option<S::Item>) -> R> Reduce<S, O, F> {
     /// Folds `source` with `op`, and returns what `finish` makes of that.
     #[doc(hidden)]
     #[inline(always)]
@@ -210,7 +211,7 @@ impl<S: Source<Item: Element>, O: Operator<S::Item>, R: Element, F: Fn(Option<S:
     }
 }
 
-impl<S: Source<Item: Element>, O: Operator<S::Item>, R: Element, F: Fn(Option<S::Item>) -> R> Program
+impl<S: Source<Item: Element>, O: BinaryOp<S::Item>, R: Element, F: Fn(Option<S::Item>) -> R> Program
     for Reduce<S, O, F>
 {
     type Value = R;

@@ -3,23 +3,23 @@
 
 use super::To;
 use crate::collective::lookback::Lookback;
-use crate::collective::stage::Tiling;
+use crate::collective::stage::StageTiling;
 use crate::element::Element;
 use crate::fault::Misuse;
 use crate::fingerprint::Fingerprint;
 use crate::number::Optional;
-use crate::op::Operator;
+use crate::op::BinaryOp;
 use crate::pending::Pending;
 use crate::program::{Bounds, Program};
 use crate::simt::Shared;
 use crate::slice::SliceMut;
-use crate::source::Dense;
+use crate::source::IndexedSource;
 
 /// What kind of scan it is.
 ///
 /// # Safety
 /// `Result` is no larger than a `T`.
-pub unsafe trait Rule<T>: Operator<T> {
+pub unsafe trait Rule<T>: BinaryOp<T> {
     /// What is written for each item.
     type Result: Element;
 
@@ -45,7 +45,7 @@ pub unsafe trait Rule<T>: Operator<T> {
 
 /// One scan over all the items.
 #[derive(Clone, Copy, crate::kernel::Element)]
-pub struct Whole<T, O> {
+pub struct ScanOp<T, O> {
     /// The operator.
     pub op: O,
     /// What comes before the first item. An exclusive scan has one.
@@ -54,7 +54,7 @@ pub struct Whole<T, O> {
     pub is_exclusive: bool,
 }
 
-impl<T, O> Whole<T, O> {
+impl<T, O> ScanOp<T, O> {
     /// Each result takes in its own item.
     #[inline(always)]
     pub fn inclusive(op: O) -> Self {
@@ -68,27 +68,27 @@ impl<T, O> Whole<T, O> {
     }
 }
 
-/// A [`Whole`] on numbers, as an argument of a shipped kernel. Less aligned, it would be read through local memory.
+/// A [`ScanOp`] on numbers, as an argument of a shipped kernel. Less aligned, it would be read through local memory.
 #[derive(Clone, Copy, crate::kernel::Element)]
 #[repr(C, align(8))]
-pub struct WholeArgument<T, O> {
-    /// See [`Whole::op`].
+pub struct ScanArgument<T, O> {
+    /// See [`ScanOp::op`].
     pub op: O,
-    /// See [`Whole::initial`].
+    /// See [`ScanOp::initial`].
     pub initial: Optional<T>,
-    /// See [`Whole::is_exclusive`].
+    /// See [`ScanOp::is_exclusive`].
     pub is_exclusive: bool,
 }
 
-impl<T: Copy, O> WholeArgument<T, O> {
+impl<T: Copy, O> ScanArgument<T, O> {
     /// The rule that it stands for.
     #[inline(always)]
-    pub fn get(self) -> Whole<T, O> {
-        Whole { op: self.op, initial: self.initial.get(), is_exclusive: self.is_exclusive }
+    pub fn get(self) -> ScanOp<T, O> {
+        ScanOp { op: self.op, initial: self.initial.get(), is_exclusive: self.is_exclusive }
     }
 }
 
-impl<T: Element, O: Operator<T>> Operator<T> for Whole<T, O> {
+impl<T: Element, O: BinaryOp<T>> BinaryOp<T> for ScanOp<T, O> {
     const COMMUTES: bool = O::COMMUTES;
     const MAY_ROUND: bool = O::MAY_ROUND;
 
@@ -99,7 +99,7 @@ impl<T: Element, O: Operator<T>> Operator<T> for Whole<T, O> {
 }
 
 // SAFETY: the result is a `T`.
-unsafe impl<T: Element, O: Operator<T>> Rule<T> for Whole<T, O> {
+unsafe impl<T: Element, O: BinaryOp<T>> Rule<T> for ScanOp<T, O> {
     type Result = T;
 
     #[inline(always)]
@@ -121,9 +121,9 @@ unsafe impl<T: Element, O: Operator<T>> Rule<T> for Whole<T, O> {
 /// A scan of `(is_head, item)` that starts anew at each head, of which the first item is one. The rule inside is either
 /// inclusive with no initial value, or exclusive.
 #[derive(Clone, Copy)]
-pub struct ByHeads<T, O>(pub Whole<T, O>);
+pub struct ByHeads<T, O>(pub ScanOp<T, O>);
 
-impl<T: Element, O: Operator<T>> Operator<(bool, T)> for ByHeads<T, O> {
+impl<T: Element, O: BinaryOp<T>> BinaryOp<(bool, T)> for ByHeads<T, O> {
     #[inline(always)]
     fn apply(&self, left: (bool, T), right: (bool, T)) -> (bool, T) {
         if right.0 { right } else { (left.0, self.0.apply(left.1, right.1)) }
@@ -131,7 +131,7 @@ impl<T: Element, O: Operator<T>> Operator<(bool, T)> for ByHeads<T, O> {
 }
 
 // SAFETY: the result is a part of the item.
-unsafe impl<T: Element, O: Operator<T>> Rule<(bool, T)> for ByHeads<T, O> {
+unsafe impl<T: Element, O: BinaryOp<T>> Rule<(bool, T)> for ByHeads<T, O> {
     type Result = T;
 
     #[inline(always)]
@@ -172,12 +172,12 @@ pub struct Plan<T> {
     /// Scans the tiles.
     pub lookback: Lookback,
     /// Cuts the input.
-    pub tiling: Tiling,
+    pub tiling: StageTiling,
     /// Room for all the results.
     pub output: *mut T,
 }
 
-impl<S: Dense<Item: Element>, R: Rule<S::Item>> Scan<S, R> {
+impl<S: IndexedSource<Item: Element>, R: Rule<S::Item>> Scan<S, R> {
     /// Writes the results to a slice of their length.
     #[inline(always)]
     pub fn write_to(self, output: SliceMut<'_, R::Result>) -> To<Self, SliceMut<'_, R::Result>, ()> {
@@ -185,11 +185,11 @@ impl<S: Dense<Item: Element>, R: Rule<S::Item>> Scan<S, R> {
     }
 }
 
-impl<S: Dense<Item: Element>, R: Rule<S::Item>> Program for Scan<S, R> {
+impl<S: IndexedSource<Item: Element>, R: Rule<S::Item>> Program for Scan<S, R> {
     type Value = ();
     type Items = (R::Result,);
     type Plan = Plan<R::Result>;
-    const PHASES: &'static [Bounds] = &[Tiling::bounds::<S::Item>(R::COMMUTES, 7)];
+    const PHASES: &'static [Bounds] = &[StageTiling::bounds::<S::Item>(R::COMMUTES, 7)];
     const LAYOUT: Fingerprint = R::Result::LAYOUT.room_for::<S::Item>().room_for::<Option<S::Item>>();
 
     #[inline(always)]
@@ -204,7 +204,7 @@ impl<S: Dense<Item: Element>, R: Rule<S::Item>> Program for Scan<S, R> {
 
     #[inline(always)]
     unsafe fn run<const PHASE: usize>(&self, Plan { lookback, tiling, output }: Self::Plan) {
-        let (rule, items) = (&self.rule, Shared::at(Lookback::shared_bytes::<S::Item>(Tiling::THREADS)));
+        let (rule, items) = (&self.rule, Shared::at(Lookback::shared_bytes::<S::Item>(StageTiling::THREADS)));
         // SAFETY: passed on to the caller. A tile is never empty, so thread 0 has a value.
         unsafe {
             let (tile, start, stage) = tiling.load(&self.source, lookback, items);

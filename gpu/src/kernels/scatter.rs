@@ -58,7 +58,7 @@ pub unsafe fn visit_tile<S: Source>(source: &S, tile_number: usize, visit: impl 
         if len - start >= tile::<S>() {
             let batch = const { Shape::of::<S, ()>(ROWS) }.striped(start, simt::thread(), THREADS);
             let fetched = source.fetch(batch);
-            batch.each(|spot| _ = source.unpack(&fetched, spot).map(|item| visit(spot.position, item)));
+            batch.each(|entry| _ = source.unpack(&fetched, entry).map(|item| visit(entry.position, item)));
         } else {
             let mut position = start + simt::thread() as usize;
             while position < len {

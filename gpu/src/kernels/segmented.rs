@@ -13,19 +13,19 @@ use core::ops::Range;
 use super::To;
 use super::offsets::{self, Indices};
 use super::reduce;
-use super::scan::{ByHeads, Rule, Whole};
+use super::scan::{ByHeads, Rule, ScanOp};
 use crate::collective::lookback::Lookback;
-use crate::collective::stage::{Stage, Tiling};
+use crate::collective::stage::{Stage, StageTiling};
 use crate::element::Element;
 use crate::fault::Misuse;
 use crate::fingerprint::Fingerprint;
-use crate::op::Operator;
+use crate::op::BinaryOp;
 use crate::pending::Pending;
 use crate::program::{Bounds, Program};
 use crate::search::partition_point;
 use crate::simt::{self, Lane, Shared};
 use crate::slice::SliceMut;
-use crate::source::{self, Dense, Lookup};
+use crate::source::{self, IndexedSource, Lookup};
 
 /// Reduces each segment to one item if `REDUCES`, and else scans each.
 #[must_use = "a pipeline runs only the step that it returns"]
@@ -36,7 +36,7 @@ pub struct Segmented<'a, S, T, O, const REDUCES: bool> {
     pub offsets: Indices<'a>,
     /// For a reduction, it has an initial value.
     #[doc(hidden)]
-    pub rule: Whole<T, O>,
+    pub rule: ScanOp<T, O>,
     #[doc(hidden)]
     pub pending: Pending,
 }
@@ -57,7 +57,7 @@ pub struct Plan<T> {
     /// Scans the tiles.
     pub lookback: Lookback,
     /// Cuts the merged sequence. Blocks of the first phase may be of any size.
-    pub tiling: Tiling,
+    pub tiling: StageTiling,
     /// The steps of the merge that a tile takes: at most [`share`], unless the segments are long.
     pub share: usize,
     /// The steps that an offset counts as.
@@ -84,12 +84,12 @@ pub unsafe fn corner(offsets: &Indices, len: usize, steps: usize, weight: usize)
     [taken, (steps - taken * weight).min(offset(taken))]
 }
 
-/// Whether a stretch has an offset, and its items after the last one, if any.
+/// Whether a range of the merged sequence has an offset, and its items after the last one, if any.
 pub type Open<T> = (bool, Option<T>);
 
-/// Joins two stretches.
+/// Joins two such ranges.
 #[inline(always)]
-pub fn follow<T>(op: &impl Operator<T>) -> impl Operator<Open<T>> {
+pub fn follow<T>(op: &impl BinaryOp<T>) -> impl BinaryOp<Open<T>> {
     |left: Open<T>, right: Open<T>| if right.0 { right } else { (left.0, op.join(left.1, right.1)) }
 }
 
@@ -99,7 +99,7 @@ pub const fn share<T: Copy>(tile_len: u32) -> u32 {
 }
 
 const fn carry_in_offset<T: Copy>() -> u32 {
-    Lookback::shared_bytes::<Carry<T>>(Tiling::THREADS)
+    Lookback::shared_bytes::<Carry<T>>(StageTiling::THREADS)
 }
 
 const fn marks_offset<T: Copy>() -> u32 {
@@ -143,7 +143,9 @@ impl Marks {
     }
 }
 
-impl<S: Dense<Item = T>, T: Element, O: Operator<T> + Copy, const REDUCES: bool> Segmented<'_, S, T, O, REDUCES> {
+impl<S: IndexedSource<Item = T>, T: Element, O: BinaryOp<T> + Copy, const REDUCES: bool>
+    Segmented<'_, S, T, O, REDUCES>
+{
     /// Writes the results to a slice of their length.
     #[inline(always)]
     pub fn write_to(self, output: SliceMut<'_, T>) -> To<Self, SliceMut<'_, T>, ()> {
@@ -279,7 +281,7 @@ impl<S: Dense<Item = T>, T: Element, O: Operator<T> + Copy, const REDUCES: bool>
     }
 }
 
-impl<S: Dense<Item = T>, T: Element, O: Operator<T> + Copy, const REDUCES: bool> Program
+impl<S: IndexedSource<Item = T>, T: Element, O: BinaryOp<T> + Copy, const REDUCES: bool> Program
     for Segmented<'_, S, T, O, REDUCES>
 {
     type Value = ();
@@ -287,9 +289,9 @@ impl<S: Dense<Item = T>, T: Element, O: Operator<T> + Copy, const REDUCES: bool>
     type Plan = Plan<T>;
     const PHASES: &'static [Bounds] = const {
         &[
-            Bounds { threads: Tiling::THREADS, blocks: 1 },
-            Tiling::bounds::<T>(O::COMMUTES, 5),
-            Tiling::bounds::<T>(O::COMMUTES, if size_of::<T>() == 4 { LONG_BLOCKS } else { 6 }),
+            Bounds { threads: StageTiling::THREADS, blocks: 1 },
+            StageTiling::bounds::<T>(O::COMMUTES, 5),
+            StageTiling::bounds::<T>(O::COMMUTES, if size_of::<T>() == 4 { LONG_BLOCKS } else { 6 }),
         ]
     }
     .split_at(2 + REDUCES as usize)

@@ -12,7 +12,7 @@ use crate::source::{Shape, Source};
 /// Threads in a block.
 pub const THREADS: u32 = 256;
 
-/// Writes a dense source to a sink of its length.
+/// Writes an indexed source to a sink of its length.
 #[must_use = "a pipeline runs only the step that it returns"]
 pub struct Write<S, K> {
     pub(crate) source: S,
@@ -36,7 +36,7 @@ impl<S, K> Write<S, K> {
 pub fn for_each(
     len: usize,
     work: impl Fn(usize) + Sync,
-) -> Write<impl crate::source::Dense<Item = ()>, impl Sink<Item = ()>> {
+) -> Write<impl crate::source::IndexedSource<Item = ()>, impl Sink<Item = ()>> {
     Write {
         source: crate::source::from_fn(len, work),
         // SAFETY: items of no size need no memory.
@@ -59,7 +59,7 @@ const fn shape<S: Source>() -> Shape {
 /// One block's tile of [`Write`].
 ///
 /// # Safety
-/// The source is dense and has passed its check, the sink has its length, and the grid has one block per tile.
+/// The source is indexed and has passed its check, the sink has its length, and the grid has one block per tile.
 #[inline(always)]
 pub unsafe fn write_tile<S: Source<Item: Element>>(source: &S, sink: &impl Sink<Item = S::Item>) {
     let (start, len) = (simt::block() as usize * tile::<S>(), source.positions());
@@ -68,7 +68,7 @@ pub unsafe fn write_tile<S: Source<Item: Element>>(source: &S, sink: &impl Sink<
         if len - start >= tile::<S>() {
             let batch = const { shape::<S>() }.striped(start, simt::thread(), THREADS);
             let (fetched, mut items) = (source.fetch(batch), Registers::new());
-            batch.each(|spot| items.set(spot.slot, source.unpack(&fetched, spot).unwrap_unchecked()));
+            batch.each(|entry| items.set(entry.slot, source.unpack(&fetched, entry).unwrap_unchecked()));
             sink.put_batch(batch, |slot| items.get(slot));
         } else {
             let mut position = start + simt::thread() as usize;
@@ -80,7 +80,7 @@ pub unsafe fn write_tile<S: Source<Item: Element>>(source: &S, sink: &impl Sink<
     }
 }
 
-impl<S: crate::source::Dense<Item: Element>, K: Sink<Item = S::Item>> Program for Write<S, K> {
+impl<S: crate::source::IndexedSource<Item: Element>, K: Sink<Item = S::Item>> Program for Write<S, K> {
     type Value = ();
     type Items = ();
     type Plan = ();

@@ -81,7 +81,7 @@ pub struct Batch {
 
 /// One position of a batch.
 #[derive(Clone, Copy)]
-pub struct Spot {
+pub struct BatchEntry {
     /// Its row.
     pub row: usize,
     /// Its place in the row.
@@ -93,27 +93,32 @@ pub struct Spot {
 }
 
 impl Batch {
-    /// Visits the first spot of each live row.
+    /// Visits the first entry of each live row.
     #[inline(always)]
-    pub fn each_row(self, mut visit: impl FnMut(Spot)) {
+    pub fn each_row(self, mut visit: impl FnMut(BatchEntry)) {
         for row in 0..self.shape.rows {
             if (row as u32) < self.live {
-                visit(Spot { row, column: 0, slot: row * self.shape.width, position: self.first + row * self.stride });
+                visit(BatchEntry {
+                    row,
+                    column: 0,
+                    slot: row * self.shape.width,
+                    position: self.first + row * self.stride,
+                });
             }
         }
     }
 
-    /// Visits each spot of the row that begins with `start`.
+    /// Visits each entry of the row that begins with `start`.
     #[inline(always)]
-    pub fn each_in_row(self, start: Spot, mut visit: impl FnMut(Spot)) {
+    pub fn each_in_row(self, start: BatchEntry, mut visit: impl FnMut(BatchEntry)) {
         for column in 0..self.shape.width {
-            visit(Spot { column, slot: start.slot + column, position: start.position + column, ..start });
+            visit(BatchEntry { column, slot: start.slot + column, position: start.position + column, ..start });
         }
     }
 
-    /// Visits each live spot, in order.
+    /// Visits each live entry, in order.
     #[inline(always)]
-    pub fn each(self, mut visit: impl FnMut(Spot)) {
+    pub fn each(self, mut visit: impl FnMut(BatchEntry)) {
         self.each_row(
             #[inline(always)]
             |start| self.each_in_row(start, &mut visit),

@@ -1,6 +1,6 @@
 //! `map`, `enumerate`, `filter` and `filter_map`: one function of each position and its item.
 
-use super::{Batch, Dense, Source, Spot};
+use super::{Batch, BatchEntry, IndexedSource, Source};
 use crate::fault::Misuse;
 
 /// Applies a function that may drop items, unless `KEEPS_ALL`.
@@ -45,7 +45,7 @@ unsafe impl<S: Source, U, F: Fn(usize, Option<S::Item>) -> Option<U> + Sync, con
 {
     type Item = U;
     type Fetched = S::Fetched;
-    const DENSE: bool = S::DENSE && KEEPS_ALL;
+    const IS_INDEXED: bool = S::IS_INDEXED && KEEPS_ALL;
     const BYTES: usize = S::BYTES;
     const WIDTH: usize = S::WIDTH;
 
@@ -77,11 +77,11 @@ unsafe impl<S: Source, U, F: Fn(usize, Option<S::Item>) -> Option<U> + Sync, con
     }
 
     #[inline(always)]
-    unsafe fn unpack(&self, fetched: &S::Fetched, spot: Spot) -> Option<U> {
+    unsafe fn unpack(&self, fetched: &S::Fetched, entry: BatchEntry) -> Option<U> {
         // SAFETY: passed on to the caller.
-        (self.function)(spot.position, unsafe { self.source.unpack(fetched, spot) })
+        (self.function)(entry.position, unsafe { self.source.unpack(fetched, entry) })
     }
 }
 
-// SAFETY: both halves of `DENSE` are true.
-unsafe impl<S: Dense, U, F: Fn(usize, Option<S::Item>) -> Option<U> + Sync> Dense for Map<S, F, true> {}
+// SAFETY: both halves of `IS_INDEXED` are true.
+unsafe impl<S: IndexedSource, U, F: Fn(usize, Option<S::Item>) -> Option<U> + Sync> IndexedSource for Map<S, F, true> {}

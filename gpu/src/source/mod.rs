@@ -16,7 +16,7 @@ mod previous;
 mod window;
 mod zip;
 
-pub use batch::{Batch, Shape, Spot, width_for};
+pub use batch::{Batch, BatchEntry, Shape, width_for};
 pub use map::{Map, Step};
 pub use plain::{Chain, Gather, Lookup, Plain, Strided, from_fn, range, repeat};
 pub use previous::WithPrevious;
@@ -26,7 +26,7 @@ pub use zip::{Zip, zip};
 /// A lazy input.
 ///
 /// # Safety
-/// Once `check` has passed, every position below `positions` can be read, and yields an item if `DENSE`.
+/// Once `check` has passed, every position below `positions` can be read, and yields an item if `IS_INDEXED`.
 pub unsafe trait Source: Sized + Sync + Sealed {
     /// What a position yields.
     type Item;
@@ -37,7 +37,7 @@ pub unsafe trait Source: Sized + Sync + Sealed {
 
     /// Whether every position yields an item.
     #[doc(hidden)]
-    const DENSE: bool;
+    const IS_INDEXED: bool;
 
     /// The bytes that `fetch` loads for each position.
     #[doc(hidden)]
@@ -69,9 +69,9 @@ pub unsafe trait Source: Sized + Sync + Sealed {
     unsafe fn fetch(&self, batch: Batch) -> Self::Fetched;
 
     /// # Safety
-    /// The spot is a live one of the batch that was fetched.
+    /// The entry is a live one of the batch that was fetched.
     #[doc(hidden)]
-    unsafe fn unpack(&self, fetched: &Self::Fetched, spot: Spot) -> Option<Self::Item>;
+    unsafe fn unpack(&self, fetched: &Self::Fetched, entry: BatchEntry) -> Option<Self::Item>;
 }
 
 impl<T> Sealed for crate::slice::Slice<'_, T> {}
@@ -84,18 +84,18 @@ impl<Sources> Sealed for Zip<Sources> {}
 /// A source whose every position yields an item.
 ///
 /// # Safety
-/// `DENSE` is true.
+/// `IS_INDEXED` is true.
 #[diagnostic::on_unimplemented(
     message = "the length of this pipeline is not known before it runs",
     note = "after `filter` or `filter_map` items have no positions: zip, enumerate or scan before filtering"
 )]
-pub unsafe trait Dense: Source {
+pub unsafe trait IndexedSource: Source {
     /// # Safety
     /// As for `item_at`.
     #[doc(hidden)]
     #[inline(always)]
-    unsafe fn dense_at(&self, position: usize) -> Self::Item {
-        // SAFETY: passed on to the caller, and a dense source always yields.
+    unsafe fn indexed_at(&self, position: usize) -> Self::Item {
+        // SAFETY: passed on to the caller, and an indexed source always yields.
         unsafe { self.item_at(position).unwrap_unchecked() }
     }
 
@@ -103,9 +103,9 @@ pub unsafe trait Dense: Source {
     /// As for `unpack`.
     #[doc(hidden)]
     #[inline(always)]
-    unsafe fn unpack_dense(&self, fetched: &Self::Fetched, spot: Spot) -> Self::Item {
-        // SAFETY: passed on to the caller, and a dense source always yields.
-        unsafe { self.unpack(fetched, spot).unwrap_unchecked() }
+    unsafe fn unpack_indexed(&self, fetched: &Self::Fetched, entry: BatchEntry) -> Self::Item {
+        // SAFETY: passed on to the caller, and an indexed source always yields.
+        unsafe { self.unpack(fetched, entry).unwrap_unchecked() }
     }
 }
 

@@ -2,7 +2,7 @@
 
 use core::ops::Range;
 
-use super::{Batch, Dense, Source, Spot};
+use super::{Batch, BatchEntry, IndexedSource, Source};
 use crate::fault::{self, Misuse};
 use crate::number::{Index, Integer, Position, start_and_len};
 
@@ -34,7 +34,7 @@ pub struct Plain<L>(pub L);
 unsafe impl<L: Lookup> Source for Plain<L> {
     type Item = L::Item;
     type Fetched = ();
-    const DENSE: bool = true;
+    const IS_INDEXED: bool = true;
     const BYTES: usize = 0;
     const WIDTH: usize = 1;
 
@@ -63,14 +63,14 @@ unsafe impl<L: Lookup> Source for Plain<L> {
     unsafe fn fetch(&self, _: Batch) {}
 
     #[inline(always)]
-    unsafe fn unpack(&self, (): &(), spot: Spot) -> Option<L::Item> {
+    unsafe fn unpack(&self, (): &(), entry: BatchEntry) -> Option<L::Item> {
         // SAFETY: passed on to the caller.
-        unsafe { self.item_at(spot.position) }
+        unsafe { self.item_at(entry.position) }
     }
 }
 
-// SAFETY: `DENSE` is true.
-unsafe impl<L: Lookup> Dense for Plain<L> {}
+// SAFETY: `IS_INDEXED` is true.
+unsafe impl<L: Lookup> IndexedSource for Plain<L> {}
 
 /// A function of the position.
 #[derive(Clone, Copy)]
@@ -120,7 +120,7 @@ pub fn repeat<T: Copy + Sync>(item: T, len: usize) -> Plain<FromFn<impl Fn(usize
 pub struct Strided<S, const BACKWARDS: bool>(pub S, pub usize);
 
 // SAFETY: `step * (len.div_ceil(step) - 1)` is below `len`.
-unsafe impl<S: Dense, const BACKWARDS: bool> Lookup for Strided<S, BACKWARDS> {
+unsafe impl<S: IndexedSource, const BACKWARDS: bool> Lookup for Strided<S, BACKWARDS> {
     type Item = S::Item;
 
     #[inline(always)]
@@ -138,7 +138,7 @@ unsafe impl<S: Dense, const BACKWARDS: bool> Lookup for Strided<S, BACKWARDS> {
     unsafe fn get(&self, position: usize) -> S::Item {
         let position = position * self.1;
         // SAFETY: see the impl.
-        unsafe { self.0.dense_at(if BACKWARDS { self.0.positions() - 1 - position } else { position }) }
+        unsafe { self.0.indexed_at(if BACKWARDS { self.0.positions() - 1 - position } else { position }) }
     }
 }
 
@@ -147,7 +147,7 @@ unsafe impl<S: Dense, const BACKWARDS: bool> Lookup for Strided<S, BACKWARDS> {
 pub struct Chain<A, B>(pub A, pub B);
 
 // SAFETY: each position falls in one source or the other.
-unsafe impl<A: Dense, B: Dense<Item = A::Item>> Lookup for Chain<A, B> {
+unsafe impl<A: IndexedSource, B: IndexedSource<Item = A::Item>> Lookup for Chain<A, B> {
     type Item = A::Item;
 
     #[inline(always)]
@@ -165,8 +165,8 @@ unsafe impl<A: Dense, B: Dense<Item = A::Item>> Lookup for Chain<A, B> {
         // SAFETY: see the impl.
         unsafe {
             match position.checked_sub(self.0.positions()) {
-                None => self.0.dense_at(position),
-                Some(position) => self.1.dense_at(position),
+                None => self.0.indexed_at(position),
+                Some(position) => self.1.indexed_at(position),
             }
         }
     }
@@ -177,7 +177,7 @@ unsafe impl<A: Dense, B: Dense<Item = A::Item>> Lookup for Chain<A, B> {
 pub struct Gather<S, I>(pub S, pub I, pub &'static core::panic::Location<'static>);
 
 // SAFETY: the positions are those of the indices, and each index is checked.
-unsafe impl<S: Dense, I: Dense<Item: Index>> Lookup for Gather<S, I> {
+unsafe impl<S: IndexedSource, I: IndexedSource<Item: Index>> Lookup for Gather<S, I> {
     type Item = S::Item;
 
     #[inline(always)]
@@ -194,9 +194,9 @@ unsafe impl<S: Dense, I: Dense<Item: Index>> Lookup for Gather<S, I> {
     unsafe fn get(&self, position: usize) -> S::Item {
         // SAFETY: see the impl.
         unsafe {
-            let index = self.1.dense_at(position).position();
+            let index = self.1.indexed_at(position).position();
             fault::check_index(index, self.0.positions(), self.2);
-            self.0.dense_at(index)
+            self.0.indexed_at(index)
         }
     }
 }

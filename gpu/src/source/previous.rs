@@ -1,6 +1,6 @@
 //! Each item with the one before it: the base of `pairs`, `dedup` and the by-key algorithms.
 
-use super::{Batch, Dense, Shape, Source, Spot};
+use super::{Batch, BatchEntry, IndexedSource, Shape, Source};
 use crate::fault::Misuse;
 
 /// Yields `(previous, item)`. The source's closures run for both.
@@ -8,11 +8,11 @@ use crate::fault::Misuse;
 pub struct WithPrevious<S>(pub S);
 
 // SAFETY: the positions are the source's.
-unsafe impl<S: Dense> Source for WithPrevious<S> {
+unsafe impl<S: IndexedSource> Source for WithPrevious<S> {
     type Item = (Option<S::Item>, S::Item);
     /// The batch, the item before its first row, and those before its other rows.
     type Fetched = [S::Fetched; 3];
-    const DENSE: bool = true;
+    const IS_INDEXED: bool = true;
     const BYTES: usize = S::BYTES + S::BYTES / S::WIDTH;
     const WIDTH: usize = S::WIDTH;
 
@@ -34,7 +34,7 @@ unsafe impl<S: Dense> Source for WithPrevious<S> {
     #[inline(always)]
     unsafe fn item_at(&self, position: usize) -> Option<Self::Item> {
         // SAFETY: passed on to the caller, and the position before one of the source's is one too.
-        unsafe { Some((position.checked_sub(1).map(|before| self.0.dense_at(before)), self.0.dense_at(position))) }
+        unsafe { Some((position.checked_sub(1).map(|before| self.0.indexed_at(before)), self.0.indexed_at(position))) }
     }
 
     #[inline(always)]
@@ -50,20 +50,20 @@ unsafe impl<S: Dense> Source for WithPrevious<S> {
     }
 
     #[inline(always)]
-    unsafe fn unpack(&self, [items, top, rest]: &Self::Fetched, spot: Spot) -> Option<Self::Item> {
-        let before = |row, column, slot| Spot { row, column, slot, position: spot.position - 1 };
+    unsafe fn unpack(&self, [items, top, rest]: &Self::Fetched, entry: BatchEntry) -> Option<Self::Item> {
+        let before = |row, column, slot| BatchEntry { row, column, slot, position: entry.position - 1 };
         // SAFETY: each is where `fetch` put the position before this one.
         unsafe {
-            let previous = match (spot.row, spot.column) {
-                (0, 0) if spot.position == 0 => None,
+            let previous = match (entry.row, entry.column) {
+                (0, 0) if entry.position == 0 => None,
                 (0, 0) => self.0.unpack(top, before(0, 0, 0)),
                 (row, 0) => self.0.unpack(rest, before(row - 1, 0, row - 1)),
-                (row, column) => self.0.unpack(items, before(row, column - 1, spot.slot - 1)),
+                (row, column) => self.0.unpack(items, before(row, column - 1, entry.slot - 1)),
             };
-            Some((previous, self.0.unpack_dense(items, spot)))
+            Some((previous, self.0.unpack_indexed(items, entry)))
         }
     }
 }
 
-// SAFETY: `DENSE` is true.
-unsafe impl<S: Dense> Dense for WithPrevious<S> {}
+// SAFETY: `IS_INDEXED` is true.
+unsafe impl<S: IndexedSource> IndexedSource for WithPrevious<S> {}

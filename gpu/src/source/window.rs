@@ -1,6 +1,6 @@
 //! `skip` and `take`.
 
-use super::{Batch, Dense, Source, Spot};
+use super::{Batch, BatchEntry, IndexedSource, Source};
 use crate::fault::Misuse;
 
 /// A run of another source's positions.
@@ -11,7 +11,7 @@ pub struct Window<S> {
     len: usize,
 }
 
-impl<S: Dense> Window<S> {
+impl<S: IndexedSource> Window<S> {
     /// Up to `take` positions after the first `skip`.
     #[inline(always)]
     pub fn new(source: S, skip: usize, take: usize) -> Self {
@@ -21,10 +21,10 @@ impl<S: Dense> Window<S> {
 }
 
 // SAFETY: `new` keeps the window inside the source.
-unsafe impl<S: Dense> Source for Window<S> {
+unsafe impl<S: IndexedSource> Source for Window<S> {
     type Item = S::Item;
     type Fetched = S::Fetched;
-    const DENSE: bool = true;
+    const IS_INDEXED: bool = true;
     const BYTES: usize = S::BYTES;
     const WIDTH: usize = S::WIDTH;
 
@@ -56,11 +56,11 @@ unsafe impl<S: Dense> Source for Window<S> {
     }
 
     #[inline(always)]
-    unsafe fn unpack(&self, fetched: &S::Fetched, spot: Spot) -> Option<S::Item> {
-        // SAFETY: the spot moves as the batch did.
-        unsafe { self.source.unpack(fetched, Spot { position: self.start + spot.position, ..spot }) }
+    unsafe fn unpack(&self, fetched: &S::Fetched, entry: BatchEntry) -> Option<S::Item> {
+        // SAFETY: the entry moves as the batch did.
+        unsafe { self.source.unpack(fetched, BatchEntry { position: self.start + entry.position, ..entry }) }
     }
 }
 
-// SAFETY: `DENSE` is true.
-unsafe impl<S: Dense> Dense for Window<S> {}
+// SAFETY: `IS_INDEXED` is true.
+unsafe impl<S: IndexedSource> IndexedSource for Window<S> {}

@@ -1,6 +1,6 @@
 //! `zip`.
 
-use super::{Batch, Dense, Source, Spot};
+use super::{Batch, BatchEntry, IndexedSource, Source};
 use crate::fault::Misuse;
 
 /// A tuple of sources, read side by side.
@@ -12,7 +12,7 @@ pub struct Zip<Sources>(Sources);
 #[inline(always)]
 pub fn zip<Sources>(sources: Sources) -> Zip<Sources>
 where
-    Zip<Sources>: Dense,
+    Zip<Sources>: IndexedSource,
 {
     Zip(sources)
 }
@@ -20,10 +20,10 @@ where
 macro_rules! tuples {
     ($(($($type:ident $index:tt),+))*) => {$(
         // SAFETY: `check` shows that all the sources have the first one's positions.
-        unsafe impl<$($type: Dense),+> Source for Zip<($($type,)+)> {
+        unsafe impl<$($type: IndexedSource),+> Source for Zip<($($type,)+)> {
             type Item = ($($type::Item,)+);
             type Fetched = ($($type::Fetched,)+);
-            const DENSE: bool = true;
+            const IS_INDEXED: bool = true;
             const BYTES: usize = 0 $(+ $type::BYTES)+;
             const WIDTH: usize = 1 << (0 $(| $type::WIDTH)+).ilog2();
 
@@ -49,7 +49,7 @@ macro_rules! tuples {
             #[inline(always)]
             unsafe fn item_at(&self, position: usize) -> Option<Self::Item> {
                 // SAFETY: passed on to the caller.
-                unsafe { Some(($(self.0.$index.dense_at(position),)+)) }
+                unsafe { Some(($(self.0.$index.indexed_at(position),)+)) }
             }
 
             #[inline(always)]
@@ -59,14 +59,14 @@ macro_rules! tuples {
             }
 
             #[inline(always)]
-            unsafe fn unpack(&self, fetched: &Self::Fetched, spot: Spot) -> Option<Self::Item> {
+            unsafe fn unpack(&self, fetched: &Self::Fetched, entry: BatchEntry) -> Option<Self::Item> {
                 // SAFETY: passed on to the caller.
-                unsafe { Some(($(self.0.$index.unpack_dense(&fetched.$index, spot),)+)) }
+                unsafe { Some(($(self.0.$index.unpack_indexed(&fetched.$index, entry),)+)) }
             }
         }
 
-        // SAFETY: `DENSE` is true.
-        unsafe impl<$($type: Dense),+> Dense for Zip<($($type,)+)> {}
+        // SAFETY: `IS_INDEXED` is true.
+        unsafe impl<$($type: IndexedSource),+> IndexedSource for Zip<($($type,)+)> {}
     )*};
 }
 

@@ -1,6 +1,6 @@
 //! Scans, over a whole slice or within its segments.
 
-use devvec_gpu::kernels::scan::WholeArgument;
+use devvec_gpu::kernels::scan::ScanArgument;
 
 use super::same_bits;
 use crate::builtin::scan;
@@ -13,8 +13,8 @@ pub(super) fn rule<T: Number, O: Operator<T>>(
     initial: Option<T>,
     is_exclusive: bool,
     op: O,
-) -> WholeArgument<O::CommonItem, O::CommonOp> {
-    WholeArgument { op: op.common(), initial: initial.map(same_bits).into(), is_exclusive }
+) -> ScanArgument<O::CommonItem, O::CommonOp> {
+    ScanArgument { op: op.common(), initial: initial.map(same_bits).into(), is_exclusive }
 }
 
 /// Scans. Float results are the same on every run on one device. Sums are the fastest.

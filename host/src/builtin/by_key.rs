@@ -1,8 +1,8 @@
 //! The algorithms on runs of equal keys. In the larger kernels keys are bits, with an order that says how they compare.
 
 use devvec::__gpu::kernels::by_key::ReduceByKey;
-use devvec::__gpu::kernels::scan::{ByHeads, Scan, WholeArgument};
-use devvec::__gpu::op::{Operator, Sum};
+use devvec::__gpu::kernels::scan::{ByHeads, Scan, ScanArgument};
+use devvec::__gpu::op::{BinaryOp, Sum};
 use devvec::__gpu::order::{AnyOp, Order};
 use devvec::__gpu::pending::Pending;
 use devvec::kernel::*;
@@ -11,7 +11,7 @@ use devvec::kernel::*;
     (u8, Sum), (u16, Sum), (u32, Sum), (u64, Sum), (f32, Sum), (f64, Sum),
     (u8, AnyOp<u8>), (u16, AnyOp<u16>), (u32, AnyOp<u32>), (u64, AnyOp<u64>),
 ])]
-pub fn reduce_by_key<K: Integer, V: Number, O: Operator<V> + Element>(
+pub fn reduce_by_key<K: Integer, V: Number, O: BinaryOp<V> + Element>(
     keys: Slice<K>,
     order: Order<K>,
     values: Slice<V>,
@@ -40,12 +40,12 @@ pub fn run_lengths<K: Integer>(keys: Slice<K>, order: Order<K>) -> impl Collecti
     (u8, Sum), (u16, Sum), (u32, Sum), (u64, Sum), (f32, Sum), (f64, Sum),
     (u8, AnyOp<u8>), (u16, AnyOp<u16>), (u32, AnyOp<u32>), (u64, AnyOp<u64>),
 ])]
-pub fn scan_by_key<V: Number, O: Operator<V> + Element>(
+pub fn scan_by_key<V: Number, O: BinaryOp<V> + Element>(
     keys: Slice<u8>,
     width: usize,
     is_float: bool,
     values: Slice<V>,
-    rule: WholeArgument<V, O>,
+    rule: ScanArgument<V, O>,
 ) -> impl Collection<V> {
     // SAFETY: the caller gives as many aligned keys of that width as values.
     let is_head = move |index| index == 0 || !unsafe { same_as_previous(keys.as_ptr(), width as u32, is_float, index) };

@@ -2,7 +2,7 @@
 
 use devvec::__gpu::kernels::reduce::Reduce;
 use devvec::__gpu::number::{Optional, Primitive};
-use devvec::__gpu::op::{self, BitAnd, BitOr, BitXor, Max, Min, Operator, Product, Sum};
+use devvec::__gpu::op::{self, BinaryOp, BitAnd, BitOr, BitXor, Max, Min, Product, Sum};
 use devvec::__gpu::simt::{self, Word};
 use devvec::kernel::*;
 
@@ -15,7 +15,7 @@ use devvec::kernel::*;
     (u8, BitOr), (u16, BitOr), (u32, BitOr), (u64, BitOr),
     (u8, BitXor), (u16, BitXor), (u32, BitXor), (u64, BitXor),
 ])]
-pub fn reduce<T: Number, O: Operator<T> + Element>(items: Slice<T>, initial: Optional<T>, op: O) -> impl Collection<T> {
+pub fn reduce<T: Number, O: BinaryOp<T> + Element>(items: Slice<T>, initial: Optional<T>, op: O) -> impl Collection<T> {
     Reduce::new(items, op, move |total| op.join(initial.get(), total).unwrap_or(T::ZERO))
 }
 
@@ -35,7 +35,7 @@ pub fn sum_as_float<T: Number, Float: Number>(items: Slice<T>) -> impl Collectio
 
 struct MinMax;
 
-impl<T: Number> Operator<(T, T)> for MinMax {
+impl<T: Number> BinaryOp<(T, T)> for MinMax {
     const COMMUTES: bool = true;
     const MAY_ROUND: bool = false;
 
@@ -57,7 +57,7 @@ pub fn minmax<T: Number>(items: Slice<T>, is_reversed: bool) -> impl Collection<
 /// Keeps the first least or greatest `(index, item)`.
 struct Extreme<const LEAST: bool>;
 
-impl<T: Number, const LEAST: bool> Operator<(usize, T)> for Extreme<LEAST> {
+impl<T: Number, const LEAST: bool> BinaryOp<(usize, T)> for Extreme<LEAST> {
     const COMMUTES: bool = true;
     const MAY_ROUND: bool = false;
 

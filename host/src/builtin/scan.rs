@@ -1,9 +1,9 @@
 //! Scans. Sums have kernels of their own, and the other operators share one for each width.
 
 use devvec::__gpu::kernels::offsets::Indices;
-use devvec::__gpu::kernels::scan::{Scan, Whole, WholeArgument};
+use devvec::__gpu::kernels::scan::{Scan, ScanArgument, ScanOp};
 use devvec::__gpu::kernels::segmented::Segmented;
-use devvec::__gpu::op::{Operator, Sum};
+use devvec::__gpu::op::{BinaryOp, Sum};
 use devvec::__gpu::order::AnyOp;
 use devvec::__gpu::pending::Pending;
 use devvec::kernel::*;
@@ -12,7 +12,7 @@ use devvec::kernel::*;
     (u8, Sum), (u16, Sum), (u32, Sum), (u64, Sum), (f32, Sum), (f64, Sum),
     (u8, AnyOp<u8>), (u16, AnyOp<u16>), (u32, AnyOp<u32>), (u64, AnyOp<u64>),
 ])]
-pub fn scan<T: Number, O: Operator<T> + Element>(items: Slice<T>, rule: WholeArgument<T, O>) -> impl Collection<T> {
+pub fn scan<T: Number, O: BinaryOp<T> + Element>(items: Slice<T>, rule: ScanArgument<T, O>) -> impl Collection<T> {
     Scan { source: items, rule: rule.get(), pending: Pending::here() }
 }
 
@@ -24,7 +24,7 @@ pub fn scan<T: Number, O: Operator<T> + Element>(items: Slice<T>, rule: WholeArg
 pub fn scan_as<T: Number, Wide: Number>(items: Slice<T>, is_exclusive: bool) -> impl Collection<Wide> {
     Scan {
         source: items.map(Wide::convert),
-        rule: Whole { op: Sum, initial: is_exclusive.then_some(Wide::ZERO), is_exclusive },
+        rule: ScanOp { op: Sum, initial: is_exclusive.then_some(Wide::ZERO), is_exclusive },
         pending: Pending::here(),
     }
 }
@@ -33,11 +33,11 @@ pub fn scan_as<T: Number, Wide: Number>(items: Slice<T>, is_exclusive: bool) -> 
     (u8, Sum), (u16, Sum), (u32, Sum), (u64, Sum), (f32, Sum), (f64, Sum),
     (u8, AnyOp<u8>), (u16, AnyOp<u16>), (u32, AnyOp<u32>), (u64, AnyOp<u64>),
 ])]
-pub fn segmented<T: Number, O: Operator<T> + Element, const REDUCES: bool>(
+pub fn segmented<T: Number, O: BinaryOp<T> + Element, const REDUCES: bool>(
     items: Slice<T>,
     offsets: Slice<u32>,
     is_wide: bool,
-    rule: WholeArgument<T, O>,
+    rule: ScanArgument<T, O>,
 ) -> impl Collection<T> {
     Segmented::<_, _, _, REDUCES> {
         source: items,

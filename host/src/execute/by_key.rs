@@ -4,10 +4,10 @@ use std::ops::Range;
 use std::ptr;
 
 use devvec_gpu::collective::lookback::Lookback;
-use devvec_gpu::collective::stage::Tiling;
+use devvec_gpu::collective::stage::StageTiling;
 use devvec_gpu::kernels::by_key::{Plan, Progress, ReduceByKey};
-use devvec_gpu::op::Operator;
-use devvec_gpu::source::Dense;
+use devvec_gpu::op::BinaryOp;
+use devvec_gpu::source::IndexedSource;
 
 use super::compact::{Cursor, compact};
 use super::tiles;
@@ -16,13 +16,13 @@ use crate::call::{Gpu, Output, Produce};
 use crate::error::Outcome;
 use crate::{Device, Element};
 
-impl<S: Dense<Item = (K, V)>, K: Element, V: Element, E: Fn(&K, &K) -> bool + Sync, O: Operator<V>> Produce
+impl<S: IndexedSource<Item = (K, V)>, K: Element, V: Element, E: Fn(&K, &K) -> bool + Sync, O: BinaryOp<V>> Produce
     for ReduceByKey<S, E, O>
 {
     unsafe fn produce_on_gpu(&self, gpu: &mut Gpu, outputs: &mut [Output]) -> Outcome<()> {
         let len = self.source.positions();
         let (tiling, mut grid) = tiles::staged::<S>(gpu, len);
-        grid.shared += Lookback::shared_bytes::<Progress<V>>(Tiling::THREADS);
+        grid.shared += Lookback::shared_bytes::<Progress<V>>(StageTiling::THREADS);
         let mut pass = |keys, values, room| -> Outcome<usize> {
             let (lookback, count) = (gpu.lookback::<Progress<V>>(grid.blocks)?, gpu.mailbox());
             // SAFETY: there is one block per tile, the outputs have that room, and the kernel writes the count.
@@ -44,7 +44,7 @@ impl<S: Dense<Item = (K, V)>, K: Element, V: Element, E: Fn(&K, &K) -> bool + Sy
     unsafe fn produce_on_cpu(&self, device: &Device, outputs: &mut [Output]) -> Outcome<()> {
         let (Self { source, same, op, .. }, len) = (self, self.source.positions());
         // SAFETY: only positions of the source's chunks, and those just before them, are passed.
-        let item_at = |position| unsafe { source.dense_at(position) };
+        let item_at = |position| unsafe { source.indexed_at(position) };
         // A chunk returns its lead: the items before its first head, which belong to an earlier chunk's last run.
         let runs_of = |chunk: Range<usize>, keys: &mut Cursor<K>, values: &mut Cursor<V>| {
             let mut previous = chunk.start.checked_sub(1).map(|position| item_at(position).0);

@@ -6,9 +6,9 @@ use std::ptr;
 
 use devvec_gpu::collective::lookback::Lookback;
 use devvec_gpu::comparison::Comparison;
-use devvec_gpu::kernels::merge::{CUT, CUT_THREADS, Columns, Keep, MERGE, Merge, Plan, Unzipped, Whole};
+use devvec_gpu::kernels::merge::{CUT, CUT_THREADS, Columns, Keep, MERGE, Merge, Plan, Unzipped, Zipped};
 use devvec_gpu::simt::LANES;
-use devvec_gpu::source::Dense;
+use devvec_gpu::source::IndexedSource;
 
 use super::compact::{Cursor, compact};
 use crate::backend::Grid;
@@ -29,7 +29,7 @@ pub trait Reserve<T>: Columns<T> {
     fn split(item: T) -> (Self::First, Self::Second);
 }
 
-impl<T: Element> Reserve<T> for Whole {
+impl<T: Element> Reserve<T> for Zipped {
     type First = T;
     type Second = ();
 
@@ -88,8 +88,8 @@ pub fn merge_from<T: Copy>(
 
 impl<A, B, F, C, T, const IS_SET: bool> Produce for Merge<A, B, F, C, IS_SET>
 where
-    A: Dense<Item = T>,
-    B: Dense<Item = T>,
+    A: IndexedSource<Item = T>,
+    B: IndexedSource<Item = T>,
     F: Comparison<T>,
     C: Reserve<T>,
     T: Element,
@@ -150,7 +150,7 @@ where
     unsafe fn produce_on_cpu(&self, device: &Device, outputs: &mut [Output]) -> Outcome<()> {
         let (lens, len) = (self.lens(), self.lens().iter().sum());
         // SAFETY: cuts are inside the sources, and so is every position that is read from there.
-        let (left_at, right_at) = unsafe { (|at| self.left.dense_at(at), |at| self.right.dense_at(at)) };
+        let (left_at, right_at) = unsafe { (|at| self.left.indexed_at(at), |at| self.right.indexed_at(at)) };
         // SAFETY: the indices are those that were reserved, and each is in one chunk.
         let put = |arrays: &[Address<u8>; 2], index, item| unsafe { C::put([arrays[0].0, arrays[1].0], index, item) };
         // SAFETY: a chunk starts inside the sources.

@@ -7,7 +7,7 @@ use std::{ptr, slice};
 use devvec_gpu::collective::merge_path;
 use devvec_gpu::comparison::Comparison;
 use devvec_gpu::kernels::merge_sort::{
-    CHORE, CHORE_THREADS, CUT, CUT_THREADS, Chore, Crossing, Cut, MERGE, MergeSort, Plan, SORT,
+    AUXILIARY, AUXILIARY_THREADS, AuxiliaryTask, CUT, CUT_THREADS, Crossing, Cut, MERGE, MergeSort, Plan, SORT,
 };
 use devvec_gpu::kernels::offsets;
 use devvec_gpu::search::partition_point;
@@ -103,9 +103,9 @@ impl<T: Element, F: Comparison<T>, const SEGMENTED: bool> Execute for MergeSort<
             if threads as usize == wanted { threads * tiling.items } else { (threads - 3) * tiling.items / 32 * 32 };
         let tiles = len.div_ceil(tile as usize);
         let grid = Grid { blocks: tiles, threads, shared: Self::shared_bytes(threads) };
-        let chores = |work: usize| Grid {
-            blocks: work.div_ceil(CHORE_THREADS as usize).min(1 << 16),
-            threads: CHORE_THREADS,
+        let auxiliary_grid = |work: usize| Grid {
+            blocks: work.div_ceil(AUXILIARY_THREADS as usize).min(1 << 16),
+            threads: AUXILIARY_THREADS,
             shared: 0,
         };
 
@@ -125,13 +125,13 @@ impl<T: Element, F: Comparison<T>, const SEGMENTED: bool> Execute for MergeSort<
             tile,
             pass: 0,
             is_undoing: false,
-            chore: Chore::Locate,
+            task: AuxiliaryTask::Locate,
         };
         let mut passes = u64::from(plan.whole.passes);
         // SAFETY: the buffers and grids are as the plan and the phases describe them, and nothing follows bad offsets.
         unsafe {
             if SEGMENTED {
-                gpu.launch(CHORE, chores(self.offsets.count().max(tiles + 1)), plan)?;
+                gpu.launch(AUXILIARY, auxiliary_grid(self.offsets.count().max(tiles + 1)), plan)?;
                 device.memory().download(most_passes.start(), (&raw mut passes).cast(), size_of::<u64>())?;
             }
             if is_trivial {
@@ -140,8 +140,8 @@ impl<T: Element, F: Comparison<T>, const SEGMENTED: bool> Execute for MergeSort<
             gpu.launch(SORT, grid, plan)?;
             merge_tiles(gpu, Grid { blocks: tiles << u32::from(SEGMENTED), ..grid }, plan, passes as u32)?;
             if Self::IS_LARGE {
-                for chore in [Chore::Gather, Chore::Return] {
-                    gpu.launch(CHORE, chores(len * size_of::<T>() / 16), Plan { chore, ..plan })?;
+                for task in [AuxiliaryTask::Gather, AuxiliaryTask::Return] {
+                    gpu.launch(AUXILIARY, auxiliary_grid(len * size_of::<T>() / 16), Plan { task, ..plan })?;
                 }
             }
         }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use devvec_gpu::kernels::reduce::{self, Plan, Reduce, THREADS};
-use devvec_gpu::op::{self, Operator};
+use devvec_gpu::op::{self, BinaryOp};
 use devvec_gpu::simt::LANES;
 use devvec_gpu::source::{self, Source};
 
@@ -21,13 +21,13 @@ use crate::{Device, Element};
 pub unsafe fn fold<S: Source<Item: Element>>(
     source: &S,
     range: Range<usize>,
-    op: &impl Operator<S::Item>,
+    op: &impl BinaryOp<S::Item>,
 ) -> Option<S::Item> {
     // SAFETY: passed on to the caller.
     pairwise::fold(range, |position| unsafe { source.item_at(position) }, op)
 }
 
-impl<S: Source<Item: Element>, O: Operator<S::Item>, R: Element, F: Fn(Option<S::Item>) -> R> Produce
+impl<S: Source<Item: Element>, O: BinaryOp<S::Item>, R: Element, F: Fn(Option<S::Item>) -> R> Produce
     for Reduce<S, O, F>
 {
     unsafe fn produce_on_gpu(&self, gpu: &mut Gpu, outputs: &mut [Output]) -> Outcome<()> {
@@ -78,7 +78,7 @@ impl<S: Source<Item: Element>, O: Operator<S::Item>, R: Element, F: Fn(Option<S:
     }
 }
 
-impl<S: Source<Item: Element>, O: Operator<S::Item>, R: Element, F: Fn(Option<S::Item>) -> R> Execute
+impl<S: Source<Item: Element>, O: BinaryOp<S::Item>, R: Element, F: Fn(Option<S::Item>) -> R> Execute
     for Reduce<S, O, F>
 {
     unsafe fn on_gpu(&self, gpu: &mut Gpu) -> Outcome<R> {

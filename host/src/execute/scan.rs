@@ -3,10 +3,10 @@
 use std::ops::Range;
 
 use devvec_gpu::collective::lookback::Lookback;
-use devvec_gpu::collective::stage::Tiling;
+use devvec_gpu::collective::stage::StageTiling;
 use devvec_gpu::kernels::scan::{Plan, Rule, Scan};
-use devvec_gpu::op::{self, Operator};
-use devvec_gpu::source::Dense;
+use devvec_gpu::op::{self, BinaryOp};
+use devvec_gpu::source::IndexedSource;
 
 use super::{reduce, tiles};
 use crate::backend::cpu::pairwise::{self, Borrowed, Pairwise};
@@ -16,7 +16,7 @@ use crate::error::Outcome;
 use crate::{Device, Element};
 
 /// Replaces each chunk's total with `initial` and the totals before it. The last total is not used.
-pub fn carry_forward<T: Element>(totals: &mut [Option<T>], initial: Option<T>, op: &impl Operator<T>) {
+pub fn carry_forward<T: Element>(totals: &mut [Option<T>], initial: Option<T>, op: &impl BinaryOp<T>) {
     let (mut fold, mut previous) = (Pairwise::new(initial, Borrowed(op)), None);
     for total in totals {
         previous.into_iter().for_each(|previous| fold.push(previous));
@@ -29,7 +29,7 @@ pub fn carry_forward<T: Element>(totals: &mut [Option<T>], initial: Option<T>, o
 /// # Safety
 /// The source has passed its check and has these positions, and the output's are for this thread alone.
 #[inline(always)]
-pub unsafe fn scan_range<S: Dense<Item: Element>, R: Rule<S::Item>>(
+pub unsafe fn scan_range<S: IndexedSource<Item: Element>, R: Rule<S::Item>>(
     source: &S,
     range: Range<usize>,
     rule: &R,
@@ -45,7 +45,7 @@ pub unsafe fn scan_range<S: Dense<Item: Element>, R: Rule<S::Item>>(
         for position in start..end {
             // SAFETY: passed on to the caller.
             unsafe {
-                let item = source.dense_at(position);
+                let item = source.indexed_at(position);
                 let through = rule.after(earlier, *run.insert(rule.after(run, item)));
                 output.at(position).write(R::project(rule.result(before.replace(through), item, through)));
             }
@@ -55,14 +55,14 @@ pub unsafe fn scan_range<S: Dense<Item: Element>, R: Rule<S::Item>>(
     }
 }
 
-impl<S: Dense<Item: Element>, R: Rule<S::Item>> Produce for Scan<S, R> {
+impl<S: IndexedSource<Item: Element>, R: Rule<S::Item>> Produce for Scan<S, R> {
     unsafe fn produce_on_gpu(&self, gpu: &mut Gpu, outputs: &mut [Output]) -> Outcome<()> {
         let output = outputs[0].reserve::<R::Result>(self.source.positions())?;
         let (tiling, mut grid) = tiles::staged::<S>(gpu, self.source.positions());
         if grid.blocks == 0 {
             return Ok(());
         }
-        grid.shared += Lookback::shared_bytes::<S::Item>(Tiling::THREADS);
+        grid.shared += Lookback::shared_bytes::<S::Item>(StageTiling::THREADS);
         let lookback = gpu.lookback::<S::Item>(grid.blocks)?;
         // SAFETY: there is one block per tile, and the output has the source's length.
         unsafe { gpu.launch(0, grid, Plan { lookback, tiling, output }) }

@@ -3,13 +3,13 @@
 use std::ops::Range;
 
 use devvec_gpu::collective::lookback::Lookback;
-use devvec_gpu::collective::stage::{Stage, Tiling};
+use devvec_gpu::collective::stage::{Stage, StageTiling};
 use devvec_gpu::kernels::offsets;
 use devvec_gpu::kernels::reduce::step as reduce_step;
 use devvec_gpu::kernels::segmented::{self, Carry, Corner, Open, Plan, Segmented};
-use devvec_gpu::op::Operator;
+use devvec_gpu::op::BinaryOp;
 use devvec_gpu::simt::LANES;
-use devvec_gpu::source::{Dense, Lookup};
+use devvec_gpu::source::{IndexedSource, Lookup};
 
 use super::{reduce, scan, tiles};
 use crate::backend::Grid;
@@ -25,7 +25,7 @@ const LONG_STEPS: usize = 4;
 /// The most offsets that a thread of the first phase checks.
 const CHECKED_PER_THREAD: usize = 8;
 
-impl<S: Dense<Item = T>, T: Element, O: Operator<T> + Copy, const REDUCES: bool> Produce
+impl<S: IndexedSource<Item = T>, T: Element, O: BinaryOp<T> + Copy, const REDUCES: bool> Produce
     for Segmented<'_, S, T, O, REDUCES>
 {
     unsafe fn produce_on_gpu(&self, gpu: &mut Gpu, outputs: &mut [Output]) -> Outcome<()> {
@@ -35,11 +35,14 @@ impl<S: Dense<Item = T>, T: Element, O: Operator<T> + Copy, const REDUCES: bool>
         let (is_long, step) = (REDUCES && len / count >= LONG_STEPS * reduce_step::<S>(), reduce_step::<S>());
         let (weight, alignment, share, tiles, lookback);
         if is_long {
-            let (warps, steps) = ((Tiling::THREADS / LANES) as usize, len + count * LONG_STEPS * step);
+            let (warps, steps) = ((StageTiling::THREADS / LANES) as usize, len + count * LONG_STEPS * step);
             let blocks =
                 steps.div_ceil(LONG_STEPS * step * warps).min(gpu.multiprocessors() * segmented::LONG_BLOCKS as usize);
-            grid =
-                Grid { blocks, threads: Tiling::THREADS, shared: Lookback::shared_bytes::<Open<T>>(Tiling::THREADS) };
+            grid = Grid {
+                blocks,
+                threads: StageTiling::THREADS,
+                shared: Lookback::shared_bytes::<Open<T>>(StageTiling::THREADS),
+            };
             (weight, alignment, tiles) = ((LONG_STEPS * step) as u32, step as u32, blocks * warps);
             (share, lookback) = (steps.div_ceil(tiles), gpu.lookback::<Open<T>>(blocks)?);
         } else {
@@ -51,10 +54,10 @@ impl<S: Dense<Item = T>, T: Element, O: Operator<T> + Copy, const REDUCES: bool>
         }
         let corners = Buffer::new::<Corner>(gpu.device(), tiles + 1)?;
         let plan = Plan { lookback, tiling, share, weight, alignment, tiles, corners: corners.start(), output };
-        let searches = (tiles + 1).max(count / CHECKED_PER_THREAD).div_ceil(Tiling::THREADS as usize);
+        let searches = (tiles + 1).max(count / CHECKED_PER_THREAD).div_ceil(StageTiling::THREADS as usize);
         // SAFETY: the first phase has a thread for each corner, and the second a block or a warp for each tile.
         unsafe {
-            gpu.launch(0, Grid { blocks: searches, threads: Tiling::THREADS, shared: 0 }, plan)?;
+            gpu.launch(0, Grid { blocks: searches, threads: StageTiling::THREADS, shared: 0 }, plan)?;
             gpu.launch(1 + usize::from(is_long), grid, plan)
         }
     }

@@ -1,21 +1,21 @@
-//! The host half of `kernels::select`.
+//! The host half of `kernels::compact`.
 
 use std::ptr;
 
 use devvec_gpu::collective::lookback::Lookback;
 use devvec_gpu::kernel::SliceMut;
-use devvec_gpu::kernels::select::{self, Collect, Partition, Plan, THREADS};
+use devvec_gpu::kernels::compact::{self, Collect, Partition, Plan, THREADS};
 use devvec_gpu::simt::LANES;
-use devvec_gpu::source::{Dense, Source};
+use devvec_gpu::source::{IndexedSource, Source};
 
-use super::compact::{Cursor, compact};
+use super::compact::{self as cpu_form, Cursor};
 use super::{tiles, write};
 use crate::backend::Grid;
 use crate::call::{Gpu, Output, Produce};
 use crate::error::Outcome;
 use crate::{Device, Element};
 
-/// A warp's stretch of shared memory.
+/// A warp's buffer in shared memory.
 const WARP_BYTES: usize = 8 << 10;
 
 /// Launches a compaction into one output, or two for a partition.
@@ -24,13 +24,13 @@ unsafe fn launch<S: Source, T: Element>(gpu: &mut Gpu, len: usize, outputs: &mut
         return outputs.iter_mut().try_for_each(|output| Ok(output.reserve::<T>(0).map(drop)?));
     }
     // Large tiles keep the look-back rare. Small inputs take smaller ones, so that every multiprocessor has some.
-    let (row, size) = (select::row::<S, T>() as usize, size_of::<T>().max(S::BYTES / 2).max(1));
+    let (row, size) = (compact::row::<S, T>() as usize, size_of::<T>().max(S::BYTES / 2).max(1));
     let rows = (WARP_BYTES / (row * size)).min(len / (row * 16 * gpu.multiprocessors())).max(1);
     let (span, most_warps) = ((rows * row) as u32, (THREADS / LANES) as usize);
     let warps = (most_warps * WARP_BYTES / (rows * row * size)).clamp(1, most_warps);
     let threads = warps as u32 * LANES;
     let grid =
-        Grid { blocks: len.div_ceil(warps * rows * row), threads, shared: select::shared_bytes::<T>(threads, span) };
+        Grid { blocks: len.div_ceil(warps * rows * row), threads, shared: compact::shared_bytes::<T>(threads, span) };
     let ahead = tiles::ahead(gpu, warps * rows * row * S::BYTES);
 
     let mut pass = |outputs, room| -> Outcome<usize> {
@@ -59,7 +59,7 @@ unsafe fn launch<S: Source, T: Element>(gpu: &mut Gpu, len: usize, outputs: &mut
 impl<S: Source<Item: Element>> Produce for Collect<S> {
     unsafe fn produce_on_gpu(&self, gpu: &mut Gpu, outputs: &mut [Output]) -> Outcome<()> {
         let len = self.0.positions();
-        if !S::DENSE {
+        if !S::IS_INDEXED {
             // SAFETY: passed on to the caller.
             return unsafe { launch::<S, S::Item>(gpu, len, outputs) };
         }
@@ -72,7 +72,7 @@ impl<S: Source<Item: Element>> Produce for Collect<S> {
             room: [len; 2],
             count: ptr::null_mut(),
         };
-        // SAFETY: for a dense source the kernel is a write, which uses only the output.
+        // SAFETY: for an indexed source the kernel is a write, which uses only the output.
         unsafe { write::launch(gpu, &self.0, plan) }
     }
 
@@ -80,10 +80,10 @@ impl<S: Source<Item: Element>> Produce for Collect<S> {
         let (source, len) = (&self.0, self.0.positions());
         // SAFETY: the output is reserved for the length, and the chunks are inside the source.
         unsafe {
-            if S::DENSE {
+            if S::IS_INDEXED {
                 return write::on_cpu(source, &SliceMut::from_raw_parts(outputs[0].reserve(len)?, len));
             }
-            compact(device, (len, len), outputs, |chunk, kept, _: &mut Cursor<()>| {
+            cpu_form::compact(device, (len, len), outputs, |chunk, kept, _: &mut Cursor<()>| {
                 chunk.filter_map(|at| source.item_at(at)).for_each(|item| kept.push(item));
             })
             .map(drop)
@@ -91,7 +91,7 @@ impl<S: Source<Item: Element>> Produce for Collect<S> {
     }
 }
 
-impl<S: Dense<Item = (bool, T)>, T: Element> Produce for Partition<S> {
+impl<S: IndexedSource<Item = (bool, T)>, T: Element> Produce for Partition<S> {
     unsafe fn produce_on_gpu(&self, gpu: &mut Gpu, outputs: &mut [Output]) -> Outcome<()> {
         // SAFETY: passed on to the caller.
         unsafe { launch::<S, T>(gpu, self.0.positions(), outputs) }
@@ -101,12 +101,17 @@ impl<S: Dense<Item = (bool, T)>, T: Element> Produce for Partition<S> {
         let (source, len) = (&self.0, self.0.positions());
         // SAFETY: the chunks are inside the source, and both outputs are for its items.
         unsafe {
-            compact(device, (len, len), outputs, |chunk, accepted: &mut Cursor<T>, rejected: &mut Cursor<T>| {
-                for (is_kept, item) in chunk.map(|at| source.dense_at(at)) {
-                    accepted.push_if(is_kept, item);
-                    rejected.push_if(!is_kept, item);
-                }
-            })
+            cpu_form::compact(
+                device,
+                (len, len),
+                outputs,
+                |chunk, accepted: &mut Cursor<T>, rejected: &mut Cursor<T>| {
+                    for (is_kept, item) in chunk.map(|at| source.indexed_at(at)) {
+                        accepted.push_if(is_kept, item);
+                        rejected.push_if(!is_kept, item);
+                    }
+                },
+            )
             .map(drop)
         }
     }

@@ -1,6 +1,6 @@
 //! How the algorithms that look back cut their input.
 
-use devvec_gpu::collective::stage::{Stage, Tiling};
+use devvec_gpu::collective::stage::{Stage, StageTiling};
 use devvec_gpu::simt::{LANES, Shared};
 use devvec_gpu::source::Source;
 
@@ -24,14 +24,14 @@ pub fn ahead(gpu: &Gpu, tile_bytes: usize) -> u32 {
 /// Cuts `len` positions into staged tiles. The grid's shared memory is that of the items alone.
 ///
 /// Large tiles keep the look-back rare. Small inputs take shorter runs, so that every multiprocessor has several.
-pub fn staged<S: Source<Item: Copy>>(gpu: &Gpu, len: usize) -> (Tiling, Grid) {
+pub fn staged<S: Source<Item: Copy>>(gpu: &Gpu, len: usize) -> (StageTiling, Grid) {
     let (group, size, most_warps) =
-        (Stage::<S::Item>::GROUP as usize, size_of::<S::Item>().max(1), (Tiling::THREADS / LANES) as usize);
+        (Stage::<S::Item>::GROUP as usize, size_of::<S::Item>().max(1), (StageTiling::THREADS / LANES) as usize);
     let warps = (most_warps * RUN_BYTES / (group * size)).clamp(1, most_warps);
     let threads = warps * LANES as usize;
     let groups = (RUN_BYTES / (group * size)).min(len / (group * threads * 4 * gpu.multiprocessors()));
     let run = (groups.saturating_sub(1) | 1) * group;
-    let tiling = Tiling { run: run as u32, ahead: ahead(gpu, run * threads * S::BYTES) };
+    let tiling = StageTiling { run: run as u32, ahead: ahead(gpu, run * threads * S::BYTES) };
     let shared = Shared::<S::Item>::bytes((run * threads) as u32);
     (tiling, Grid { blocks: len.div_ceil(run * threads), threads: threads as u32, shared })
 }

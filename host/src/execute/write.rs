@@ -2,7 +2,7 @@
 
 use devvec_gpu::kernels::write::{self, THREADS, Write};
 use devvec_gpu::sink::Sink;
-use devvec_gpu::source::{Dense, Source};
+use devvec_gpu::source::{IndexedSource, Source};
 
 use crate::backend::{Grid, cpu};
 use crate::call::{Execute, Gpu};
@@ -22,7 +22,7 @@ pub unsafe fn launch<S: Source>(gpu: &mut Gpu, source: &S, plan: impl Copy) -> O
 }
 
 /// # Safety
-/// The source is dense and has passed its check, and the sink has its length.
+/// The source is indexed and has passed its check, and the sink has its length.
 pub unsafe fn on_cpu<S: Source>(source: &S, sink: &impl Sink<Item = S::Item>) -> Outcome<()> {
     cpu::each_chunk(source.positions(), &|_, chunk| {
         // SAFETY: each position is in one chunk.
@@ -30,7 +30,7 @@ pub unsafe fn on_cpu<S: Source>(source: &S, sink: &impl Sink<Item = S::Item>) ->
     })
 }
 
-impl<S: Dense<Item: Element>, K: Sink<Item = S::Item>> Execute for Write<S, K> {
+impl<S: IndexedSource<Item: Element>, K: Sink<Item = S::Item>> Execute for Write<S, K> {
     unsafe fn on_gpu(&self, gpu: &mut Gpu) -> Outcome<()> {
         // SAFETY: passed on to the caller.
         unsafe { launch(gpu, self.source(), ()) }

@@ -12,7 +12,7 @@
 use core::mem::MaybeUninit;
 
 use super::offsets::{self, Indices};
-use crate::collective::merge_path::Tiling;
+use crate::collective::merge_path::MergeTiling;
 use crate::comparison::Comparison;
 use crate::element::Element;
 use crate::fault::Misuse;
@@ -36,17 +36,17 @@ pub const SORT: usize = 0;
 pub const CUT: usize = 1;
 /// The phase that merges, with one block per tile, or two in a segmented sort.
 pub const MERGE: usize = 2;
-/// The phase that does a [`Chore`], with a grid of any size.
-pub const CHORE: usize = 3;
+/// The phase that does an [`AuxiliaryTask`], with a grid of any size.
+pub const AUXILIARY: usize = 3;
 /// Threads in a block of [`CUT`]. They only wait for memory, so they are spread widely.
 pub const CUT_THREADS: u32 = 64;
-/// Threads in a block of [`CHORE`].
-pub const CHORE_THREADS: u32 = 256;
+/// Threads in a block of [`AUXILIARY`].
+pub const AUXILIARY_THREADS: u32 = 256;
 
 /// The work before and after the sort itself.
 #[derive(Clone, Copy, PartialEq, Eq)]
 #[repr(u8)]
-pub enum Chore {
+pub enum AuxiliaryTask {
     /// Checks the offsets, and finds the crossings and the most passes that any needs.
     Locate,
     /// Moves large items to the spare buffer, in the order of the sorted indices.
@@ -67,7 +67,7 @@ pub struct Plan {
     pub cuts: *mut Cut,
     /// One for each tile of a segmented sort, and one for the end.
     pub crossings: *mut Crossing,
-    /// Zero before [`Chore::Locate`], and the most passes after it.
+    /// Zero before [`AuxiliaryTask::Locate`], and the most passes after it.
     pub most_passes: *mut u64,
     /// All the items as one segment.
     pub whole: Crossing,
@@ -79,8 +79,8 @@ pub struct Plan {
     pub pass: u32,
     /// Whether [`MERGE`] only moves the input of this pass home.
     pub is_undoing: bool,
-    /// What [`CHORE`] does.
-    pub chore: Chore,
+    /// What [`AUXILIARY`] does.
+    pub task: AuxiliaryTask,
 }
 
 impl Plan {
@@ -132,7 +132,7 @@ impl<T: Element, F: Comparison<T>, const SEGMENTED: bool> MergeSort<'_, T, F, SE
 
     /// A thread's search is costly, so it takes many items for one.
     #[doc(hidden)]
-    pub const TILING: Tiling = Tiling {
+    pub const TILING: MergeTiling = MergeTiling {
         threads: 256,
         items: match Self::SIZE {
             3..=4 => 31,
@@ -186,7 +186,7 @@ impl<T: Element, F: Comparison<T>, const SEGMENTED: bool> MergeSort<'_, T, F, SE
         let pieces = size_of::<T>() / size_of::<Piece>();
         // SAFETY: the sorted indices are all below the length, and each piece has one writer.
         each_index(self.items.len() * pieces, |piece| unsafe {
-            if plan.chore == Chore::Gather {
+            if plan.task == AuxiliaryTask::Gather {
                 let index = simt::load(plan.home.cast::<usize>().add(piece / pieces));
                 simt::store(spare.add(piece), simt::load(items.add(index * pieces + piece % pieces)));
             } else {
@@ -234,9 +234,9 @@ impl<T: Element, F: Comparison<T>, const SEGMENTED: bool> Program for MergeSort<
             Self::SORT_BOUNDS,
             Bounds { threads: CUT_THREADS, blocks: 0 },
             Self::MERGE_BOUNDS,
-            Bounds { threads: CHORE_THREADS, blocks: 4 },
+            Bounds { threads: AUXILIARY_THREADS, blocks: 4 },
         ];
-        all.split_at(if SEGMENTED || Self::IS_LARGE { CHORE + 1 } else { CHORE }).0
+        all.split_at(if SEGMENTED || Self::IS_LARGE { AUXILIARY + 1 } else { AUXILIARY }).0
     };
     const LAYOUT: Fingerprint = T::LAYOUT.number(Self::TILING.items as u64);
 
@@ -255,14 +255,14 @@ impl<T: Element, F: Comparison<T>, const SEGMENTED: bool> Program for MergeSort<
     unsafe fn run<const PHASE: usize>(&self, plan: Plan) {
         // SAFETY: passed on to the caller. Large items do not change while their indices are sorted.
         unsafe {
-            if const { PHASE != CHORE && Self::IS_LARGE } {
+            if const { PHASE != AUXILIARY && Self::IS_LARGE } {
                 let items = self.items.alias().as_slice();
                 let order =
                     |&a: &usize, &b: &usize| self.compare.compare(items.get_unchecked(a), items.get_unchecked(b));
                 self.sort::<usize, PHASE>(plan, |index| index, &order);
-            } else if const { PHASE != CHORE } {
+            } else if const { PHASE != AUXILIARY } {
                 self.sort::<T, PHASE>(plan, |index| simt::load(self.items.as_ptr().add(index)), &self.compare);
-            } else if SEGMENTED && plan.chore == Chore::Locate {
+            } else if SEGMENTED && plan.task == AuxiliaryTask::Locate {
                 self.locate(plan);
             } else if const { Self::IS_LARGE } {
                 match align_of::<T>() {

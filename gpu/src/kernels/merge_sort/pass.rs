@@ -3,7 +3,7 @@
 use core::array::from_fn;
 
 use super::{Crossing, Plan};
-use crate::collective::merge_path::{self, Held, Tile, Tiling};
+use crate::collective::merge_path::{self, Held, MergeTiling, Tile};
 use crate::comparison::Comparison;
 use crate::simt;
 
@@ -72,7 +72,7 @@ unsafe fn parts(plan: Plan, segment: Crossing, number: u32, start: usize, end: u
 /// # Safety
 /// As for `Program::run`.
 #[inline(always)]
-pub unsafe fn merge<T: Copy, const SEGMENTED: bool>(plan: Plan, tiling: Tiling, order: &impl Comparison<T>) {
+pub unsafe fn merge<T: Copy, const SEGMENTED: bool>(plan: Plan, tiling: MergeTiling, order: &impl Comparison<T>) {
     let (tile, items, is_tail) = (Tile::at(0, tiling, order), tiling.items, SEGMENTED && simt::block() >= plan.tiles);
     let number = simt::block() - if is_tail { plan.tiles } else { 0 };
     // SAFETY: the parts are inside their runs, and leave three threads' places of the tile free. Barriers stand on both

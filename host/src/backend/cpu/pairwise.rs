@@ -6,12 +6,12 @@
 
 use std::ops::Range;
 
-use devvec_gpu::op::{self, Operator};
+use devvec_gpu::op::{self, BinaryOp};
 
 use crate::Element;
 
 /// How many items make a leaf where they come one by one: enough to hide its cost, at an error of about 1e-6 in `f32`.
-pub const fn run_len<T: Element, O: Operator<T>>() -> usize {
+pub const fn run_len<T: Element, O: BinaryOp<T>>() -> usize {
     if op::rounds::<T, O>() { 64 } else { usize::MAX }
 }
 
@@ -25,7 +25,7 @@ pub struct Pairwise<T, O> {
     total: Option<T>,
 }
 
-impl<T: Element, O: Operator<T>> Pairwise<T, O> {
+impl<T: Element, O: BinaryOp<T>> Pairwise<T, O> {
     /// A fold in which `initial` comes before the leaves.
     #[inline]
     pub fn new(initial: Option<T>, op: O) -> Self {
@@ -64,7 +64,7 @@ impl<T: Element, O: Operator<T>> Pairwise<T, O> {
 
 /// Combines the items that a range of positions has.
 #[inline(always)]
-pub fn fold<T: Element, O: Operator<T>>(
+pub fn fold<T: Element, O: BinaryOp<T>>(
     range: Range<usize>,
     item_at: impl Fn(usize) -> Option<T>,
     op: &O,
@@ -98,7 +98,7 @@ pub fn fold<T: Element, O: Operator<T>>(
 /// An operator by reference.
 pub struct Borrowed<'a, O>(pub &'a O);
 
-impl<T, O: Operator<T>> Operator<T> for Borrowed<'_, O> {
+impl<T, O: BinaryOp<T>> BinaryOp<T> for Borrowed<'_, O> {
     const MAY_ROUND: bool = O::MAY_ROUND;
 
     #[inline(always)]

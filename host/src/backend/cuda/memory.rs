@@ -12,8 +12,8 @@ use crate::{Error, Result};
 
 /// So many freed blocks of up to so many bytes are kept to be used again without the driver, which would add a
 /// microsecond or two to each result that is left on the device. The stream orders their next use after their last.
-const CRUMBS: usize = 16;
-const CRUMB_BYTES: usize = 16;
+const SMALL_BLOCKS: usize = 16;
+const SMALL_BLOCK_BYTES: usize = 16;
 
 impl Cuda {
     /// The driver's default pool would give its memory back at every synchronization.
@@ -43,9 +43,9 @@ impl Cuda {
         };
     }
 
-    pub(super) fn release_crumbs(&self) {
+    pub(super) fn release_small_blocks(&self) {
         // SAFETY: each was given to `free`.
-        lock(&self.crumbs).drain(..).for_each(|(address, _)| unsafe { self.release(address) });
+        lock(&self.small_blocks).drain(..).for_each(|(address, _)| unsafe { self.release(address) });
     }
 
     /// `None` if there is too little memory.
@@ -68,11 +68,11 @@ impl Cuda {
 impl Memory for Cuda {
     fn allocate(&self, bytes: usize) -> Result<NonNull<u8>> {
         let _current = self.context.enter()?;
-        if bytes <= CRUMB_BYTES
-            && let mut crumbs = lock(&self.crumbs)
-            && let Some(index) = crumbs.iter().position(|crumb| crumb.1 == bytes)
+        if bytes <= SMALL_BLOCK_BYTES
+            && let mut small_blocks = lock(&self.small_blocks)
+            && let Some(index) = small_blocks.iter().position(|block| block.1 == bytes)
         {
-            return Ok(crumbs.swap_remove(index).0);
+            return Ok(small_blocks.swap_remove(index).0);
         }
         if bytes <= self.info.total_memory {
             if let Some(address) = self.try_allocate(bytes)? {
@@ -87,11 +87,11 @@ impl Memory for Cuda {
     }
 
     unsafe fn free(&self, address: NonNull<u8>, bytes: usize) {
-        if bytes <= CRUMB_BYTES
-            && let mut crumbs = lock(&self.crumbs)
-            && crumbs.len() < CRUMBS
+        if bytes <= SMALL_BLOCK_BYTES
+            && let mut small_blocks = lock(&self.small_blocks)
+            && small_blocks.len() < SMALL_BLOCKS
         {
-            return crumbs.push((address, bytes));
+            return small_blocks.push((address, bytes));
         }
         // SAFETY: passed on to the caller.
         unsafe { self.release(address) }
@@ -168,7 +168,7 @@ impl Memory for Cuda {
 
     fn trim(&self) -> Result<()> {
         let _current = self.context.enter()?;
-        self.release_crumbs();
+        self.release_small_blocks();
         self.synchronize()?;
         if !self.pool.is_null() {
             // SAFETY: the context is current, and trimming releases only what is free.

@@ -31,7 +31,7 @@ pub struct Cuda {
     /// Null where the GPU has no pools.
     pool: CUmemoryPool,
     /// Freed blocks of a few bytes, by address and size.
-    crumbs: Mutex<Vec<(std::ptr::NonNull<u8>, usize)>>,
+    small_blocks: Mutex<Vec<(std::ptr::NonNull<u8>, usize)>>,
     /// Followed by the [`LANDING_BYTES`].
     mailbox: *mut u8,
     /// Held while a download uses those.
@@ -68,7 +68,7 @@ impl Cuda {
             context: Arc::new(Context::retain(gpu)?),
             stream: ptr::null_mut(),
             pool: ptr::null_mut(),
-            crumbs: Mutex::default(),
+            small_blocks: Mutex::default(),
             mailbox: ptr::null_mut(),
             landing: Mutex::default(),
             modules: Mutex::default(),
@@ -104,7 +104,7 @@ impl Cuda {
 impl Drop for Cuda {
     fn drop(&mut self) {
         let Ok(_current) = self.context.enter() else { return };
-        self.release_crumbs();
+        self.release_small_blocks();
         // SAFETY: the context is current, nothing else has these handles, and the stream is drained first. A failure
         // here has no one to go to.
         unsafe {

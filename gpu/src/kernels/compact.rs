@@ -1,7 +1,7 @@
 //! Stable compaction: `collect` after a filter, and `partition`.
 //!
-//! Each warp packs what it keeps into its own stretch of shared memory, the look-back gives it its place in the output,
-//! and it copies the stretch there.
+//! Each warp packs what it keeps into its own buffer in shared memory, the look-back gives it its place in the output,
+//! and it copies the buffer there.
 //!
 //! This is safe in place. A tile writes only over its own input and that of the tiles before it, and only once it has
 //! their counts, which they cannot know before they have read all that they need.
@@ -19,7 +19,7 @@ use crate::pending::Pending;
 use crate::program::{Bounds, Program};
 use crate::simt::{self, LANES, Lane, Registers, Shared};
 use crate::slice::SliceMut;
-use crate::source::{self, Batch, Dense, Shape, Source};
+use crate::source::{self, Batch, IndexedSource, Shape, Source};
 
 /// The most threads in a block.
 pub const THREADS: u32 = 128;
@@ -58,14 +58,14 @@ pub const fn shared_bytes<T: Copy>(threads: u32, span: u32) -> u32 {
     Lookback::shared_bytes::<usize>(THREADS) + Shared::<T>::bytes(threads / LANES * span)
 }
 
-/// A warp's stretch of shared memory. Kept items grow from the front and, if `BOTH`, the others from the back.
-struct Stretch<T, const BOTH: bool> {
+/// A warp's buffer in shared memory. Kept items grow from the front and, if `BOTH`, the others from the back.
+struct WarpBuffer<T, const BOTH: bool> {
     items: Shared<T>,
     last: u32,
     kept: u32,
 }
 
-impl<T: Copy, const BOTH: bool> Stretch<T, BOTH> {
+impl<T: Copy, const BOTH: bool> WarpBuffer<T, BOTH> {
     /// Stores the item at `offset` in the warp's span, which has `rank` kept ones before it.
     #[inline(always)]
     unsafe fn put(&self, offset: u32, rank: u32, is_kept: bool, item: MaybeUninit<T>) {
@@ -81,17 +81,17 @@ impl<T: Copy, const BOTH: bool> Stretch<T, BOTH> {
 
     /// Packs a striped batch that starts at `offset` in the span.
     #[inline(always)]
-    unsafe fn pack<S: Source>(&mut self, source: &S, batch: Batch, offset: u32, judge: impl Judge<S, T>) {
+    unsafe fn pack<S: Source>(&mut self, source: &S, batch: Batch, offset: u32, classify: impl Classify<S, T>) {
         // Each row's count takes 16 bits, so that one warp scan serves four rows.
         let (mut items, mut mask, mut counts) = (Registers::new(), 0u32, [0u64; 2]);
         let width = batch.shape.width as u32;
         // SAFETY: the caller gives a batch inside the source, and the shape fits the items into registers.
         unsafe {
             let fetched = source.fetch(batch);
-            batch.each(|spot| {
-                let (is_kept, item) = judge(source.unpack(&fetched, spot));
-                items.set(spot.slot, item);
-                mask |= u32::from(is_kept) << spot.slot;
+            batch.each(|entry| {
+                let (is_kept, item) = classify(source.unpack(&fetched, entry));
+                items.set(entry.slot, item);
+                mask |= u32::from(is_kept) << entry.slot;
             });
             for row in 0..batch.shape.rows {
                 let count = (mask >> (row as u32 * width) & !(!0 << width)).count_ones();
@@ -105,10 +105,10 @@ impl<T: Copy, const BOTH: bool> Stretch<T, BOTH> {
             batch.each_row(|row| {
                 let field = |words: [u64; 2]| u32::from((words[row.row / 4 % 2] >> (row.row % 4 * 16)) as u16);
                 let mut rank = self.kept + field(before);
-                batch.each_in_row(row, |spot| {
-                    let is_kept = mask >> spot.slot & 1 == 1;
-                    let offset = offset + (spot.row as u32 * LANES + simt::lane()) * width + spot.column as u32;
-                    self.put(offset, rank, is_kept, items.get(spot.slot));
+                batch.each_in_row(row, |entry| {
+                    let is_kept = mask >> entry.slot & 1 == 1;
+                    let offset = offset + (entry.row as u32 * LANES + simt::lane()) * width + entry.column as u32;
+                    self.put(offset, rank, is_kept, items.get(entry.slot));
                     rank += u32::from(is_kept);
                 });
                 self.kept += field(totals);
@@ -118,9 +118,9 @@ impl<T: Copy, const BOTH: bool> Stretch<T, BOTH> {
 }
 
 /// Whether a position is kept, and its item, which must be there if it is kept or if both sides are.
-trait Judge<S: Source, T>: Fn(Option<S::Item>) -> (bool, MaybeUninit<T>) + Copy {}
+trait Classify<S: Source, T>: Fn(Option<S::Item>) -> (bool, MaybeUninit<T>) + Copy {}
 
-impl<S: Source, T, F: Fn(Option<S::Item>) -> (bool, MaybeUninit<T>) + Copy> Judge<S, T> for F {}
+impl<S: Source, T, F: Fn(Option<S::Item>) -> (bool, MaybeUninit<T>) + Copy> Classify<S, T> for F {}
 
 /// A warp writes `count` items from index `first` of an output, as far as that has room.
 ///
@@ -150,37 +150,42 @@ pub unsafe fn flush<T: Copy>(output: *mut T, room: usize, first: usize, count: u
 }
 
 #[inline(always)]
-unsafe fn compact<S: Source, T: Copy, const BOTH: bool>(source: &S, plan: Plan<T>, judge: impl Judge<S, T>) {
+unsafe fn compact<S: Source, T: Copy, const BOTH: bool>(source: &S, plan: Plan<T>, classify: impl Classify<S, T>) {
     let (shape, row, lane) = (const { shape::<S, T>() }, const { row::<S, T>() }, simt::lane());
     let tile_len = plan.span * simt::warps();
     source::prefetch(source, (simt::block() + plan.ahead) as usize * tile_len as usize, tile_len, 64);
-    // SAFETY: every position read is below the length. A warp alone uses its stretch, and the look-back's barriers
+    // SAFETY: every position read is below the length. A warp alone uses its buffer, and the look-back's barriers
     // stand between packing and flushing.
     unsafe {
         let tile = plan.lookback.next_tile();
         let start = tile as usize * tile_len as usize + (simt::warp() * plan.span) as usize;
         let len = source.positions().saturating_sub(start).min(plan.span as usize) as u32;
         let items = Shared::at(Lookback::shared_bytes::<usize>(THREADS)).skip(simt::warp() * plan.span);
-        let mut stretch = Stretch::<T, BOTH> { items, last: plan.span - 1, kept: 0 };
+        let mut buffer = WarpBuffer::<T, BOTH> { items, last: plan.span - 1, kept: 0 };
 
         // Whole rows, then what is left one position per lane.
         let mut offset = 0;
         while len - offset >= row {
             let live = ((len - offset) / row).min(shape.rows as u32);
-            stretch.pack(source, Batch { live, ..shape.striped(start + offset as usize, lane, LANES) }, offset, judge);
+            buffer.pack(
+                source,
+                Batch { live, ..shape.striped(start + offset as usize, lane, LANES) },
+                offset,
+                classify,
+            );
             offset += live * row;
         }
         while offset < len {
-            let verdict = (offset + lane < len).then(|| judge(source.item_at(start + (offset + lane) as usize)));
-            let kept = simt::ballot(verdict.is_some_and(|(is_kept, _)| is_kept));
-            if let Some((is_kept, item)) = verdict {
-                stretch.put(offset + lane, stretch.kept + (kept & warp::lanes_before()).count_ones(), is_kept, item);
+            let classified = (offset + lane < len).then(|| classify(source.item_at(start + (offset + lane) as usize)));
+            let kept = simt::ballot(classified.is_some_and(|(is_kept, _)| is_kept));
+            if let Some((is_kept, item)) = classified {
+                buffer.put(offset + lane, buffer.kept + (kept & warp::lanes_before()).count_ones(), is_kept, item);
             }
-            stretch.kept += kept.count_ones();
+            buffer.kept += kept.count_ones();
             offset += LANES;
         }
 
-        let Stretch { last, kept, .. } = stretch;
+        let WarpBuffer { last, kept, .. } = buffer;
         let before = plan.lookback.scan_warps(tile, Some(kept as usize), &Sum).unwrap_or(0);
         flush(plan.outputs[0], plan.room[0], before, kept, |index| items.read(index));
         if BOTH {
@@ -211,9 +216,9 @@ impl<S: Source<Item: Element>> Program for Collect<S> {
     type Items = (S::Item,);
     type Plan = Plan<S::Item>;
     const PHASES: &'static [Bounds] =
-        &[if S::DENSE { Bounds { threads: write::THREADS, blocks: 0 } } else { bounds::<S, S::Item>() }];
+        &[if S::IS_INDEXED { Bounds { threads: write::THREADS, blocks: 0 } } else { bounds::<S, S::Item>() }];
     const LAYOUT: Fingerprint =
-        if S::DENSE { S::Item::LAYOUT.number(write::tile::<S>() as u64) } else { layout::<S, S::Item>() };
+        if S::IS_INDEXED { S::Item::LAYOUT.number(write::tile::<S>() as u64) } else { layout::<S, S::Item>() };
 
     #[inline(always)]
     fn check(&self) -> Result<(), Misuse> {
@@ -227,14 +232,14 @@ impl<S: Source<Item: Element>> Program for Collect<S> {
 
     #[inline(always)]
     unsafe fn run<const PHASE: usize>(&self, plan: Self::Plan) {
-        // SAFETY: passed on to the caller, whose plan for a dense source is that of a write.
+        // SAFETY: passed on to the caller, whose plan for an indexed source is that of a write.
         unsafe {
-            if const { S::DENSE } {
+            if const { S::IS_INDEXED } {
                 write::write_tile(&self.0, &SliceMut::from_raw_parts(plan.outputs[0], plan.room[0]));
             } else {
-                let judge =
+                let classify =
                     |item: Option<S::Item>| (item.is_some(), item.map_or(MaybeUninit::uninit(), MaybeUninit::new));
-                compact::<S, _, false>(&self.0, plan, judge);
+                compact::<S, _, false>(&self.0, plan, classify);
             }
         }
     }
@@ -244,7 +249,7 @@ impl<S: Source<Item: Element>> Program for Collect<S> {
 #[must_use = "a pipeline runs only the step that it returns"]
 pub struct Partition<S>(#[doc(hidden)] pub S, #[doc(hidden)] pub Pending);
 
-impl<S: Dense<Item = (bool, T)>, T: Element> Partition<S> {
+impl<S: IndexedSource<Item = (bool, T)>, T: Element> Partition<S> {
     /// Writes the two sides to the starts of two slices, and returns the length of the first.
     #[inline(always)]
     pub fn write_to<'a>(
@@ -256,7 +261,7 @@ impl<S: Dense<Item = (bool, T)>, T: Element> Partition<S> {
     }
 }
 
-impl<S: Dense<Item = (bool, T)>, T: Element> Program for Partition<S> {
+impl<S: IndexedSource<Item = (bool, T)>, T: Element> Program for Partition<S> {
     type Value = ();
     type Items = (T, T);
     type Plan = Plan<T>;
@@ -275,7 +280,7 @@ impl<S: Dense<Item = (bool, T)>, T: Element> Program for Partition<S> {
 
     #[inline(always)]
     unsafe fn run<const PHASE: usize>(&self, plan: Plan<T>) {
-        // SAFETY: passed on to the caller, and a dense source always yields.
+        // SAFETY: passed on to the caller, and an indexed source always yields.
         unsafe {
             compact::<S, T, true>(&self.0, plan, |item: Option<(bool, T)>| {
                 let (is_kept, item) = item.unwrap_unchecked();
