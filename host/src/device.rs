@@ -4,9 +4,9 @@ use std::ffi::c_void;
 use std::fmt;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use crate::backend::{Backend, HostMemory, Memory, cuda, lock};
-use crate::call::{Workspace, refuse_in_kernel};
+use crate::backend::{Backend, HostMemory, Memory, cuda, lock, refuse_in_kernel};
 use crate::memory::Managed;
+use crate::workspace::Workspace;
 use crate::{Error, Result};
 
 /// A GPU or the CPU, with one stream on which its calls are ordered.

@@ -26,19 +26,19 @@ extern crate self as devvec;
 mod algorithms;
 mod backend;
 mod buffer;
-mod builtin;
 mod call;
 mod device;
 mod error;
-mod execute;
 mod interop;
 pub mod kernel;
 mod memory;
+mod nvtx;
 pub mod op;
 mod slice;
 mod stream;
 mod vec;
 mod view;
+mod workspace;
 
 pub use algorithms::OnDevice;
 pub use device::{Device, DeviceKind, GpuInfo};
@@ -62,7 +62,8 @@ pub mod prelude {
 pub mod __private {
     pub use devvec_gpu::__private::*;
 
-    pub use crate::call::{Call, Kernels, Output, Place};
+    pub use crate::backend::{Kernels, Place};
+    pub use crate::call::{Call, Output};
 }
 
 use devvec_gpu::__gpu;

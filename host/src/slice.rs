@@ -6,7 +6,7 @@ use std::ptr;
 
 use devvec_gpu::kernels::fill::Byte;
 
-use crate::{Device, Error, Result, View, ViewMut};
+use crate::{Device, Error, Number, Result, View, ViewMut};
 
 /// A type that can be stored on a device and moved about there: any `Copy + Send + Sync + 'static` one, whatever its
 /// size, padding or alignment. For a kernel to look into it, it must also be an [`Element`](crate::Element).
@@ -181,18 +181,25 @@ impl<T> DeviceSlice<T> {
     }
 }
 
-impl<T: crate::Number> DeviceSlice<T> {
+impl<T: Number> DeviceSlice<T> {
     /// A view of the numbers as other numbers of the same size, bit for bit.
-    pub(crate) fn numbers<U: crate::Number>(&self) -> View<'_, U> {
+    pub(crate) fn numbers<U: Number>(&self) -> View<'_, U> {
         // SAFETY: all bits are a valid number.
         unsafe { self.cast() }
     }
 
     /// The mutable form of [`Self::numbers`].
-    pub(crate) fn numbers_mut<U: crate::Number>(&mut self) -> ViewMut<'_, U> {
+    pub(crate) fn numbers_mut<U: Number>(&mut self) -> ViewMut<'_, U> {
         // SAFETY: all bits are a valid number.
         unsafe { self.cast_mut() }
     }
+}
+
+/// The same bits as another number of the same size: the scalar twin of [`DeviceSlice::numbers`].
+pub(crate) fn same_bits<T: Number, U: Number>(value: T) -> U {
+    assert_eq!(size_of::<T>(), size_of::<U>());
+    // SAFETY: the sizes are equal, and all bits are a valid number.
+    unsafe { std::mem::transmute_copy(&value) }
 }
 
 /// Shows the first items, which it must wait for and download.

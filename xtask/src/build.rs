@@ -17,7 +17,10 @@ const LANES: usize = 2;
 pub fn run(names: &[String]) -> Result<()> {
     let families = Family::all()?;
     for name in names {
-        ensure!(families.iter().any(|family| family.name == *name), "there is no host/src/builtin/{name}.rs");
+        ensure!(
+            families.iter().any(|family| family.name == *name),
+            "there is no host/src/algorithms/{name}/shipped.rs"
+        );
     }
     for orphan in shipped::orphans(&families)? {
         fs::remove_dir_all(orphan)?;

@@ -76,7 +76,7 @@ fn interop() -> Result<Vec<(&'static str, String, PathBuf)>> {
     let mut build = cargo("build");
     build.args(["--package=devvec-interop", "--features=cust", "--lib", "--test=*"]).env("CUDA_LIBRARY_PATH", toolkit);
     let mut files: Vec<_> = build.executables()?.into_iter().map(|test| ("interop", test.name, test.path)).collect();
-    for path in [root().join("interop/tensors.py"), target_dir().join("debug/libdevvec_interop.so")] {
+    for path in [root().join("tests/interop/tensors.py"), target_dir().join("debug/libdevvec_interop.so")] {
         files.push(("interop", path.file_name().unwrap_or_default().display().to_string(), path));
     }
     Ok(files)

@@ -6,6 +6,8 @@ mod build;
 mod bundle;
 mod downstream;
 mod examples;
+#[cfg(test)]
+mod layers;
 mod lint;
 mod outside;
 mod ptx;
@@ -23,7 +25,7 @@ use anyhow::anyhow;
 const USAGE: &str = "\
 Usage: cargo xtask COMMAND
 
-  build [FAMILY...]              Compile host/src/builtin/ into host/kernels/, where it has changed
+  build [FAMILY...]              Compile each shipped.rs into host/kernels/, where it has changed
   test [ARGS...]                 Run the tests on the CPU and the emulator, or on DEVVEC_DEVICE; ARGS go to cargo test.
                                  Without ARGS, also run the examples
   examples [NAME...]             Run the examples on the CPU and the emulator, or on DEVVEC_DEVICE

@@ -1,4 +1,4 @@
-//! The built-in kernels: their sources in `host/src/builtin/` and their committed PTX in `host/kernels/`.
+//! The built-in kernels: their sources in `host/src/algorithms/*/shipped.rs` and their committed PTX in `host/kernels/`.
 
 use std::fs;
 use std::io::Read;
@@ -24,9 +24,9 @@ pub struct Family {
 
 impl Family {
     pub fn all() -> Result<Vec<Self>> {
-        let sources = children(&root().join("host/src/builtin"))?.into_iter();
-        let sources = sources.filter(|path| has_extension(path, "rs") && stem(path) != "mod");
-        Ok(sources.map(|source| Self { name: stem(&source).to_owned(), source }).collect())
+        let folders = children(&root().join("host/src/algorithms"))?.into_iter();
+        let families = folders.map(|folder| Self { name: stem(&folder).to_owned(), source: folder.join("shipped.rs") });
+        Ok(families.filter(|family| family.source.exists()).collect())
     }
 
     pub fn dir(&self) -> PathBuf {

@@ -1,5 +1,5 @@
 //! One file per algorithm: its [`Program`], with its tuning beside it. The launch plan and the CPU form of each are in
-//! the file of the same name under `devvec`'s `execute`.
+//! the `plan.rs` of its family, under `devvec`'s `algorithms`.
 
 use core::marker::PhantomData;
 

@@ -1,21 +1,29 @@
-//! The algorithms of [`DeviceSlice`](crate::DeviceSlice), a family to a file.
+//! The algorithms, with a folder for each family. The files in those have the same jobs throughout:
+//!
+//! | File | Job |
+//! |---|---|
+//! | `methods.rs` | The public methods of [`DeviceSlice`](crate::DeviceSlice) |
+//! | `shipped.rs` | The pipelines behind them. `cargo xtask build` compiles this file for the GPU by itself, into the family's folder under `kernels/`. Types that give the same bits share an instance, to keep that small |
+//! | `plan.rs` | The host half of the family's programs in `devvec_gpu::kernels`: the launch plan, and the CPU form |
 
 mod arrange;
 mod by_key;
+mod compact;
 mod copy;
 mod fill;
 mod histogram;
+mod map;
 mod merge;
-pub(crate) mod radix;
+mod merge_sort;
+mod radix;
 mod reduce;
 mod scan;
 mod search;
-mod select;
-mod sort_segments;
-mod top_k;
+mod segmented;
+mod tiles;
 mod units;
 
-pub use reduce::OnDevice;
+pub use reduce::methods::OnDevice;
 
 use crate::call::Output;
 use crate::{DeviceSlice, DeviceVec, Number, Result};
@@ -26,11 +34,4 @@ impl<T> DeviceSlice<T> {
         // SAFETY: all bits are a valid number.
         unsafe { Output::new_vec(self.device(), produce) }
     }
-}
-
-/// The same bits as another number of the same size: the scalar twin of `DeviceSlice::numbers`.
-pub(crate) fn same_bits<T: Number, U: Number>(value: T) -> U {
-    assert_eq!(size_of::<T>(), size_of::<U>());
-    // SAFETY: the sizes are equal, and all bits are a valid number.
-    unsafe { std::mem::transmute_copy(&value) }
 }

@@ -7,7 +7,6 @@ use devvec_gpu::fault::Alarm;
 use devvec_gpu::program::Header;
 
 use crate::Result;
-use crate::call::KernelId;
 use crate::error::Outcome;
 
 pub mod cpu;
@@ -15,10 +14,12 @@ pub mod cuda;
 #[cfg(feature = "emulator")]
 pub mod emulator;
 mod host_memory;
+mod kernels;
 pub mod link;
 pub mod unwind;
 
 pub use host_memory::HostMemory;
+pub use kernels::{KernelId, Kernels, Place};
 
 pub enum Backend {
     Cuda(cuda::Cuda),
@@ -142,6 +143,17 @@ pub trait Launcher {
     fn mailbox(&self) -> *mut u8;
 
     fn multiprocessors(&self) -> usize;
+}
+
+/// Refuses a call from a closure that the emulator is running, which would wait for the device that it is on.
+#[inline]
+pub fn refuse_in_kernel() -> Result<()> {
+    if devvec_gpu::simt::is_emulating() {
+        return Err(crate::Error::invalid(
+            "a closure in a kernel cannot call devvec: only the CPU back end runs closures on the host",
+        ));
+    }
+    Ok(())
 }
 
 /// Locks a mutex whose data is whole at every point where its holder could panic.

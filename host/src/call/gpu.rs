@@ -6,10 +6,9 @@ use devvec_gpu::collective::lookback::Lookback;
 use devvec_gpu::fault::{Alarm, Cause, Fault, Report};
 use devvec_gpu::program::{Bounds, Header};
 
-use super::workspace::{Control, Fixed, SCRATCH_BYTES};
-use super::{KernelId, Workspace};
-use crate::backend::{Grid, Job, Launcher, MAILBOX};
+use crate::backend::{Grid, Job, KernelId, Launcher, MAILBOX};
 use crate::error::{Outcome, Stop};
+use crate::workspace::{Control, Fixed, SCRATCH_BYTES, Workspace};
 use crate::{Device, Error, Result};
 
 /// One call's hold on a GPU. No other call launches there meanwhile, so a plan must not call another pipeline.

@@ -13,19 +13,16 @@ use std::ptr;
 use devvec_gpu::kernel::{Slice, SliceMut};
 use devvec_gpu::program::{self, Argument, Header, Launch, Program};
 
-use crate::backend::unwind;
+use crate::backend::{KernelId, Kernels, refuse_in_kernel, unwind};
 use crate::error::Outcome;
 use crate::{Device, DeviceSlice, DeviceVec, Element, Error, Result};
 
 mod gpu;
-mod kernels;
 mod output;
-mod workspace;
+mod to;
 
 pub use gpu::Gpu;
-pub use kernels::{KernelId, Kernels, Place};
 pub use output::Output;
-pub use workspace::Workspace;
 
 /// The host half of a program that gives a value, or nothing.
 ///
@@ -139,7 +136,7 @@ impl Call {
         body: impl Fn(A) -> P,
         work: impl FnOnce(&P, Target) -> Outcome<R>,
     ) -> Result<R> {
-        let _range = crate::interop::Range::start(|| self.kernels.name());
+        let _range = crate::nvtx::Range::start(|| self.kernels.name());
         refuse_in_kernel()?;
         let outcome = unwind::catch(|| {
             // SAFETY: arguments have nothing to drop, and of the programs made from copies of them only one at a time
@@ -168,17 +165,6 @@ impl Call {
         });
         outcome.flatten().map_err(|stop| stop.into_error(self.kernels.is_shipped))
     }
-}
-
-/// Refuses a call from a closure that the emulator is running, which would wait for the device that it is on.
-#[inline]
-pub(crate) fn refuse_in_kernel() -> Result<()> {
-    if devvec_gpu::simt::is_emulating() {
-        return Err(Error::invalid(
-            "a closure in a kernel cannot call devvec: only the CPU back end runs closures on the host",
-        ));
-    }
-    Ok(())
 }
 
 /// One emulated thread. Without the emulator, this keeps the kernels out of the host's code.

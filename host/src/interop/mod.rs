@@ -6,10 +6,7 @@ mod cudarc;
 mod cust;
 #[cfg(feature = "dlpack")]
 pub mod dlpack;
-mod nvtx;
 mod raw;
-
-pub(crate) use nvtx::Range;
 
 /// Runs `work`, and then `finish` even if that panics. A guard would not do, since it has no way to give an error.
 #[cfg(any(feature = "cudarc", feature = "cust"))]

@@ -160,13 +160,13 @@ impl Memory for Managed {
     }
 
     unsafe fn upload(&self, from: *const u8, to: *mut u8, bytes: usize) -> Result<()> {
-        let _range = crate::interop::Range::start(|| "upload");
+        let _range = crate::nvtx::Range::start(|| "upload");
         // SAFETY: passed on to the caller.
         unsafe { self.transfer(Transfer::upload(from, to, bytes)) }
     }
 
     unsafe fn download(&self, from: *const u8, to: *mut u8, bytes: usize) -> Result<()> {
-        let _range = crate::interop::Range::start(|| "download");
+        let _range = crate::nvtx::Range::start(|| "download");
         // SAFETY: passed on to the caller.
         unsafe { self.transfer(Transfer::download(from, to, bytes)) }
     }

@@ -127,6 +127,6 @@ pub fn running<T: Number>(initial: Option<T>, op: impl Operator<T>) -> Pairwise<
 
 /// Combines two operands on the host, as the kernels do.
 fn apply<T: Number, O: Operator<T>>(op: O, left: T, right: T) -> T {
-    use crate::algorithms::same_bits;
-    same_bits::<O::Item, T>(devvec_gpu::op::Operator::apply(&op.shipped(), same_bits(left), same_bits(right)))
+    use crate::slice::same_bits;
+    same_bits::<O::Item, T>(devvec_gpu::op::BinaryOp::apply(&op.shipped(), same_bits(left), same_bits(right)))
 }

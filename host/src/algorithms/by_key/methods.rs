@@ -1,0 +1,153 @@
+//! Runs of equal keys.
+
+use devvec_gpu::order::Order;
+
+use super::shipped;
+use crate::algorithms::scan::methods::rule;
+use crate::call::Output;
+use crate::op::Operator;
+use crate::{DeviceSlice, DeviceVec, Error, Number, Result, Storable};
+
+/// Runs. The slice holds the keys, and a run is a stretch of neighbours that are `==`. To group all equal keys, sort first.
+impl<K: Number> DeviceSlice<K> {
+    /// The first key of each run, and its `values` combined.
+    ///
+    /// ```
+    /// # use devvec::prelude::*;
+    /// let device = Device::auto()?;
+    /// let keys = DeviceVec::from_slice(&device, &[7u32, 7, 2, 7])?;
+    /// let (keys, sums) = keys.reduce_by_key(&DeviceVec::from_slice(&device, &[1.0, 2.0, 4.0, 8.0])?, op::Sum)?;
+    /// assert_eq!((keys.to_vec()?, sums.to_vec()?), (vec![7, 2, 7], vec![3.0, 4.0, 8.0]));
+    /// # Ok::<(), devvec::Error>(())
+    /// ```
+    pub fn reduce_by_key<V: Number>(
+        &self,
+        values: &DeviceSlice<V>,
+        op: impl Operator<V>,
+    ) -> Result<(DeviceVec<K>, DeviceVec<V>)> {
+        // SAFETY: the results are numbers of these sizes.
+        unsafe { Output::new_vecs(self.device(), |outputs| self.run_reduce_by_key(values, op, outputs)) }
+    }
+
+    /// [`Self::reduce_by_key`] into the starts of two slices. Returns the number of runs.
+    pub fn reduce_by_key_into<V: Number>(
+        &self,
+        values: &DeviceSlice<V>,
+        op: impl Operator<V>,
+        output_keys: &mut Self,
+        output_values: &mut DeviceSlice<V>,
+    ) -> Result<usize> {
+        Output::count([Output::front(output_keys), Output::front(output_values)], |outputs| {
+            self.run_reduce_by_key(values, op, outputs)
+        })
+    }
+
+    /// An inclusive scan of `values` within each run.
+    pub fn inclusive_scan_by_key<V: Number>(
+        &self,
+        values: &DeviceSlice<V>,
+        op: impl Operator<V>,
+    ) -> Result<DeviceVec<V>> {
+        self.scan_by_key(values, None, op)
+    }
+
+    /// An exclusive scan of `values` within each run, each starting from `initial`.
+    pub fn exclusive_scan_by_key<V: Number>(
+        &self,
+        values: &DeviceSlice<V>,
+        initial: V,
+        op: impl Operator<V>,
+    ) -> Result<DeviceVec<V>> {
+        self.scan_by_key(values, Some(initial), op)
+    }
+
+    /// The first key of each run, and its length. [`Self::expand`] is the inverse.
+    ///
+    /// ```
+    /// # use devvec::prelude::*;
+    /// let (letters, lengths) = DeviceVec::from_slice(&Device::auto()?, b"aaab")?.run_length_encode()?;
+    /// assert_eq!(lengths.to_vec()?, [3, 1]);
+    /// assert_eq!(letters.expand(&lengths)?.to_vec()?, b"aaab");
+    /// # Ok::<(), devvec::Error>(())
+    /// ```
+    pub fn run_length_encode(&self) -> Result<(DeviceVec<K>, DeviceVec<usize>)> {
+        // SAFETY: the results are numbers of these sizes.
+        unsafe {
+            Output::new_vecs(self.device(), |outputs| shipped::run_lengths(&self.numbers(), Order::of::<K>(), outputs))
+        }
+    }
+
+    /// [`Self::run_length_encode`] into the starts of two slices. Returns the number of runs.
+    pub fn run_length_encode_into(&self, output_keys: &mut Self, lengths: &mut DeviceSlice<usize>) -> Result<usize> {
+        let outputs = [Output::front(output_keys), Output::front(lengths)];
+        Output::count(outputs, |outputs| shipped::run_lengths(&self.numbers(), Order::of::<K>(), outputs))
+    }
+
+    /// Whether each key starts a run: a mask for [`Self::filter_mask`].
+    pub fn run_starts(&self) -> Result<DeviceVec<bool>> {
+        // SAFETY: the results are `bool`s.
+        unsafe { Output::new_vec(self.device(), |outputs| shipped::head_mask::<K::Wrapping>(&self.numbers(), outputs)) }
+    }
+
+    /// Moves the first key of each run to the front, and returns their number. [`DeviceVec::dedup`] also truncates.
+    pub fn dedup(&mut self) -> Result<usize> {
+        Output::count([Output::front(self)], |outputs| shipped::dedup::<K::Wrapping>(&self.numbers(), outputs))
+    }
+
+    /// Writes the first key of each run to the start of `output`, and returns their number.
+    pub fn dedup_into(&self, output: &mut Self) -> Result<usize> {
+        Output::count([Output::front(output)], |outputs| shipped::dedup::<K::Wrapping>(&self.numbers(), outputs))
+    }
+
+    /// [`Self::dedup`], which moves the first value of each run too. This takes one byte of scratch per item, since the
+    /// values may be of any type and move in a pass of their own.
+    #[doc(alias = "unique_by_key")]
+    pub fn dedup_with_values<V: Storable>(&mut self, values: &mut DeviceSlice<V>) -> Result<usize> {
+        Error::same_len(self.len(), values.len())?;
+        values.retain_mask(&self.run_starts()?)?;
+        self.dedup()
+    }
+
+    fn run_reduce_by_key<V: Number, O: Operator<V>>(
+        &self,
+        values: &DeviceSlice<V>,
+        op: O,
+        outputs: &mut [Output],
+    ) -> Result<()> {
+        shipped::reduce_by_key::<_, O::CommonItem, _>(
+            &self.numbers(),
+            Order::of::<K>(),
+            &values.numbers(),
+            op.common(),
+            outputs,
+        )
+    }
+
+    fn scan_by_key<V: Number>(
+        &self,
+        values: &DeviceSlice<V>,
+        initial: Option<V>,
+        op: impl Operator<V>,
+    ) -> Result<DeviceVec<V>> {
+        Error::same_len(self.len(), values.len())?;
+        let rule = rule(initial, initial.is_some(), op);
+        values.new_numbers(|outputs| {
+            shipped::scan_by_key(&self.numbers(), size_of::<K>(), K::IS_FLOAT, &values.numbers(), rule, outputs)
+        })
+    }
+}
+
+impl<K: Number> DeviceVec<K> {
+    /// Keeps the first of each run of `==` items, like `Vec::dedup`, and returns the new length.
+    pub fn dedup(&mut self) -> Result<usize> {
+        DeviceSlice::dedup(self).inspect(|&len| self.truncate(len))
+    }
+
+    /// [`Self::dedup`], which keeps the first value of each run too.
+    pub fn dedup_with_values<V: Storable>(&mut self, values: &mut DeviceVec<V>) -> Result<usize> {
+        let len = DeviceSlice::dedup_with_values(self, values)?;
+        self.truncate(len);
+        values.truncate(len);
+        Ok(len)
+    }
+}

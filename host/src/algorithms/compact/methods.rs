@@ -1,0 +1,242 @@
+//! Compaction.
+
+use std::ops::{Bound, RangeBounds};
+
+use devvec_gpu::number::{Bitwise, Primitive, Ring};
+use devvec_gpu::order::Order;
+
+use super::shipped::{self, Interval};
+use crate::algorithms::units::{unit_bytes, with_unit};
+use crate::call::Output;
+use crate::{DeviceSlice, DeviceVec, Error, Number, Result, Storable};
+
+/// The keys of the numbers that `range.contains`.
+fn interval<T: Number>(range: impl RangeBounds<T>) -> Interval<T::Bits> {
+    let (order, last) = (Order::of::<T>(), i128::from(u64::convert(T::Bits::truncate(u64::MAX))));
+    let key = |number: T| i128::from(u64::convert(order.key(number.to_raw())));
+    // The least and the greatest key of the numbers that equal this one. They differ for the two zeros of a float.
+    let equals = |number: T| {
+        if T::IS_FLOAT && number == T::ZERO { (key(T::ZERO) - 1, key(T::ZERO)) } else { (key(number), key(number)) }
+    };
+    let (bounds, infinity) =
+        ((range.start_bound(), range.end_bound()), |sign: f64| key(T::convert(sign * f64::INFINITY)));
+    let skips_nan = T::IS_FLOAT && bounds != (Bound::Unbounded, Bound::Unbounded);
+    let least = match bounds.0 {
+        Bound::Included(&number) | Bound::Excluded(&number) if number.partial_cmp(&number).is_none() => i128::MAX,
+        Bound::Included(&number) => equals(number).0,
+        Bound::Excluded(&number) => equals(number).1 + 1,
+        Bound::Unbounded => {
+            if skips_nan {
+                infinity(-1.0)
+            } else {
+                0
+            }
+        }
+    };
+    let greatest = match bounds.1 {
+        Bound::Included(&number) | Bound::Excluded(&number) if number.partial_cmp(&number).is_none() => i128::MIN,
+        Bound::Included(&number) => equals(number).1,
+        Bound::Excluded(&number) => equals(number).0 - 1,
+        Bound::Unbounded => {
+            if skips_nan {
+                infinity(1.0)
+            } else {
+                last
+            }
+        }
+    };
+    let [least, greatest] =
+        if least <= greatest { [least, greatest] } else { [1, 0] }.map(|key| T::Bits::truncate(key as u64));
+    Interval { order, least, greatest }
+}
+
+/// Compaction by value, which keeps the order. For any other predicate, write a [pipeline](crate::kernel).
+///
+/// A new vector that could pass 16 MiB is counted in a first pass, so that no more is allocated than it needs. So is the
+/// result for a caller's slice that is shorter than the input, so that nothing is written unless all fits.
+impl<T: Number> DeviceSlice<T> {
+    /// The items that the range contains.
+    ///
+    /// ```
+    /// # use devvec::prelude::*;
+    /// let x = DeviceVec::from_slice(&Device::auto()?, &[5, -1, 9, 0])?;
+    /// assert_eq!(x.filter_range(0..)?.to_vec()?, [5, 9, 0]);
+    /// # Ok::<(), devvec::Error>(())
+    /// ```
+    pub fn filter_range(&self, range: impl RangeBounds<T>) -> Result<DeviceVec<T>> {
+        self.new_numbers(|outputs| shipped::filter_range(&self.numbers(), interval(range), outputs))
+    }
+
+    /// [`Self::filter_range`] into the start of `output`. Returns the number of items.
+    pub fn filter_range_into(&self, range: impl RangeBounds<T>, output: &mut Self) -> Result<usize> {
+        Output::count([Output::front(output)], |outputs| {
+            shipped::filter_range(&self.numbers(), interval(range), outputs)
+        })
+    }
+
+    /// Moves the items that the range contains to the front, and returns their number. [`DeviceVec::retain_range`] also
+    /// truncates.
+    pub fn retain_range(&mut self, range: impl RangeBounds<T>) -> Result<usize> {
+        Output::count([Output::front(self)], |outputs| shipped::filter_range(&self.numbers(), interval(range), outputs))
+    }
+
+    /// The items that the range contains, and the others.
+    pub fn partition_range(&self, range: impl RangeBounds<T>) -> Result<(DeviceVec<T>, DeviceVec<T>)> {
+        // SAFETY: the results are numbers of this size.
+        unsafe {
+            Output::new_vecs(self.device(), |outputs| {
+                shipped::partition_range(&self.numbers(), interval(range), outputs)
+            })
+        }
+    }
+
+    /// [`Self::partition_range`] into the starts of two slices. Returns the number of items in the first.
+    pub fn partition_range_into(
+        &self,
+        range: impl RangeBounds<T>,
+        inside: &mut Self,
+        outside: &mut Self,
+    ) -> Result<usize> {
+        let outputs = [Output::front(inside), Output::front(outside)];
+        Output::count(outputs, |outputs| shipped::partition_range(&self.numbers(), interval(range), outputs))
+    }
+
+    /// The indices of the items that are not zero.
+    pub fn nonzero_indices(&self) -> Result<DeviceVec<usize>> {
+        self.new_numbers(|outputs| self.run_nonzero(outputs))
+    }
+
+    /// [`Self::nonzero_indices`] into the start of `output`. Returns their number.
+    pub fn nonzero_indices_into(&self, output: &mut DeviceSlice<usize>) -> Result<usize> {
+        Output::count([Output::front(output)], |outputs| self.run_nonzero(outputs))
+    }
+
+    fn run_nonzero(&self, outputs: &mut [Output]) -> Result<()> {
+        shipped::nonzero(&self.numbers(), !T::Bits::ZERO >> usize::from(T::IS_FLOAT), outputs)
+    }
+}
+
+/// Masks.
+impl DeviceSlice<bool> {
+    /// A view of the flags as zeros and ones, which has the numeric algorithms.
+    pub fn as_bytes(&self) -> crate::View<'_, u8> {
+        // SAFETY: a `bool` is the byte 0 or 1.
+        unsafe { self.cast() }
+    }
+
+    /// How many are true.
+    pub fn count_true(&self) -> Result<usize> {
+        self.as_bytes().count(1)
+    }
+
+    /// The number of trues at the start: where the first side of a partition ends.
+    pub fn partition_point(&self) -> Result<usize> {
+        Ok(self.as_bytes().position(0)?.unwrap_or(self.len()))
+    }
+}
+
+/// Compaction of any type by a mask of the same length, which keeps the order.
+impl<T: Storable> DeviceSlice<T> {
+    /// The items whose flag is true.
+    ///
+    /// ```
+    /// # use devvec::prelude::*;
+    /// let device = Device::auto()?;
+    /// let names = DeviceVec::from_slice(&device, &["a", "b", "c"])?;
+    /// let mask = DeviceVec::from_slice(&device, &[true, false, true])?;
+    /// assert_eq!(names.filter_mask(&mask)?.to_vec()?, ["a", "c"]);
+    /// # Ok::<(), devvec::Error>(())
+    /// ```
+    pub fn filter_mask(&self, mask: &DeviceSlice<bool>) -> Result<DeviceVec<T>> {
+        self.selected(mask, true, mask.count_true()?)
+    }
+
+    /// [`Self::filter_mask`] into the start of `output`. Returns the number of items.
+    pub fn filter_mask_into(&self, mask: &DeviceSlice<bool>, output: &mut Self) -> Result<usize> {
+        self.check_mask(mask)?;
+        if output.len() < self.len()
+            && let needed = mask.count_true()?
+            && needed > output.len()
+        {
+            return Err(Error::OutputTooShort { needed, room: output.len() });
+        }
+        self.run_select(mask, true, output)
+    }
+
+    /// Moves the items whose flag is true to the front, and returns their number. [`DeviceVec::retain_mask`] also
+    /// truncates.
+    pub fn retain_mask(&mut self, mask: &DeviceSlice<bool>) -> Result<usize> {
+        self.check_mask(mask)?;
+        // Compaction is safe in place; its kernel says why.
+        self.run_select(mask, true, &mut crate::ViewMut::new(self.span.part(0..self.len())))
+    }
+
+    /// The items whose flag is true, and the others.
+    pub fn partition_mask(&self, mask: &DeviceSlice<bool>) -> Result<(DeviceVec<T>, DeviceVec<T>)> {
+        let trues = mask.count_true()?;
+        Ok((self.selected(mask, true, trues)?, self.selected(mask, false, mask.len() - trues)?))
+    }
+
+    /// [`Self::partition_mask`] into the starts of two slices. Returns the number of items in the first.
+    pub fn partition_mask_into(
+        &self,
+        mask: &DeviceSlice<bool>,
+        accepted: &mut Self,
+        rejected: &mut Self,
+    ) -> Result<usize> {
+        self.check_mask(mask)?;
+        let trues = mask.count_true()?;
+        for (needed, output) in [(trues, &*accepted), (self.len() - trues, &*rejected)] {
+            self.device().check_same(output.device())?;
+            if needed > output.len() {
+                return Err(Error::OutputTooShort { needed, room: output.len() });
+            }
+        }
+        self.run_select(mask, false, rejected)?;
+        self.run_select(mask, true, accepted)
+    }
+
+    fn check_mask(&self, mask: &DeviceSlice<bool>) -> Result<()> {
+        Error::same_len(self.len(), mask.len()).and(self.device().check_same(mask.device()))
+    }
+
+    fn selected(&self, mask: &DeviceSlice<bool>, wanted: bool, len: usize) -> Result<DeviceVec<T>> {
+        self.check_mask(mask)?;
+        // SAFETY: so many flags are as wanted, and an item is written for each.
+        unsafe { DeviceVec::written_by(self.device(), len, |output| self.run_select(mask, wanted, output).map(drop)) }
+    }
+
+    /// The caller has checked the mask, and that the result fits.
+    fn run_select(&self, mask: &DeviceSlice<bool>, wanted: bool, output: &mut Self) -> Result<usize> {
+        if size_of::<T>() == 0 {
+            return mask.as_bytes().count(wanted.into());
+        }
+        let unit = unit_bytes(self, output);
+        // SAFETY: whole items are moved.
+        unsafe {
+            if unit == size_of::<T>() {
+                return with_unit!(unit, U => {
+                    Output::count([Output::enough(&mut output.cast_mut::<U>())], |outputs| shipped::select::<U>(&self.cast(), mask, wanted, outputs))
+                });
+            }
+            with_unit!(unit, U => {
+                let (per_item, outputs) = (size_of::<T>() / size_of::<U>(), [Output::enough(&mut output.cast_mut::<U>())]);
+                Ok(Output::count(outputs, |outputs| shipped::select_units::<U>(&self.cast(), per_item, mask, wanted, outputs))? / per_item)
+            }, [u32, u8])
+        }
+    }
+}
+
+impl<T: Number> DeviceVec<T> {
+    /// Keeps the items that the range contains, and returns the new length.
+    pub fn retain_range(&mut self, range: impl RangeBounds<T>) -> Result<usize> {
+        DeviceSlice::retain_range(self, range).inspect(|&len| self.truncate(len))
+    }
+}
+
+impl<T: Storable> DeviceVec<T> {
+    /// Keeps the items whose flag is true, and returns the new length.
+    pub fn retain_mask(&mut self, mask: &DeviceSlice<bool>) -> Result<usize> {
+        DeviceSlice::retain_mask(self, mask).inspect(|&len| self.truncate(len))
+    }
+}

@@ -1,0 +1,6 @@
+//! Stream compaction: filters and partitions.
+
+pub mod cpu;
+mod methods;
+mod plan;
+mod shipped;

@@ -1,0 +1,61 @@
+//! Compaction by a range of values, and by a mask.
+
+use core::mem::MaybeUninit as Unit;
+
+use devvec::__gpu::order::Order;
+use devvec::kernel::*;
+
+/// The numbers whose keys are `least..=greatest`.
+#[derive(Clone, Copy, Element)]
+#[repr(C)]
+pub struct Interval<B> {
+    pub order: Order<B>,
+    pub least: B,
+    pub greatest: B,
+}
+
+impl<B: Integer> Interval<B> {
+    #[inline(always)]
+    fn contains(self, item: B) -> bool {
+        (self.least <= self.order.key(item)) & (self.order.key(item) <= self.greatest)
+    }
+}
+
+#[pipeline(shipped = "compact", B = [u8, u16, u32, u64])]
+pub fn filter_range<B: Integer>(items: Slice<B>, interval: Interval<B>) -> impl Collection<B> {
+    items.filter(move |&item| interval.contains(item)).collect()
+}
+
+#[pipeline(shipped = "compact", B = [u8, u16, u32, u64])]
+pub fn partition_range<B: Integer>(items: Slice<B>, interval: Interval<B>) -> impl Collections<B, B> {
+    items.partition(move |&item| interval.contains(item))
+}
+
+/// `significant` leaves out the sign of a float, so that -0.0 counts as zero.
+#[pipeline(shipped = "compact", B = [u8, u16, u32, u64])]
+pub fn nonzero<B: Integer>(items: Slice<B>, significant: B) -> impl Collection<usize> {
+    items.enumerate().filter_map(move |(index, item)| (item & significant != B::ZERO).then_some(index)).collect()
+}
+
+#[pipeline(shipped = "compact", U = [Unit<u8>, Unit<u16>, Unit<u32>, Unit<u64>, Unit<u128>])]
+pub fn select<U: Element>(items: Slice<U>, mask: Slice<bool>, wanted: bool) -> impl Collection<U> {
+    items.zip(mask).filter_map(move |(item, flag)| (flag == wanted).then_some(item)).collect()
+}
+
+/// For items of several units. Compaction is stable, so they stay whole.
+#[pipeline(shipped = "compact", U = [Unit<u8>, Unit<u32>])]
+pub fn select_units<U: Element>(
+    units: Slice<U>,
+    per_item: usize,
+    mask: Slice<bool>,
+    wanted: bool,
+) -> impl Collection<U> {
+    let flag = move |unit| mask.get(item_of(unit, per_item));
+    units.enumerate().filter_map(move |(unit, bits)| (flag(unit) == Some(wanted)).then_some(bits)).collect()
+}
+
+/// Out of line, so that the PTX has one copy.
+#[inline(never)]
+fn item_of(unit: usize, per_item: usize) -> usize {
+    unit.checked_div(per_item).unwrap_or(0)
+}

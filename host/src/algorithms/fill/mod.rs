@@ -1,0 +1,5 @@
+//! Fills.
+
+mod methods;
+mod plan;
+mod shipped;

@@ -1,0 +1,5 @@
+//! Histograms.
+
+mod methods;
+mod plan;
+mod shipped;

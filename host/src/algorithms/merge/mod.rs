@@ -1,0 +1,5 @@
+//! Merge and the set operations.
+
+mod methods;
+pub mod plan;
+mod shipped;

@@ -1,0 +1,7 @@
+//! Radix sort, and the selection of the greatest or least items.
+
+mod methods;
+mod plan;
+mod shipped;
+mod sort_by_key;
+mod top_k;

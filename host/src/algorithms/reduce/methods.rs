@@ -1,0 +1,178 @@
+//! Reductions, to the host or to the device.
+
+use std::fmt;
+use std::mem::offset_of;
+
+use super::shipped;
+use crate::call::Output;
+use crate::op::{self, Operator};
+use crate::slice::same_bits;
+use crate::{DeviceSlice, DeviceVec, Number, Result};
+
+/// Runs a reduction whose result has the bits of an `R`.
+type Reduction<'a> = &'a dyn Fn(&mut [Output]) -> Result<()>;
+
+impl<T: Number> DeviceSlice<T> {
+    /// The same reductions, with their results left on the device so that the call does not wait.
+    ///
+    /// ```
+    /// # use devvec::prelude::*;
+    /// let x = DeviceVec::from_slice(&Device::auto()?, &[1.5f32, 2.5])?;
+    /// let total: DeviceVec<f32> = x.on_device().sum()?;
+    /// assert_eq!(total.get(0)?, 4.0);
+    /// # Ok::<(), devvec::Error>(())
+    /// ```
+    pub fn on_device(&self) -> OnDevice<'_, T> {
+        OnDevice(self)
+    }
+
+    fn run_reduce<O: Operator<T>>(&self, initial: Option<T>, op: O, outputs: &mut [Output]) -> Result<()> {
+        shipped::reduce::<O::Item, _>(&self.numbers(), initial.map(same_bits).into(), op.shipped(), outputs)
+    }
+
+    /// Combines the items, of which there must be one.
+    pub(crate) fn reduce_nonempty(&self, op: impl Operator<T>) -> Result<T> {
+        assert!(!self.is_empty());
+        self.deliver(&|outputs| self.run_reduce(None, op, outputs))
+    }
+
+    fn run_sum_as<Wide: Number>(&self, outputs: &mut [Output]) -> Result<()> {
+        if size_of::<Wide>() == size_of::<T>() {
+            return self.run_reduce(Some(T::ZERO), op::Sum, outputs);
+        } else if Wide::IS_FLOAT && size_of::<T>() <= 2 {
+            return shipped::sum_as_float::<T::Ordered, Wide::Ordered>(&self.numbers(), outputs);
+        }
+        shipped::sum_as::<T::Ordered, Wide::Wrapping>(&self.numbers(), outputs)
+    }
+
+    // The layout of a tuple is the compiler's to choose, so these two tell their kernels what this one chose.
+
+    fn run_minmax(&self, outputs: &mut [Output]) -> Result<()> {
+        const { assert!(size_of::<(T, T)>() == size_of::<[T; 2]>()) };
+        shipped::minmax::<T::Ordered>(&self.numbers(), offset_of!((T, T), 0) > 0, outputs)
+    }
+
+    fn run_arg_extreme<const LEAST: bool>(&self, outputs: &mut [Output]) -> Result<()> {
+        const { assert!(size_of::<(usize, T)>() == size_of::<[u64; 2]>()) };
+        let offsets = [offset_of!((usize, T), 0) as u32, offset_of!((usize, T), 1) as u32];
+        shipped::arg_extreme::<T::Ordered, LEAST>(&self.numbers(), offsets, outputs)
+    }
+
+    /// Each reduction below is paired with the type of its result.
+    fn deliver<R>(&self, run: Reduction) -> Result<R> {
+        // SAFETY: see above.
+        unsafe { Output::value(self.device(), run) }
+    }
+
+    fn deliver_unless_empty<R>(&self, run: Reduction) -> Result<Option<R>> {
+        (!self.is_empty()).then(|| self.deliver(run)).transpose()
+    }
+}
+
+/// The reductions of a [`DeviceSlice`], each giving a vector of one item, or of none where the slice's gives `None`.
+/// No call waits for the device.
+#[derive(Clone, Copy)]
+pub struct OnDevice<'a, T>(&'a DeviceSlice<T>);
+
+/// Shows no items, since that would wait.
+impl<T> fmt::Debug for OnDevice<'_, T> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("OnDevice").field("len", &self.0.len()).field("device", self.0.device()).finish()
+    }
+}
+
+impl<T: Number> OnDevice<'_, T> {
+    fn deliver<R: crate::Storable>(&self, run: Reduction) -> Result<DeviceVec<R>> {
+        // SAFETY: each reduction below is paired with the type of its result.
+        unsafe { Output::new_vec(self.0.device(), run) }
+    }
+
+    fn deliver_unless_empty<R: crate::Storable>(&self, run: Reduction) -> Result<DeviceVec<R>> {
+        if self.0.is_empty() { Ok(DeviceVec::new(self.0.device())) } else { self.deliver(run) }
+    }
+}
+
+/// Writes each reduction once, for both types.
+macro_rules! reductions {
+    ($(
+        $(#[$doc:meta])*
+        fn $name:ident[$($generics:tt)*]($($argument:ident: $type:ty),*) -> $host:ty, $device:ty
+            = $deliver:ident(|$items:ident, $outputs:ident| $run:expr);
+    )*) => {
+        impl<T: Number> DeviceSlice<T> {$(
+            $(#[$doc])*
+            pub fn $name<$($generics)*>(&self $(, $argument: $type)*) -> Result<$host> {
+                let $items = self;
+                self.$deliver(&|$outputs| $run)
+            }
+        )*}
+
+        impl<T: Number> OnDevice<'_, T> {$(
+            #[doc = concat!("[`DeviceSlice::", stringify!($name), "`], left on the device.")]
+            pub fn $name<$($generics)*>(&self $(, $argument: $type)*) -> Result<DeviceVec<$device>> {
+                let $items = self.0;
+                self.$deliver(&|$outputs| $run)
+            }
+        )*}
+    };
+}
+
+reductions! {
+    /// Combines `initial` and the items with one of the [operators](op).
+    ///
+    /// ```
+    /// # use devvec::prelude::*;
+    /// let x = DeviceVec::from_slice(&Device::auto()?, &[0b0011u8, 0b0110])?;
+    /// assert_eq!(x.reduce(0b1000, op::BitOr)?, 0b1111);
+    /// # Ok::<(), devvec::Error>(())
+    /// ```
+    fn reduce[](initial: T, op: impl Operator<T>) -> T, T = deliver(|x, out| x.run_reduce(Some(initial), op, out));
+
+    /// The sum. Integers wrap. Floats give the same bits on every run on one device.
+    fn sum[]() -> T, T = deliver(|x, out| x.run_reduce(Some(T::ZERO), op::Sum, out));
+
+    /// The sum in a wider type.
+    ///
+    /// ```
+    /// # use devvec::prelude::*;
+    /// let x = DeviceVec::filled(&Device::auto()?, 1000, 255u8)?;
+    /// assert_eq!(x.sum_as::<u64>()?, 255_000);
+    /// # Ok::<(), devvec::Error>(())
+    /// ```
+    fn sum_as[Wide: Number + From<T>]() -> Wide, Wide = deliver(|x, out| x.run_sum_as::<Wide>(out));
+
+    /// The product. Integers wrap.
+    fn product[]() -> T, T = deliver(|x, out| x.run_reduce(Some(T::ONE), op::Product, out));
+
+    /// The least item. NaN is skipped unless all are NaN.
+    fn min[]() -> Option<T>, T = deliver_unless_empty(|x, out| x.run_reduce(None, op::Min, out));
+
+    /// The greatest item. NaN is skipped unless all are NaN.
+    fn max[]() -> Option<T>, T = deliver_unless_empty(|x, out| x.run_reduce(None, op::Max, out));
+
+    /// [`Self::min`] and [`Self::max`] in one pass.
+    fn minmax[]() -> Option<(T, T)>, (T, T) = deliver_unless_empty(|x, out| x.run_minmax(out));
+
+    /// The index and value of the first least item. NaN is skipped unless all are NaN.
+    ///
+    /// ```
+    /// # use devvec::prelude::*;
+    /// let x = DeviceVec::from_slice(&Device::auto()?, &[f32::NAN, 2.0, 1.0, 1.0])?;
+    /// assert_eq!(x.argmin()?, Some((2, 1.0)));
+    /// # Ok::<(), devvec::Error>(())
+    /// ```
+    fn argmin[]() -> Option<(usize, T)>, (usize, T) = deliver_unless_empty(|x, out| x.run_arg_extreme::<true>(out));
+
+    /// The index and value of the first greatest item. NaN is skipped unless all are NaN.
+    fn argmax[]() -> Option<(usize, T)>, (usize, T) = deliver_unless_empty(|x, out| x.run_arg_extreme::<false>(out));
+
+    /// How many items are `==` to `value`.
+    fn count[](value: T) -> usize, usize = deliver(|x, out| shipped::count::<T::Wrapping>(&x.numbers(), same_bits(value), out));
+
+    /// The sum of the products with the items of `other`, which must be as many.
+    fn dot[](other: &DeviceSlice<T>) -> T, T = deliver(|x, out| shipped::dot::<T::Wrapping>(&x.numbers(), &other.numbers(), out));
+
+    /// Whether `other` has as many items, and each is `==` to this one's.
+    fn equals[](other: &DeviceSlice<T>) -> bool, bool
+        = deliver(|x, out| shipped::equals::<T::Wrapping>(&x.numbers(), &other.numbers(), out));
+}

@@ -1,0 +1,5 @@
+//! Reductions.
+
+pub mod methods;
+pub mod plan;
+mod shipped;

@@ -1,0 +1,5 @@
+//! Scans.
+
+pub mod methods;
+pub mod plan;
+mod shipped;

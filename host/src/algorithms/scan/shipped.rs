@@ -1,0 +1,33 @@
+//! Scans. Sums have kernels of their own, and the other operators share one for each width.
+
+use devvec::__gpu::kernels::scan::{Scan, ScanArgument, ScanOp};
+use devvec::__gpu::op::{BinaryOp, Sum};
+use devvec::__gpu::order::AnyOp;
+use devvec::__gpu::pending::Pending;
+use devvec::kernel::*;
+
+#[pipeline(shipped = "scan", (T, O) = [
+    (u8, Sum), (u16, Sum), (u32, Sum), (u64, Sum), (f32, Sum), (f64, Sum),
+    (u8, AnyOp<u8>), (u16, AnyOp<u16>), (u32, AnyOp<u32>), (u64, AnyOp<u64>),
+])]
+pub fn scan<T: Number, O: BinaryOp<T> + Element>(items: Slice<T>, rule: ScanArgument<T, O>) -> impl Collection<T> {
+    Scan { source: items, rule: rule.get(), pending: Pending::here() }
+}
+
+#[pipeline(shipped = "scan", (T, Wide) = [
+    (u8, u16), (u8, u32), (u8, u64), (u8, f32), (u8, f64), (i8, u16), (i8, u32), (i8, u64), (i8, f32), (i8, f64),
+    (u16, u32), (u16, u64), (u16, f32), (u16, f64), (i16, u32), (i16, u64), (i16, f32), (i16, f64),
+    (u32, u64), (u32, f64), (i32, u64), (i32, f64), (f32, f64),
+])]
+pub fn scan_as<T: Number, Wide: Number>(items: Slice<T>, is_exclusive: bool) -> impl Collection<Wide> {
+    Scan {
+        source: items.map(Wide::convert),
+        rule: ScanOp { op: Sum, initial: is_exclusive.then_some(Wide::ZERO), is_exclusive },
+        pending: Pending::here(),
+    }
+}
+
+#[pipeline(shipped = "scan", T = [u8, u16, u32, u64, f32, f64])]
+pub fn adjacent_difference<T: Number>(items: Slice<T>) -> impl Collection<T> {
+    items.with_previous().map(|(previous, item)| previous.map_or(item, |previous| item.minus(previous))).collect()
+}

@@ -1,0 +1,5 @@
+//! Searches.
+
+mod methods;
+mod plan;
+mod shipped;

@@ -1,0 +1,5 @@
+//! Reductions and scans within segments.
+
+mod methods;
+mod plan;
+mod shipped;

@@ -1,0 +1,105 @@
+//! The host half of `kernels::segmented`.
+
+use std::ops::Range;
+
+use devvec_gpu::collective::lookback::Lookback;
+use devvec_gpu::collective::stage::{Stage, StageTiling};
+use devvec_gpu::kernels::offsets;
+use devvec_gpu::kernels::reduce::step as reduce_step;
+use devvec_gpu::kernels::segmented::{self, Carry, Corner, Open, Plan, Segmented};
+use devvec_gpu::op::BinaryOp;
+use devvec_gpu::simt::LANES;
+use devvec_gpu::source::{IndexedSource, Lookup};
+
+use crate::algorithms::reduce::plan as reduce;
+use crate::algorithms::scan::plan as scan;
+use crate::algorithms::tiles;
+use crate::backend::Grid;
+use crate::backend::cpu::{self, Address};
+use crate::buffer::Buffer;
+use crate::call::{Gpu, Output, Produce};
+use crate::error::Outcome;
+use crate::{Device, Element};
+
+/// Closing a segment costs a warp about as much as so many steps of a reduction. Segments are long from there on.
+const LONG_STEPS: usize = 4;
+
+/// The most offsets that a thread of the first phase checks.
+const CHECKED_PER_THREAD: usize = 8;
+
+impl<S: IndexedSource<Item = T>, T: Element, O: BinaryOp<T> + Copy, const REDUCES: bool> Produce
+    for Segmented<'_, S, T, O, REDUCES>
+{
+    unsafe fn produce_on_gpu(&self, gpu: &mut Gpu, outputs: &mut [Output]) -> Outcome<()> {
+        let (len, count) = (self.source.positions(), self.offsets.count());
+        let output = outputs[0].reserve::<T>(if REDUCES { count - 1 } else { len })?;
+        let (tiling, mut grid) = tiles::staged::<S>(gpu, len + count);
+        let (is_long, step) = (REDUCES && len / count >= LONG_STEPS * reduce_step::<S>(), reduce_step::<S>());
+        let (weight, alignment, share, tiles, lookback);
+        if is_long {
+            let (warps, steps) = ((StageTiling::THREADS / LANES) as usize, len + count * LONG_STEPS * step);
+            let blocks =
+                steps.div_ceil(LONG_STEPS * step * warps).min(gpu.multiprocessors() * segmented::LONG_BLOCKS as usize);
+            grid = Grid {
+                blocks,
+                threads: StageTiling::THREADS,
+                shared: Lookback::shared_bytes::<Open<T>>(StageTiling::THREADS),
+            };
+            (weight, alignment, tiles) = ((LONG_STEPS * step) as u32, step as u32, blocks * warps);
+            (share, lookback) = (steps.div_ceil(tiles), gpu.lookback::<Open<T>>(blocks)?);
+        } else {
+            let tile_len = tiling.run * grid.threads;
+            (weight, alignment, share) = (1, Stage::<T>::GROUP, segmented::share::<T>(tile_len) as usize);
+            tiles = (len + count).div_ceil(share);
+            grid = Grid { blocks: tiles, shared: grid.shared + segmented::header_bytes::<T>(tile_len), ..grid };
+            lookback = gpu.lookback::<Carry<T>>(tiles)?;
+        }
+        let corners = Buffer::new::<Corner>(gpu.device(), tiles + 1)?;
+        let plan = Plan { lookback, tiling, share, weight, alignment, tiles, corners: corners.start(), output };
+        let searches = (tiles + 1).max(count / CHECKED_PER_THREAD).div_ceil(StageTiling::THREADS as usize);
+        // SAFETY: the first phase has a thread for each corner, and the second a block or a warp for each tile.
+        unsafe {
+            gpu.launch(0, Grid { blocks: searches, threads: StageTiling::THREADS, shared: 0 }, plan)?;
+            gpu.launch(1 + usize::from(is_long), grid, plan)
+        }
+    }
+
+    unsafe fn produce_on_cpu(&self, _: &Device, outputs: &mut [Output]) -> Outcome<()> {
+        let (Self { source, offsets, rule, .. }, len, count) = (self, self.source.positions(), self.offsets.count());
+        let output = Address(outputs[0].reserve::<T>(if REDUCES { count - 1 } else { len })?);
+        // SAFETY: once the offsets are found in order, the chunks' corners are too, and cut both the offsets and the
+        // items into disjoint ranges.
+        unsafe {
+            cpu::each_chunk(count, &|_, chunk| chunk.for_each(|position| offsets::check(offsets, position, len)))?;
+            let ranges = |chunk: Range<usize>| {
+                let [[first, start], [last, end]] =
+                    [chunk.start, chunk.end].map(|steps| segmented::corner(offsets, len, steps, 1));
+                (first..last, start..end)
+            };
+            let mut carries = cpu::map_chunks(len + count, |_, chunk| {
+                let (cuts, items) = ranges(chunk);
+                let open = cuts.clone().next_back().map_or(items.start, |cut| offsets.get(cut))..items.end;
+                Some((!cuts.is_empty(), reduce::fold(source, open, rule)))
+            })?;
+            scan::carry_forward(&mut carries, None, &segmented::follow(rule));
+            cpu::each_chunk(len + count, &|number, chunk| {
+                let (cuts, Range { mut start, end }) = ranges(chunk);
+                let mut before = rule.join(rule.initial, carries[number].and_then(|carry| carry.1));
+                for cut in cuts {
+                    let piece = std::mem::replace(&mut start, offsets.get(cut))..offsets.get(cut);
+                    if !REDUCES {
+                        scan::scan_range(source, piece, rule, before, &output);
+                    } else if let Some(segment) = cut.checked_sub(1) {
+                        output
+                            .at(segment)
+                            .write(rule.join(before, reduce::fold(source, piece, rule)).unwrap_unchecked());
+                    }
+                    before = rule.initial;
+                }
+                if !REDUCES {
+                    scan::scan_range(source, start..end, rule, before, &output);
+                }
+            })
+        }
+    }
+}
