@@ -1,7 +1,8 @@
 //! What `use devvec::kernel::*` gives a pipeline's module.
 
-pub use devvec_macros::{Element, pipeline};
+pub use devvec_macros::{Argument, Element, pipeline};
 
+pub use crate::argument::Argument;
 pub use crate::element::Element;
 pub use crate::items::{Bins, Indexed, Items, Scans, Searches, Sorted};
 pub use crate::kernels::radix::SortKey;
@@ -15,17 +16,28 @@ pub use crate::source::{from_fn, range, repeat, zip};
 #[cfg(target_arch = "nvptx64")]
 #[allow(missing_docs)]
 mod results {
+    use crate::columns::{Absent, Present};
     use crate::program::Program;
 
     pub trait Action: Program<Value = ()> {}
     pub trait Reduction<T>: Program<Value = T> {}
     pub trait Collection<T>: Program<Items = (T,)> {}
-    pub trait Collections<A, B>: Program<Items = (A, B)> {}
+    pub trait Collections<A, B, C = Absent, D = Absent, E = Absent, F = Absent, G = Absent, H = Absent>:
+        Program<Items = <(A, B, C, D, E, F, G, H) as Present>::Items>
+    where
+        (A, B, C, D, E, F, G, H): Present,
+    {
+    }
 
     impl<P: Program<Value = ()>> Action for P {}
     impl<P: Program<Value = T>, T> Reduction<T> for P {}
     impl<P: Program<Items = (T,)>, T> Collection<T> for P {}
-    impl<P: Program<Items = (A, B)>, A, B> Collections<A, B> for P {}
+    impl<P, A, B, C, D, E, F, G, H> Collections<A, B, C, D, E, F, G, H> for P
+    where
+        (A, B, C, D, E, F, G, H): Present,
+        P: Program<Items = <(A, B, C, D, E, F, G, H) as Present>::Items>,
+    {
+    }
 }
 
 #[cfg(target_arch = "nvptx64")]

@@ -25,7 +25,9 @@ extern crate std;
 
 #[cfg(not(target_arch = "nvptx64"))]
 pub mod archive;
+pub mod argument;
 pub mod collective;
+pub mod columns;
 pub mod comparison;
 pub mod element;
 pub mod fault;
@@ -50,11 +52,33 @@ pub mod source;
 
 pub use kernel::Element;
 
+/// Calls a macro with the type names and field numbers of each tuple of one to eight fields, or with `2..` of two to eight.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! with_tuples {
+    ($macro:ident) => {
+        $macro! { (A 0) }
+        $crate::with_tuples!($macro, 2..);
+    };
+    ($macro:ident, 2..) => {
+        $macro! {
+            (A 0, B 1)
+            (A 0, B 1, C 2)
+            (A 0, B 1, C 2, D 3)
+            (A 0, B 1, C 2, D 3, E 4)
+            (A 0, B 1, C 2, D 3, E 4, F 5)
+            (A 0, B 1, C 2, D 3, E 4, F 5, G 6)
+            (A 0, B 1, C 2, D 3, E 4, F 5, G 6, H 7)
+        }
+    };
+}
+
 /// What the macros expand to. On the host, `devvec` has a module of the same name.
 #[doc(hidden)]
 pub mod __private {
+    pub use crate::argument::{Argument, Borrowed, Cons, Elided};
     pub use crate::fingerprint::Fingerprint;
-    pub use crate::program::{Cons, Launch, enter, enter_shipped};
+    pub use crate::program::{Launch, enter, enter_shipped};
 }
 
 /// The name under which `devvec`'s built-in pipelines reach this crate on both targets.

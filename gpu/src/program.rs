@@ -3,7 +3,7 @@
 use core::marker::PhantomData;
 use core::mem::{ManuallyDrop, MaybeUninit};
 
-use crate::element::Element;
+use crate::argument::Argument;
 use crate::fault::Misuse;
 use crate::fingerprint::Fingerprint;
 use crate::simt;
@@ -53,44 +53,6 @@ pub trait Program: Sized {
     unsafe fn run<const PHASE: usize>(&self, plan: Self::Plan);
 }
 
-/// What a pipeline's parameter can be: an element or a slice.
-///
-/// # Safety
-/// The value means the same on the GPU, and has nothing to drop.
-#[diagnostic::on_unimplemented(
-    message = "`{Self}` cannot be an argument of a pipeline",
-    note = "an argument is a `Slice`, a `SliceMut` or an `Element`"
-)]
-#[doc(hidden)]
-pub unsafe trait Argument {
-    /// The fingerprint of the layout.
-    const LAYOUT: Fingerprint;
-
-    /// Makes device memory unreadable, for the run of the body that only plans.
-    #[inline(always)]
-    fn blind(&mut self) {}
-}
-
-// SAFETY: that is what an element is.
-unsafe impl<T: Element> Argument for T {
-    const LAYOUT: Fingerprint = T::LAYOUT;
-}
-
-/// A list of arguments.
-#[repr(C)]
-pub struct Cons<A, Rest>(pub A, pub Rest);
-
-// SAFETY: holds nothing but arguments, at offsets that follow from their layouts.
-unsafe impl<A: Argument, Rest: Argument> Argument for Cons<A, Rest> {
-    const LAYOUT: Fingerprint = Fingerprint::of::<Self>().and(A::LAYOUT).and(Rest::LAYOUT);
-
-    #[inline(always)]
-    fn blind(&mut self) {
-        self.0.blind();
-        self.1.blind();
-    }
-}
-
 /// The part of a kernel's parameter that is the same for all.
 #[repr(C)]
 pub struct Header {
@@ -117,6 +79,8 @@ pub trait Phase {
     const BLOCKS: u32;
     /// See [`layout`].
     const LAYOUT: u64;
+    /// See [`Argument::BORROWS`].
+    const BORROWS: u32;
 }
 
 struct PhaseOf<A, P, const PHASE: usize>(PhantomData<(A, P)>);
@@ -125,6 +89,7 @@ impl<A: Argument, P: Program, const PHASE: usize> Phase for PhaseOf<A, P, PHASE>
     const THREADS: u32 = if PHASE < P::PHASES.len() { P::PHASES[PHASE].threads } else { 0 };
     const BLOCKS: u32 = if PHASE < P::PHASES.len() { P::PHASES[PHASE].blocks } else { 0 };
     const LAYOUT: u64 = layout::<A, P>().hash;
+    const BORROWS: u32 = A::BORROWS as u32;
 }
 
 /// The fingerprint of all that crosses between the host and the GPU in a call.

@@ -1,5 +1,6 @@
 //! Where items go.
 
+use crate::columns::{Split, Unzipped, Zipped};
 use crate::element::Element;
 use crate::fault::Misuse;
 use crate::fingerprint::Fingerprint;
@@ -15,6 +16,10 @@ use crate::source::Batch;
 pub unsafe trait Sink: Sync + Sealed {
     /// What it takes.
     type Item: Element;
+
+    /// How its items lie in memory.
+    #[doc(hidden)]
+    type Split: Split<Self::Item>;
 
     /// That of the items in memory, where the fields of a tuple lie apart.
     #[doc(hidden)]
@@ -41,6 +46,7 @@ impl<T> Sealed for SliceMut<'_, T> {}
 // SAFETY: the positions are the items that `from_raw_parts` was promised.
 unsafe impl<T: Element> Sink for SliceMut<'_, T> {
     type Item = T;
+    type Split = Zipped;
     const LAYOUT: Fingerprint = T::LAYOUT;
 
     #[inline(always)]
@@ -76,6 +82,7 @@ macro_rules! tuples {
         // SAFETY: `check_len` asks every sink.
         unsafe impl<$($type: Sink),+> Sink for ($($type,)+) {
             type Item = ($($type::Item,)+);
+            type Split = Unzipped;
             const LAYOUT: Fingerprint = Fingerprint::of::<()>()$(.and($type::LAYOUT))+;
 
             #[inline(always)]
@@ -98,12 +105,4 @@ macro_rules! tuples {
     )*};
 }
 
-tuples! {
-    (A 0, B 1)
-    (A 0, B 1, C 2)
-    (A 0, B 1, C 2, D 3)
-    (A 0, B 1, C 2, D 3, E 4)
-    (A 0, B 1, C 2, D 3, E 4, F 5)
-    (A 0, B 1, C 2, D 3, E 4, F 5, G 6)
-    (A 0, B 1, C 2, D 3, E 4, F 5, G 6, H 7)
-}
+crate::with_tuples!(tuples);

@@ -4,10 +4,10 @@ use core::marker::PhantomData;
 use core::panic::Location;
 use core::{fmt, ops};
 
+use crate::argument::{Argument, Borrowed};
 use crate::element::Element;
 use crate::fault::{self, Cause, Misuse};
 use crate::fingerprint::Fingerprint;
-use crate::program::Argument;
 use crate::simt::{self, Registers};
 use crate::source::{Batch, BatchEntry, IndexedSource, Source, width_for};
 
@@ -101,6 +101,7 @@ impl<T: Element> ops::Index<usize> for Slice<'_, T> {
 
 // SAFETY: the address is a device address, and nothing is owned.
 unsafe impl<T: Element> Argument for Slice<'_, T> {
+    type Kind = Borrowed;
     const LAYOUT: Fingerprint = Fingerprint::of::<Self>().field::<T>(0);
 
     #[inline(always)]
@@ -229,5 +230,6 @@ impl<'a, T: Element> SliceMut<'a, T> {
 
 // SAFETY: the address is a device address, and nothing is owned.
 unsafe impl<T: Element> Argument for SliceMut<'_, T> {
+    type Kind = Borrowed;
     const LAYOUT: Fingerprint = Slice::<T>::LAYOUT;
 }

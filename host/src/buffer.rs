@@ -1,6 +1,9 @@
 //! One allocation on a device.
 
+use std::alloc::Layout;
 use std::ptr::{self, NonNull};
+
+use devvec_gpu::columns::{Columns, Starts};
 
 use crate::backend::ALIGNMENT;
 use crate::{Device, Error, Result};
@@ -21,25 +24,37 @@ unsafe impl Sync for Buffer {}
 
 /// The bytes that `len` items take.
 pub fn bytes_of<T>(len: usize) -> Result<usize> {
-    let bytes = len.checked_mul(size_of::<T>()).filter(|&bytes| bytes <= isize::MAX as usize);
-    bytes.ok_or(Error::SizeOverflow { len: len as u128, item_size: size_of::<T>() })
+    array_bytes(size_of::<T>(), len)
+}
+
+fn array_bytes(item_size: usize, len: usize) -> Result<usize> {
+    let bytes = len.checked_mul(item_size).filter(|&bytes| bytes <= isize::MAX as usize);
+    bytes.ok_or(Error::SizeOverflow { len: len as u128, item_size })
 }
 
 impl Buffer {
     /// No memory, at an address that suits a `T`.
     pub fn empty<T>(device: &Device) -> Self {
-        let start = ptr::without_provenance_mut(align_of::<T>().max(ALIGNMENT));
-        Self { device: device.clone(), allocation: None, start }
+        Self::unallocated(device, align_of::<T>())
+    }
+
+    fn unallocated(device: &Device, align: usize) -> Self {
+        Self { device: device.clone(), allocation: None, start: ptr::without_provenance_mut(align.max(ALIGNMENT)) }
     }
 
     /// Room for `len` items.
     pub fn new<T>(device: &Device, len: usize) -> Result<Self> {
-        let mut buffer = Self::empty::<T>(device);
-        if let bytes @ 1.. = bytes_of::<T>(len)? {
-            let bytes = bytes + align_of::<T>().saturating_sub(ALIGNMENT);
+        Self::of(device, Layout::new::<T>(), len)
+    }
+
+    /// Room for `len` items of this size and alignment.
+    pub fn of(device: &Device, item: Layout, len: usize) -> Result<Self> {
+        let mut buffer = Self::unallocated(device, item.align());
+        if let bytes @ 1.. = array_bytes(item.size(), len)? {
+            let bytes = bytes + item.align().saturating_sub(ALIGNMENT);
             let address = device.memory().allocate(bytes)?;
             buffer.allocation = Some((address, bytes));
-            buffer.start = address.as_ptr().map_addr(|address| address.next_multiple_of(align_of::<T>()));
+            buffer.start = address.as_ptr().map_addr(|address| address.next_multiple_of(item.align()));
         }
         Ok(buffer)
     }
@@ -52,6 +67,14 @@ impl Buffer {
             unsafe { device.memory().zero(address.as_ptr(), bytes) }?;
         }
         Ok(buffer)
+    }
+
+    /// Room for `len` rows, as one array for each column, and where those start.
+    pub fn columns<C: Columns>(device: &Device, len: usize) -> Result<(Self, Starts<C>)> {
+        let bytes = array_bytes(Starts::<C>::ROW_BYTES, len)?;
+        let buffer = Self::new::<u8>(device, if bytes > 0 { bytes + Starts::<C>::PADDING } else { 0 })?;
+        let starts = Starts::carve(buffer.start(), len);
+        Ok((buffer, starts))
     }
 
     pub fn start<T>(&self) -> *mut T {

@@ -25,6 +25,7 @@
 //! | `Write`, `Scatter`, `SortByKey`, `MergeSort`, `To<_, _, ()>` | [`Action`] | |
 //! | `To<_, _, usize>` | [`Reduction`] to a `usize` | |
 
+use devvec_gpu::columns::{Absent, Present};
 pub use devvec_gpu::kernel::*;
 
 use crate::call::{Execute, Produce};
@@ -38,10 +39,20 @@ pub trait Reduction<T>: Execute<Value = T> {}
 /// What a pipeline returns if its call gives a new vector. This trait is sealed.
 pub trait Collection<T>: Produce<Items = (T,)> {}
 
-/// What a pipeline returns if its call gives two new vectors. This trait is sealed.
-pub trait Collections<A, B>: Produce<Items = (A, B)> {}
+/// What a pipeline returns if its call gives two to eight new vectors. This trait is sealed.
+pub trait Collections<A, B, C = Absent, D = Absent, E = Absent, F = Absent, G = Absent, H = Absent>:
+    Produce<Items = <(A, B, C, D, E, F, G, H) as Present>::Items>
+where
+    (A, B, C, D, E, F, G, H): Present,
+{
+}
 
 impl<P: Execute<Value = ()>> Action for P {}
 impl<P: Execute<Value = T>, T> Reduction<T> for P {}
 impl<P: Produce<Items = (T,)>, T> Collection<T> for P {}
-impl<P: Produce<Items = (A, B)>, A, B> Collections<A, B> for P {}
+impl<P, A, B, C, D, E, F, G, H> Collections<A, B, C, D, E, F, G, H> for P
+where
+    (A, B, C, D, E, F, G, H): Present,
+    P: Produce<Items = <(A, B, C, D, E, F, G, H) as Present>::Items>,
+{
+}

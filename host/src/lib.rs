@@ -41,6 +41,7 @@ mod view;
 mod workspace;
 
 pub use algorithms::OnDevice;
+pub use call::Host;
 pub use device::{Device, DeviceKind, GpuInfo};
 pub use devvec_gpu::kernel::{Arithmetic, Element, Index, Integer, Number};
 pub use error::{Error, Result};
@@ -63,7 +64,7 @@ pub mod __private {
     pub use devvec_gpu::__private::*;
 
     pub use crate::backend::{Kernels, Place};
-    pub use crate::call::{Call, Output};
+    pub use crate::call::{Call, Lend, Outputs, device_of, lend};
 }
 
 use devvec_gpu::__gpu;

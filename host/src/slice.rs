@@ -175,6 +175,14 @@ impl<T> DeviceSlice<T> {
         ViewMut::new(self.span_as())
     }
 
+    /// The items as the input and as the output of an algorithm that works in place.
+    ///
+    /// # Safety
+    /// The views go to one algorithm that is safe in place.
+    pub(crate) unsafe fn aliased(&mut self) -> (View<'_, T>, ViewMut<'_, T>) {
+        (View::new(self.span.part(0..self.len())), ViewMut::new(self.span.part(0..self.len())))
+    }
+
     pub(crate) fn bytes(&self) -> View<'_, Byte> {
         // SAFETY: a `Byte` can be anything.
         unsafe { self.cast() }

@@ -1,4 +1,7 @@
 //! The `.ptxz` files that `#[pipeline]` embeds: one for each pipeline.
+//!
+//! A pipeline whose arguments are all elements also gets an empty `.elements` file. Its launcher takes a `&Device`, and
+//! the macro cannot always tell that from the names of the types.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -20,6 +23,10 @@ const LZMA_PRESET: u32 = 2;
 #[derive(Debug, Default)]
 pub struct Archives {
     pipelines: BTreeMap<String, BTreeMap<(String, String), Kernel>>,
+}
+
+fn takes_only_elements(kernels: &BTreeMap<(String, String), Kernel>) -> bool {
+    kernels.values().all(|kernel| !kernel.borrows)
 }
 
 impl Archives {
@@ -53,14 +60,19 @@ impl Archives {
         fs::create_dir_all(dir).with_context(|| format!("cannot create {}", dir.display()))?;
         for entry in fs::read_dir(dir)? {
             let path = entry?.path();
-            let pipeline = path.file_name().and_then(|name| name.to_str()?.strip_suffix(".ptxz"));
-            if pipeline.is_some_and(|pipeline| !self.pipelines.contains_key(pipeline)) {
+            let pipeline = path.file_stem().and_then(|name| self.pipelines.get(name.to_str()?));
+            let is_stale = match path.extension().and_then(|extension| extension.to_str()) {
+                Some("ptxz") => pipeline.is_none(),
+                Some("elements") => !pipeline.is_some_and(takes_only_elements),
+                _ => false,
+            };
+            if is_stale {
                 fs::remove_file(&path).with_context(|| format!("cannot remove {}", path.display()))?;
             }
         }
         for (pipeline, kernels) in &self.pipelines {
             let mut file = Vec::new();
-            for ((name, place), &Kernel { layout, fallible, stack, ref code }) in kernels {
+            for ((name, place), &Kernel { layout, fallible, stack, ref code, .. }) in kernels {
                 Record { name, place, layout, fallible, stack, code: code.as_bytes() }.write(&mut file);
             }
             let mut packed = LzmaWriter::new_use_header(
@@ -70,6 +82,9 @@ impl Archives {
             )?;
             packed.write_all(&file)?;
             write_if_changed(&dir.join(format!("{pipeline}.ptxz")), packed.finish()?)?;
+            if takes_only_elements(kernels) {
+                write_if_changed(&dir.join(format!("{pipeline}.elements")), "")?;
+            }
         }
         Ok(())
     }

@@ -3,9 +3,11 @@
 use proc_macro::TokenStream;
 use syn::{Error, parse_macro_input};
 
+mod argument;
 mod element;
 mod instances;
 mod origin;
+mod parameter;
 mod pipeline;
 
 /// Makes a function a GPU kernel, and gives the host a safe launcher of the same name.
@@ -17,12 +19,16 @@ mod pipeline;
 /// |---|---|
 /// | a `Slice<T>` parameter | `&DeviceSlice<T>`, which a vector or a view coerces to |
 /// | a `SliceMut<T>` parameter | `&mut DeviceSlice<T>` |
+/// | an `Atomics<T>` parameter | `&mut DeviceSlice<T>` |
+/// | a `Matrix<T>` or `MatrixMut<T>` parameter | `MatrixView<T>` or `MatrixViewMut<T>` |
+/// | an `Indices` or `Segments` parameter | `&DeviceIndices` or `&DeviceSegments` |
+/// | a parameter such as `Columns<'_>`, which derives [`Argument`] | `HostColumns` |
 /// | an `Element` parameter | the same |
-/// | no slice parameter | a first parameter `&Device` |
+/// | only `Element` parameters | a first parameter `&Device` |
 /// | `-> impl Action` | `-> Result<()>` |
 /// | `-> impl Reduction<T>` | `-> Result<T>` |
 /// | `-> impl Collection<T>` | `-> Result<DeviceVec<T>>` |
-/// | `-> impl Collections<A, B>` | `-> Result<(DeviceVec<A>, DeviceVec<B>)>` |
+/// | `-> impl Collections<A, B>`, with up to eight types | `-> Result<(DeviceVec<A>, DeviceVec<B>)>` |
 ///
 /// A generic pipeline lists the types to compile it for: `#[pipeline(T = [f32, f64])]`. Several lists give every
 /// combination, and `(T, U) = [(u8, u32), (f32, f64)]` gives only those named.
@@ -36,6 +42,30 @@ pub fn pipeline(options: TokenStream, function: TokenStream) -> TokenStream {
 #[proc_macro_derive(Element)]
 pub fn element(item: TokenStream) -> TokenStream {
     element::expand(parse_macro_input!(item)).unwrap_or_else(Error::into_compile_error).into()
+}
+
+/// Lets a struct of slices, other views and elements be one parameter of a pipeline, where its lifetime is written `'_`.
+///
+/// The host gets a second struct, whose name starts with `Host`, and whose fields are what a launcher would take for each.
+///
+/// ```ignore
+/// #[derive(Argument)]
+/// pub struct Columns<'a> {
+///     pub price: Slice<'a, f32>,
+///     pub count: Slice<'a, f32>,
+/// }
+///
+/// #[pipeline]
+/// pub fn revenue(sales: Columns<'_>) -> impl Reduction<f32> {
+///     sales.price.zip(sales.count).map(|(price, count)| price * count).sum()
+/// }
+///
+/// // On the host:
+/// let total = kernels::revenue(kernels::HostColumns { price: &price, count: &count })?;
+/// ```
+#[proc_macro_derive(Argument)]
+pub fn argument(item: TokenStream) -> TokenStream {
+    argument::expand(parse_macro_input!(item)).unwrap_or_else(Error::into_compile_error).into()
 }
 
 /// Where this crate's sources are, which a macro crate can export in no other way.

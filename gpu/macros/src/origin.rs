@@ -85,6 +85,11 @@ impl Origin {
         }
     }
 
+    /// Whether the GPU's compiler found that no argument borrows device memory.
+    pub fn takes_only_elements(&self) -> bool {
+        env::var("DEVVEC_KERNELS").is_ok_and(|dir| Path::new(&format!("{dir}/{}.elements", self.stem)).exists())
+    }
+
     /// A panic in a constant rather than `compile_error!`, which an editor would show after every unsaved edit.
     fn missing(&self) -> TokenStream {
         let message = format!(

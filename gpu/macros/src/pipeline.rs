@@ -1,83 +1,44 @@
 //! `#[pipeline]`: kernel entries for the GPU, and a launcher for the host, around the same body.
 
-use proc_macro2::{Span, TokenStream};
+use proc_macro2::TokenStream;
 use quote::{ToTokens, format_ident, quote};
 use syn::visit_mut::{self, VisitMut};
-use syn::{
-    Error, Expr, FnArg, GenericArgument, Ident, ItemFn, Pat, PathArguments, PathSegment, Result, ReturnType, Stmt,
-    Type, TypeParamBound, parse_quote,
-};
+use syn::{Error, Expr, GenericArgument, Ident, ItemFn, Result, ReturnType, Stmt, Type, TypeParamBound, parse_quote};
 
 use crate::instances::{self, Options};
 use crate::origin::Origin;
+use crate::parameter::{Kind, Parameter, type_arguments, variable};
 
 /// The same as `devvec_gpu::program::MAX_PHASES`.
 const PHASES: usize = 4;
 
-/// One parameter as the launcher has it.
-struct Parameter {
-    name: Ident,
-    /// Its type in the body.
-    inner: Type,
-    /// Its type in the launcher.
-    outer: TokenStream,
-    /// The method of `Call` that converts a slice.
-    converter: Option<Ident>,
+/// What a call gives.
+enum Returned {
+    Value(TokenStream),
+    /// A new vector of each of these types.
+    Vectors(Vec<GenericArgument>),
 }
 
-fn type_arguments(segment: &PathSegment) -> Vec<GenericArgument> {
-    let PathArguments::AngleBracketed(arguments) = &segment.arguments else { return Vec::new() };
-    arguments.args.iter().filter(|argument| !matches!(argument, GenericArgument::Lifetime(_))).cloned().collect()
-}
-
-/// Reads a parameter, and gives a slice the lifetime of the call, so that the body cannot keep it.
-fn parameter(index: usize, input: &mut FnArg) -> Result<Parameter> {
-    let FnArg::Typed(input) = input else { return Err(Error::new_spanned(input, "a pipeline takes no `self`")) };
-    let name = match &*input.pat {
-        Pat::Ident(pattern) => pattern.ident.clone(),
-        _ => variable(&format!("argument_{index}")),
-    };
-    let (mut outer, mut converter) = (input.ty.to_token_stream(), None);
-    if let Type::Path(path) = &mut *input.ty
-        && let Some(segment) = path.path.segments.last_mut()
-        && (segment.ident == "Slice" || segment.ident == "SliceMut")
-        && let [item] = &type_arguments(segment)[..]
-    {
-        let (mutability, method) =
-            if segment.ident == "Slice" { (None, "slice") } else { (Some(quote!(mut)), "slice_mut") };
-        (outer, converter) = (quote!(&#mutability ::devvec::DeviceSlice<#item>), Some(format_ident!("{method}")));
-        segment.arguments = PathArguments::AngleBracketed(parse_quote!(<'call, #item>));
-    }
-    Ok(Parameter { name, inner: (*input.ty).clone(), outer, converter })
-}
-
-/// What the launcher returns and the method of `Call` that gives it. Adds the call's lifetime to the body's result.
-fn output(function: &mut ItemFn) -> Result<(TokenStream, Ident)> {
+/// Reads the body's result type, and adds the call's lifetime to it.
+fn returned(function: &mut ItemFn) -> Result<Returned> {
     if let ReturnType::Type(_, output) = &mut function.sig.output
         && let Type::ImplTrait(output) = &mut **output
         && let Some(TypeParamBound::Trait(bound)) = output.bounds.first()
         && let Some(segment) = bound.path.segments.last()
-        && let Some((outer, method)) = match (&*segment.ident.to_string(), &type_arguments(segment)[..]) {
-            ("Action", []) => Some((quote!(()), "run")),
-            ("Reduction", [value]) => Some((quote!(#value), "run")),
-            ("Collection", [item]) => Some((quote!(::devvec::DeviceVec<#item>), "collect")),
-            ("Collections", [a, b]) => {
-                Some((quote!((::devvec::DeviceVec<#a>, ::devvec::DeviceVec<#b>)), "collect_two"))
-            }
+        && let arguments = type_arguments(segment)
+        && let Some(returned) = match (&*segment.ident.to_string(), arguments.len()) {
+            ("Action", 0) => Some(Returned::Value(quote!(()))),
+            ("Reduction", 1) => Some(Returned::Value(quote!(#(#arguments)*))),
+            ("Collection", 1) | ("Collections", 2..=8) => Some(Returned::Vectors(arguments)),
             _ => None,
         }
     {
         output.bounds.push(parse_quote!('call));
-        return Ok((outer, format_ident!("{method}")));
+        return Ok(returned);
     }
-    let expected =
-        "a pipeline returns `impl Action`, `impl Reduction<T>`, `impl Collection<T>` or `impl Collections<A, B>`";
+    let expected = "a pipeline returns `impl Action`, `impl Reduction<T>`, `impl Collection<T>`, or \
+                    `impl Collections<A, B, ..>` of two to eight types";
     Err(Error::new_spanned(&function.sig, expected))
-}
-
-/// A variable of the generated code, which no name of the user's can clash with.
-fn variable(name: &str) -> Ident {
-    Ident::new(name, Span::mixed_site())
 }
 
 /// Makes it an error for a statement of the body to drop a lazy step, as `x.map(..);` does. Closures keep their own lint
@@ -105,14 +66,21 @@ pub fn expand(options: &Options, mut body: ItemFn) -> Result<TokenStream> {
     if !stem.is_ascii() || body.sig.asyncness.is_some() || body.sig.unsafety.is_some() {
         return Err(Error::new_spanned(&body.sig, "a pipeline is a plain `fn` with an ASCII name"));
     }
-    let (mut result, mut method) = output(&mut body)?;
-    // A built-in collection serves every kind of destination with one kernel, so its caller chooses among them.
-    let (is_shipped, mut outputs, mut pass_outputs) = (options.shipped.is_some(), None, None);
-    if is_shipped && method != "run" {
-        (result, method) = (quote!(()), format_ident!("produce"));
-        (outputs, pass_outputs) = (Some(quote!(outputs: &mut [::devvec::__private::Output])), Some(quote!(outputs)));
-    }
-    let parameters = body.sig.inputs.iter_mut().enumerate().map(|(index, input)| parameter(index, input));
+    let (is_shipped, private) = (options.shipped.is_some(), quote!(::devvec::__private));
+    let (result, outputs, run) = match returned(&mut body)? {
+        Returned::Value(value) => (value, None, quote!(run(#packed, #build))),
+        // A built-in collection serves every kind of destination with one kernel, so its caller chooses among them.
+        Returned::Vectors(items) if is_shipped => (
+            quote!(()),
+            Some(quote!(outputs: &mut #private::Outputs<'_, (#(#items,)*)>)),
+            quote!(produce(#packed, #build, outputs)),
+        ),
+        Returned::Vectors(items) => {
+            let vectors = quote!(#(::devvec::DeviceVec<#items>),*);
+            (if items.len() == 1 { vectors } else { quote!((#vectors)) }, None, quote!(collect(#packed, #build)))
+        }
+    };
+    let parameters = body.sig.inputs.iter_mut().enumerate().map(|(index, input)| Parameter::new(index, input));
     let parameters = parameters.collect::<Result<Vec<_>>>()?;
     for generic in body.sig.generics.type_params_mut() {
         generic.bounds.push(parse_quote!('static));
@@ -128,7 +96,6 @@ pub fn expand(options: &Options, mut body: ItemFn) -> Result<TokenStream> {
     body.sig.generics.params.insert(0, parse_quote!('call));
     let declared = &generics.params;
 
-    let private = quote!(::devvec::__private);
     let names: Vec<&Ident> = parameters.iter().map(|parameter| &parameter.name).collect();
     let list =
         |items: Vec<TokenStream>, end| items.iter().rfold(end, |rest, item| quote!(#private::Cons(#item, #rest)));
@@ -137,7 +104,7 @@ pub fn expand(options: &Options, mut body: ItemFn) -> Result<TokenStream> {
     let instance = quote!(struct __Instance<#declared>(#phantom<fn() -> (#(#types,)*)>) #bounds;);
 
     let arguments = parameters.iter().rfold(quote!(#phantom<__Instance<#(#generic_names),*>>), |rest, parameter| {
-        let inner = &parameter.inner;
+        let inner = parameter.inner(parse_quote!('call));
         quote!(#private::Cons<#inner, #rest>)
     });
     let enter = if is_shipped { quote!(enter_shipped) } else { quote!(enter) };
@@ -156,14 +123,21 @@ pub fn expand(options: &Options, mut body: ItemFn) -> Result<TokenStream> {
     });
 
     let kernels = origin.kernels();
-    let (device_parameter, device) = match parameters.iter().find(|parameter| parameter.converter.is_some()) {
-        Some(Parameter { name, .. }) => (None, quote!(#name.device())),
-        None => (Some(quote!(#on: &::devvec::Device,)), quote!(#on)),
+    let has = |kind| parameters.iter().any(|parameter| parameter.kind == kind);
+    let (device_parameter, device) = if has(Kind::Borrowed) || has(Kind::Either) && !origin.takes_only_elements() {
+        let borrowed = parameters.iter().filter(|parameter| parameter.kind != Kind::Element);
+        let devices = borrowed.map(|parameter| {
+            let (name, inner) = (&parameter.name, parameter.inner(parse_quote!('_)));
+            quote!(.or(#private::device_of::<#inner>(&#name)))
+        });
+        (None, quote!(::core::option::Option::None #(#devices)*))
+    } else {
+        (Some(quote!(#on: &::devvec::Device,)), quote!(::core::option::Option::Some(#on)))
     };
-    let outers = parameters.iter().map(|parameter| &parameter.outer);
-    let converted = parameters.iter().map(|Parameter { name, converter, .. }| match converter {
-        Some(converter) => quote!(#call.#converter(#name)?),
-        None => quote!(#name),
+    let outers = parameters.iter().map(Parameter::outer);
+    let converted = parameters.iter().map(|parameter| match (&parameter.name, parameter.inner(parse_quote!('_))) {
+        (name, _) if parameter.kind == Kind::Element => quote!(#name),
+        (name, inner) => quote!(#private::lend::<#inner>(#name, #call.device())?),
     });
     let converted = list(converted.collect(), quote!(#phantom::<()>));
 
@@ -203,7 +177,7 @@ pub fn expand(options: &Options, mut body: ItemFn) -> Result<TokenStream> {
             )?;
             let #packed = #converted;
             let #build = |#pattern| __body::<#(#generic_names),*>(#(#names),*);
-            unsafe { #call.#method(#packed, #build, #pass_outputs) }
+            unsafe { #call.#run }
         }
     })
 }

@@ -3,6 +3,7 @@
 use core::cmp::Ordering;
 use core::panic::Location;
 
+use crate::columns::{Columns, Unzipped};
 use crate::element::Element;
 use crate::kernels::To;
 use crate::kernels::compact::Collect;
@@ -12,6 +13,7 @@ use crate::kernels::scatter::Scatter;
 use crate::number::{Arithmetic, Index, Ring};
 use crate::op::{self, BinaryOp};
 use crate::pending::Pending;
+use crate::sink::Sink;
 use crate::slice::SliceMut;
 use crate::source::{Map, Source, Step};
 
@@ -197,26 +199,35 @@ pub trait Items: Source {
 
     /// A new vector of the items, in order.
     ///
-    /// After a filter, a result that could pass 16 MiB is counted in a first pass, so that no more is allocated than
-    /// it needs. [`Self::collect_into`] a slice as long as the input takes one pass.
+    /// After a filter this is still one pass, and the vector keeps no more than an eighth beyond its length. While it is
+    /// made it takes up to 1 GiB of scratch, or less where memory is short.
     #[inline(always)]
     #[track_caller]
     fn collect(self) -> Collect<Self>
     where
         Self::Item: Element,
     {
-        Collect(self, Pending::here())
+        Collect::new(self)
     }
 
-    /// Writes the items to the start of `output`, in order, and returns their number. If they do not fit, the call is
-    /// an error and nothing is written.
+    /// [`Self::collect`] for tuples of two to eight elements, into a new vector for each field.
     #[inline(always)]
     #[track_caller]
-    fn collect_into(self, output: SliceMut<'_, Self::Item>) -> To<Collect<Self>, SliceMut<'_, Self::Item>, usize>
+    fn unzip(self) -> Collect<Self, Unzipped>
     where
-        Self::Item: Element,
+        Self::Item: Columns,
     {
-        To::new(self.collect(), output)
+        Collect::new(self)
+    }
+
+    /// Writes the items to the start of a `SliceMut`, or unzips tuples into a tuple of them, and returns their number.
+    ///
+    /// If they do not fit, the call is an error and the output is as it was. So after a filter, an output that is shorter
+    /// than the input is filled by way of scratch of its size.
+    #[inline(always)]
+    #[track_caller]
+    fn collect_into<K: Sink<Item = Self::Item>>(self, output: K) -> To<Collect<Self, K::Split>, K, usize> {
+        To::new(Collect::new(self), output)
     }
 
     /// Writes each `(index, item)` to `output[index]`.

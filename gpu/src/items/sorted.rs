@@ -3,8 +3,9 @@
 use core::cmp::Ordering;
 
 use super::Indexed;
+use crate::columns::Zipped;
 use crate::element::Element;
-use crate::kernels::merge::{Keep, Merge, Zipped};
+use crate::kernels::merge::{Keep, Merge};
 use crate::kernels::merge_sort::MergeSort;
 use crate::kernels::offsets::Indices;
 use crate::number::Index;

@@ -6,11 +6,13 @@
 //! This is safe in place. A tile writes only over its own input and that of the tiles before it, and only once it has
 //! their counts, which they cannot know before they have read all that they need.
 
+use core::marker::PhantomData;
 use core::mem::MaybeUninit;
 
 use super::write;
 use crate::collective::lookback::Lookback;
 use crate::collective::warp;
+use crate::columns::{Columns, Split, Starts, Zipped};
 use crate::element::Element;
 use crate::fault::Misuse;
 use crate::fingerprint::Fingerprint;
@@ -27,19 +29,42 @@ pub const THREADS: u32 = 128;
 /// The launch plan.
 #[derive(Clone, Copy)]
 #[repr(C)]
-pub struct Plan<T> {
+pub struct Plan<To> {
     /// Scans the counts.
     pub lookback: Lookback,
+    /// The launch starts after so many tiles of the source, and has a block for each of its own.
+    pub first: u32,
     /// Positions per warp: a multiple of [`row`].
-    pub span: u32,
+    pub span: u16,
     /// How many tiles ahead to prefetch.
-    pub ahead: u32,
-    /// Where the kept items go, and the others of a partition.
-    pub outputs: [*mut T; 2],
-    /// The items that each output has room for. Those beyond are counted and not written.
-    pub room: [usize; 2],
-    /// Gets the number kept.
+    pub ahead: u16,
+    /// Gets the number that this launch keeps.
     pub count: *mut usize,
+    /// Where the items go.
+    pub to: To,
+}
+
+/// Where the items of a [`Collect`] go.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Rows<C> {
+    /// The outputs.
+    pub starts: Starts<C>,
+    /// The rows that those have room for.
+    pub room: usize,
+    /// Takes the rows beyond that, in arrays [carved](Starts::carve) for all the launch's positions less `room`. If this
+    /// is null, they are counted and not written.
+    pub spill: *mut u8,
+}
+
+/// Where the items of a [`Partition`] go.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Sides<T> {
+    /// The outputs for the kept items and for the others.
+    pub starts: [*mut T; 2],
+    /// The items that each has room for. Those beyond are counted and not written.
+    pub room: [usize; 2],
 }
 
 /// A thread's batch: at most 32 positions, for a mask of one word, in at most 8 rows, for two words of counts.
@@ -127,9 +152,9 @@ impl<S: Source, T, F: Fn(Option<S::Item>) -> (bool, MaybeUninit<T>) + Copy> Clas
 /// # Safety
 /// `item` can give that many, and the output has `room` items.
 #[inline(always)]
-pub unsafe fn flush<T: Copy>(output: *mut T, room: usize, first: usize, count: u32, item: impl Fn(u32) -> T) {
+unsafe fn flush<C: Columns>(output: Starts<C>, room: usize, first: usize, count: u32, item: impl Fn(u32) -> C) {
     const AT_ONCE: u32 = 4;
-    let (count, output) = (room.saturating_sub(first).min(count as usize) as u32, output.wrapping_add(first));
+    let (count, output) = (room.saturating_sub(first).min(count as usize) as u32, output.skip(first as isize));
     // Lanes start below zero, so that each store covers whole lines.
     let mut index = simt::lane().wrapping_sub(first as u32 % LANES);
     while (index as i32) < count as i32 {
@@ -138,30 +163,51 @@ pub unsafe fn flush<T: Copy>(output: *mut T, room: usize, first: usize, count: u
             let index = index.wrapping_add(step as u32 * LANES);
             *slot = (index < count).then(|| item(index));
         }
-        let to = output.wrapping_offset(index as i32 as isize);
+        let to = output.skip(index as i32 as isize);
         for (step, slot) in items.iter().enumerate() {
             if let Some(item) = *slot {
                 // SAFETY: the index is below the count, which was cut to the room.
-                unsafe { simt::store(to.wrapping_add(step * LANES as usize), item) };
+                unsafe { to.skip(step as isize * LANES as isize).put(0, item) };
             }
         }
         index = index.wrapping_add(AT_ONCE * LANES);
     }
 }
 
+/// What a warp has packed.
+struct Packed<T> {
+    /// Its buffer, which starts with the kept items. The others of a partition go backwards from the end.
+    items: Shared<T>,
+    /// The number of its positions, and of those that it keeps.
+    len: u32,
+    kept: u32,
+    /// The same two numbers for all the warps before it in the launch.
+    positions_before: usize,
+    kept_before: usize,
+}
+
+/// Packs this warp's span, and finds its place in the output.
+///
+/// # Safety
+/// Every thread of a launch with this plan calls this once, and the source has passed its check.
 #[inline(always)]
-unsafe fn compact<S: Source, T: Copy, const BOTH: bool>(source: &S, plan: Plan<T>, classify: impl Classify<S, T>) {
+unsafe fn pack_span<S: Source, T: Copy, const BOTH: bool>(
+    source: &S,
+    plan: Plan<impl Copy>,
+    classify: impl Classify<S, T>,
+) -> Packed<T> {
     let (shape, row, lane) = (const { shape::<S, T>() }, const { row::<S, T>() }, simt::lane());
-    let tile_len = plan.span * simt::warps();
-    source::prefetch(source, (simt::block() + plan.ahead) as usize * tile_len as usize, tile_len, 64);
+    let (span, tile_len) = (u32::from(plan.span), u32::from(plan.span) * simt::warps());
+    let ahead = plan.first + simt::block() + u32::from(plan.ahead);
+    source::prefetch(source, ahead as usize * tile_len as usize, tile_len, 64);
     // SAFETY: every position read is below the length. A warp alone uses its buffer, and the look-back's barriers
-    // stand between packing and flushing.
+    // stand between packing and the caller's reads.
     unsafe {
         let tile = plan.lookback.next_tile();
-        let start = tile as usize * tile_len as usize + (simt::warp() * plan.span) as usize;
-        let len = source.positions().saturating_sub(start).min(plan.span as usize) as u32;
-        let items = Shared::at(Lookback::shared_bytes::<usize>(THREADS)).skip(simt::warp() * plan.span);
-        let mut buffer = WarpBuffer::<T, BOTH> { items, last: plan.span - 1, kept: 0 };
+        let start = (plan.first + tile) as usize * tile_len as usize + (simt::warp() * span) as usize;
+        let len = source.positions().saturating_sub(start).min(span as usize) as u32;
+        let items = Shared::at(Lookback::shared_bytes::<usize>(THREADS)).skip(simt::warp() * span);
+        let mut buffer = WarpBuffer::<T, BOTH> { items, last: span - 1, kept: 0 };
 
         // Whole rows, then what is left one position per lane.
         let mut offset = 0;
@@ -185,15 +231,12 @@ unsafe fn compact<S: Source, T: Copy, const BOTH: bool>(source: &S, plan: Plan<T
             offset += LANES;
         }
 
-        let WarpBuffer { last, kept, .. } = buffer;
-        let before = plan.lookback.scan_warps(tile, Some(kept as usize), &Sum).unwrap_or(0);
-        flush(plan.outputs[0], plan.room[0], before, kept, |index| items.read(index));
-        if BOTH {
-            flush(plan.outputs[1], plan.room[1], start - before, len - kept, |index| items.read(last - index));
-        }
+        let kept = buffer.kept;
+        let kept_before = plan.lookback.scan_warps(tile, Some(kept as usize), &Sum).unwrap_or(0);
         if tile == simt::blocks() - 1 && simt::thread() == simt::threads() - 1 {
-            simt::store(plan.count, before + kept as usize);
+            simt::store(plan.count, kept_before + kept as usize);
         }
+        Packed { items, len, kept, positions_before: start - plan.first as usize * tile_len as usize, kept_before }
     }
 }
 
@@ -202,44 +245,71 @@ const fn bounds<S: Source, T>() -> Bounds {
     Bounds { threads: THREADS, blocks: if matches!(S::BYTES, 4 | 5) && size_of::<T>() == 4 { 6 } else { 3 } }
 }
 
-const fn layout<S: Source, T: Element>() -> Fingerprint {
+const fn layout<S: Source, T>(outputs: Fingerprint) -> Fingerprint {
     assert!(size_of::<T>() <= 1024, "a filtered item is at most 1024 bytes: collect indices and gather instead");
-    T::LAYOUT.number(row::<S, T>() as u64)
+    outputs.room_for::<T>().number(row::<S, T>() as u64)
 }
 
-/// Collects all that a source yields.
+/// Collects all that a source yields, laid out as `C` says.
 #[must_use = "a pipeline runs only the step that it returns"]
-pub struct Collect<S>(#[doc(hidden)] pub S, #[doc(hidden)] pub Pending);
+pub struct Collect<S, C = Zipped> {
+    #[doc(hidden)]
+    pub source: S,
+    split: PhantomData<fn() -> C>,
+    _pending: Pending,
+}
 
-impl<S: Source<Item: Element>> Program for Collect<S> {
+impl<S, C> Collect<S, C> {
+    #[inline(always)]
+    #[track_caller]
+    pub(crate) fn new(source: S) -> Self {
+        Self { source, split: PhantomData, _pending: Pending::here() }
+    }
+}
+
+impl<S: Source<Item: Element>, C: Split<S::Item>> Program for Collect<S, C> {
     type Value = ();
-    type Items = (S::Item,);
-    type Plan = Plan<S::Item>;
+    type Items = C::Columns;
+    type Plan = Plan<Rows<C::Columns>>;
     const PHASES: &'static [Bounds] =
         &[if S::IS_INDEXED { Bounds { threads: write::THREADS, blocks: 0 } } else { bounds::<S, S::Item>() }];
-    const LAYOUT: Fingerprint =
-        if S::IS_INDEXED { S::Item::LAYOUT.number(write::tile::<S>() as u64) } else { layout::<S, S::Item>() };
+    const LAYOUT: Fingerprint = match S::IS_INDEXED {
+        true => C::Columns::APART.number(write::tile::<S>() as u64),
+        false => layout::<S, S::Item>(C::Columns::APART),
+    };
 
     #[inline(always)]
     fn check(&self) -> Result<(), Misuse> {
-        self.0.check()
+        self.source.check()
     }
 
     #[inline(always)]
     fn extent(&self) -> [usize; 2] {
-        [self.0.positions(), 0]
+        [self.source.positions(), 0]
     }
 
     #[inline(always)]
     unsafe fn run<const PHASE: usize>(&self, plan: Self::Plan) {
-        // SAFETY: passed on to the caller, whose plan for an indexed source is that of a write.
+        let Rows { mut starts, mut room, mut spill } = plan.to;
+        let classify = |item: Option<S::Item>| (item.is_some(), item.map_or(MaybeUninit::uninit(), MaybeUninit::new));
+        // SAFETY: the caller's plan for an indexed source is that of a write. Otherwise the warp has packed `kept`
+        // items, and the spill has room for all that the outputs lack.
         unsafe {
             if const { S::IS_INDEXED } {
-                write::write_tile(&self.0, &SliceMut::from_raw_parts(plan.outputs[0], plan.room[0]));
-            } else {
-                let classify =
-                    |item: Option<S::Item>| (item.is_some(), item.map_or(MaybeUninit::uninit(), MaybeUninit::new));
-                compact::<S, _, false>(&self.0, plan, classify);
+                return write::write_tile(&self.source, &Columns::sink(starts, room), C::row);
+            }
+            let Packed { mut items, mut kept, mut kept_before, .. } =
+                pack_span::<S, _, false>(&self.source, plan, classify);
+            // The outputs and the spill share one copy of the code.
+            loop {
+                flush(starts, room, kept_before, kept, |index| C::row(items.read(index)));
+                if spill.is_null() || kept_before + kept as usize <= room {
+                    break;
+                }
+                let written = room.saturating_sub(kept_before) as u32;
+                (items, kept, kept_before) = (items.skip(written), kept - written, kept_before.saturating_sub(room));
+                room = simt::blocks() as usize * (u32::from(plan.span) * simt::warps()) as usize - room;
+                (starts, spill) = (Starts::carve(spill, room), core::ptr::null_mut());
             }
         }
     }
@@ -264,9 +334,9 @@ impl<S: IndexedSource<Item = (bool, T)>, T: Element> Partition<S> {
 impl<S: IndexedSource<Item = (bool, T)>, T: Element> Program for Partition<S> {
     type Value = ();
     type Items = (T, T);
-    type Plan = Plan<T>;
+    type Plan = Plan<Sides<T>>;
     const PHASES: &'static [Bounds] = &[bounds::<S, T>()];
-    const LAYOUT: Fingerprint = layout::<S, T>();
+    const LAYOUT: Fingerprint = layout::<S, T>(T::LAYOUT);
 
     #[inline(always)]
     fn check(&self) -> Result<(), Misuse> {
@@ -279,13 +349,18 @@ impl<S: IndexedSource<Item = (bool, T)>, T: Element> Program for Partition<S> {
     }
 
     #[inline(always)]
-    unsafe fn run<const PHASE: usize>(&self, plan: Plan<T>) {
-        // SAFETY: passed on to the caller, and an indexed source always yields.
+    unsafe fn run<const PHASE: usize>(&self, plan: Self::Plan) {
+        let (Sides { starts: [accepted, rejected], room }, last) = (plan.to, u32::from(plan.span) - 1);
+        // SAFETY: an indexed source always yields, the warp has packed all its items, and the outputs have that room.
         unsafe {
-            compact::<S, T, true>(&self.0, plan, |item: Option<(bool, T)>| {
-                let (is_kept, item) = item.unwrap_unchecked();
-                (is_kept, MaybeUninit::new(item))
-            });
+            let Packed { items, len, kept, positions_before, kept_before } =
+                pack_span::<S, T, true>(&self.0, plan, |item: Option<(bool, T)>| {
+                    let (is_kept, item) = item.unwrap_unchecked();
+                    (is_kept, MaybeUninit::new(item))
+                });
+            flush(Starts::of(accepted), room[0], kept_before, kept, |index| (items.read(index),));
+            let rejected_before = positions_before - kept_before;
+            flush(Starts::of(rejected), room[1], rejected_before, len - kept, |index| (items.read(last - index),));
         }
     }
 }

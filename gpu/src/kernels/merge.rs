@@ -11,6 +11,7 @@ use super::To;
 use crate::collective::lookback::Lookback;
 use crate::collective::merge_path::{self, Held, MergeTiling, Tile};
 use crate::collective::warp;
+use crate::columns::{Columns, Split, Starts, Unzipped, Zipped};
 use crate::comparison::Comparison;
 use crate::element::Element;
 use crate::fault::Misuse;
@@ -27,55 +28,6 @@ pub const CUT: usize = 0;
 pub const MERGE: usize = 1;
 /// Threads in a block of [`CUT`]. They only wait for memory, so they are spread widely.
 pub const CUT_THREADS: u32 = 64;
-
-/// How the items of a result are laid out.
-///
-/// # Safety
-/// `put` writes a valid item to that index of each array of `Items`.
-pub unsafe trait Columns<T> {
-    /// The item type of each array.
-    type Items;
-
-    /// The layouts of those types.
-    const LAYOUT: Fingerprint;
-
-    /// # Safety
-    /// The arrays have this index, and no other thread uses it.
-    unsafe fn put(arrays: [*mut u8; 2], index: usize, item: T);
-}
-
-/// One array of the items.
-pub struct Zipped;
-
-/// An array for each half of a pair.
-pub struct Unzipped;
-
-// SAFETY: the one array gets the item.
-unsafe impl<T: Element> Columns<T> for Zipped {
-    type Items = (T,);
-    const LAYOUT: Fingerprint = T::LAYOUT;
-
-    #[inline(always)]
-    unsafe fn put(arrays: [*mut u8; 2], index: usize, item: T) {
-        // SAFETY: passed on to the caller.
-        unsafe { simt::store(arrays[0].cast::<T>().add(index), item) }
-    }
-}
-
-// SAFETY: each array gets its half.
-unsafe impl<K: Element, V: Element> Columns<(K, V)> for Unzipped {
-    type Items = (K, V);
-    const LAYOUT: Fingerprint = K::LAYOUT.and(V::LAYOUT);
-
-    #[inline(always)]
-    unsafe fn put(arrays: [*mut u8; 2], index: usize, (key, value): (K, V)) {
-        // SAFETY: passed on to the caller.
-        unsafe {
-            Zipped::put(arrays, index, key);
-            Zipped::put([arrays[1]; 2], index, value);
-        }
-    }
-}
 
 /// Which items a set operation keeps.
 #[derive(Clone, Copy, crate::Element)]
@@ -125,7 +77,7 @@ pub struct Merge<A, B, F, C, const IS_SET: bool> {
 /// The launch plan.
 #[derive(Clone, Copy)]
 #[repr(C)]
-pub struct Plan {
+pub struct Plan<C> {
     /// Scans the counts of a set operation.
     pub lookback: Lookback,
     /// The cut after each tile but the last.
@@ -137,7 +89,7 @@ pub struct Plan {
     /// How many tiles ahead to prefetch.
     pub ahead: u32,
     /// Where the results go.
-    pub outputs: [*mut u8; 2],
+    pub outputs: Starts<C>,
     /// The items that the outputs have room for. Those of a set operation beyond it are counted and not written.
     pub room: usize,
     /// Gets the length of a set operation's result.
@@ -154,7 +106,7 @@ impl<A: IndexedSource<Item: Element>, B: IndexedSource<Item = A::Item>, F, const
         Self { left, right, compare, keep, columns: PhantomData, pending: Pending::here() }
     }
 
-    /// Splits a result of pairs, such as keys with their values, into two vectors.
+    /// Splits a result of tuples, such as keys with their values, into a vector for each field.
     #[inline(always)]
     pub fn unzip(self) -> Merge<A, B, F, Unzipped, IS_SET> {
         let Self { left, right, compare, keep, pending, .. } = self;
@@ -163,7 +115,7 @@ impl<A: IndexedSource<Item: Element>, B: IndexedSource<Item = A::Item>, F, const
 }
 
 impl<A, B, F, C> Merge<A, B, F, C, false> {
-    /// Writes the result to a `SliceMut` as long as both inputs, or after `unzip` to a pair of them.
+    /// Writes the result to a `SliceMut` as long as both inputs, or after `unzip` to a tuple of them.
     #[inline(always)]
     pub fn write_to<Slices>(self, output: Slices) -> To<Self, Slices, ()> {
         To::new(self, output)
@@ -171,7 +123,7 @@ impl<A, B, F, C> Merge<A, B, F, C, false> {
 }
 
 impl<A, B, F, C> Merge<A, B, F, C, true> {
-    /// Writes the result to the start of a `SliceMut`, or after `unzip` of a pair of them, and returns its length. If
+    /// Writes the result to the start of a `SliceMut`, or after `unzip` of a tuple of them, and returns its length. If
     /// it does not fit, the call is an error and nothing is written.
     #[inline(always)]
     pub fn write_to<Slices>(self, output: Slices) -> To<Self, Slices, usize> {
@@ -184,7 +136,7 @@ where
     A: IndexedSource<Item = T>,
     B: IndexedSource<Item = T>,
     F: Comparison<T>,
-    C: Columns<T>,
+    C: Split<T>,
     T: Element,
 {
     /// A thread's search is costly, so it takes up to 128 bytes of items for one.
@@ -227,7 +179,7 @@ where
     /// Where a tile starts in each source, and its items of each. Cuts that cross still give a tile inside the sources,
     /// and for a merge a full one.
     #[inline(always)]
-    unsafe fn extent_of(&self, plan: Plan, number: u32) -> ([usize; 2], [u32; 2]) {
+    unsafe fn extent_of(&self, plan: Plan<C::Columns>, number: u32) -> ([usize; 2], [u32; 2]) {
         let (lens, tile) = (self.lens(), plan.tile as usize);
         // SAFETY: the first phase wrote these cuts.
         let (starts, ends) = unsafe {
@@ -246,7 +198,7 @@ where
     }
 
     #[inline(always)]
-    unsafe fn merge_tile(&self, plan: Plan) {
+    unsafe fn merge_tile(&self, plan: Plan<C::Columns>) {
         let (tile, mut held) = (Tile::at(Self::TILE_OFFSET, Self::TILING, &self.compare), Held::new());
         // SAFETY: the tile is inside the sources. Barriers stand between filling it, merging and overwriting it, and
         // then each warp keeps to its own places. Each index of the output below its room has one writer.
@@ -300,7 +252,7 @@ where
                 count,
                 #[inline(always)]
                 move |distance, item| {
-                    C::put(outputs, first + distance as usize, item);
+                    outputs.put(first + distance as usize, C::row(item));
                 },
             );
         }
@@ -312,17 +264,17 @@ where
     A: IndexedSource<Item = T>,
     B: IndexedSource<Item = T>,
     F: Comparison<T>,
-    C: Columns<T>,
+    C: Split<T>,
     T: Element,
 {
     type Value = ();
-    type Items = C::Items;
-    type Plan = Plan;
+    type Items = C::Columns;
+    type Plan = Plan<C::Columns>;
     const PHASES: &'static [Bounds] =
         &[Bounds { threads: CUT_THREADS, blocks: 0 }, Bounds { threads: Self::TILING.threads, blocks: 0 }];
     const LAYOUT: Fingerprint = {
         assert!(matches!(size_of::<T>(), 1..=1024), "a merged item has 1 to 1024 bytes: merge indices and gather");
-        C::LAYOUT.room_for::<T>().number(Self::TILING.items as u64)
+        C::Columns::APART.room_for::<T>().number(Self::TILING.items as u64)
     };
 
     #[inline(always)]
@@ -337,7 +289,7 @@ where
     }
 
     #[inline(always)]
-    unsafe fn run<const PHASE: usize>(&self, plan: Plan) {
+    unsafe fn run<const PHASE: usize>(&self, plan: Plan<C::Columns>) {
         let number = simt::grid_thread();
         // SAFETY: passed on to the caller. Every tile but the last ends inside the sources, and has room for its cut.
         unsafe {

@@ -56,12 +56,12 @@ const fn shape<S: Source>() -> Shape {
     if row.width * S::BYTES >= 32 { row } else { Shape::of::<S, S::Item>(2) }
 }
 
-/// One block's tile of [`Write`].
+/// One block's tile of [`Write`], where the sink gets what `row` makes of each item.
 ///
 /// # Safety
 /// The source is indexed and has passed its check, the sink has its length, and the grid has one block per tile.
 #[inline(always)]
-pub unsafe fn write_tile<S: Source<Item: Element>>(source: &S, sink: &impl Sink<Item = S::Item>) {
+pub unsafe fn write_tile<S: Source<Item: Element>, K: Sink>(source: &S, sink: &K, row: impl Fn(S::Item) -> K::Item) {
     let (start, len) = (simt::block() as usize * tile::<S>(), source.positions());
     // SAFETY: every position is below the length and has one thread, and the shape fits the items into registers.
     unsafe {
@@ -69,11 +69,11 @@ pub unsafe fn write_tile<S: Source<Item: Element>>(source: &S, sink: &impl Sink<
             let batch = const { shape::<S>() }.striped(start, simt::thread(), THREADS);
             let (fetched, mut items) = (source.fetch(batch), Registers::new());
             batch.each(|entry| items.set(entry.slot, source.unpack(&fetched, entry).unwrap_unchecked()));
-            sink.put_batch(batch, |slot| items.get(slot));
+            sink.put_batch(batch, |slot| row(items.get(slot)));
         } else {
             let mut position = start + simt::thread() as usize;
             while position < len {
-                sink.put(position, source.item_at(position).unwrap_unchecked());
+                sink.put(position, row(source.item_at(position).unwrap_unchecked()));
                 position += THREADS as usize;
             }
         }
@@ -100,6 +100,6 @@ impl<S: crate::source::IndexedSource<Item: Element>, K: Sink<Item = S::Item>> Pr
     #[inline(always)]
     unsafe fn run<const PHASE: usize>(&self, (): ()) {
         // SAFETY: passed on to the caller.
-        unsafe { write_tile(&self.source, &self.sink) }
+        unsafe { write_tile(&self.source, &self.sink, |item| item) }
     }
 }

@@ -375,8 +375,8 @@ pub unsafe fn shared_or(address: u32, bits: u32) {
 pub fn announce<P: crate::program::Phase>() {
     // SAFETY: a comment.
     unsafe {
-        asm!("// devvec.kernel threads={} blocks={} layout={}", const P::THREADS, const P::BLOCKS, const P::LAYOUT,
-            options(nostack, nomem));
+        asm!("// devvec.kernel threads={} blocks={} layout={} borrows={}", const P::THREADS, const P::BLOCKS,
+            const P::LAYOUT, const P::BORROWS, options(nostack, nomem));
     }
 }
 

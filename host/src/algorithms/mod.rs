@@ -24,14 +24,3 @@ mod tiles;
 mod units;
 
 pub use reduce::methods::OnDevice;
-
-use crate::call::Output;
-use crate::{DeviceSlice, DeviceVec, Number, Result};
-
-impl<T> DeviceSlice<T> {
-    /// The new vector on this device that `produce` fills with numbers of the size of a `U`.
-    fn new_numbers<U: Number>(&self, produce: impl FnOnce(&mut [Output]) -> Result<()>) -> Result<DeviceVec<U>> {
-        // SAFETY: all bits are a valid number.
-        unsafe { Output::new_vec(self.device(), produce) }
-    }
-}

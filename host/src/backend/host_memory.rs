@@ -48,6 +48,11 @@ impl Memory for HostMemory {
         unsafe { self.upload(from, to, bytes) }
     }
 
+    unsafe fn copy(&self, from: *const u8, to: *mut u8, bytes: usize) -> Result<()> {
+        // SAFETY: this memory is the host's, so the caller's addresses suit an upload.
+        unsafe { self.upload(from, to, bytes) }
+    }
+
     unsafe fn zero(&self, address: *mut u8, bytes: usize) -> Result<()> {
         let address = cpu::Address(address);
         // SAFETY: the pieces are disjoint parts of the caller's bytes.

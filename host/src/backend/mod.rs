@@ -77,6 +77,9 @@ pub trait Memory: Send + Sync {
     /// Done with `to` when it returns.
     unsafe fn download(&self, from: *const u8, to: *mut u8, bytes: usize) -> Result<()>;
 
+    /// Copies within the device, between ranges that do not overlap.
+    unsafe fn copy(&self, from: *const u8, to: *mut u8, bytes: usize) -> Result<()>;
+
     unsafe fn zero(&self, address: *mut u8, bytes: usize) -> Result<()>;
 
     fn synchronize(&self) -> Result<()>;

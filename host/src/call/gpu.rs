@@ -124,6 +124,14 @@ impl<'a> Gpu<'a> {
         Ok(unsafe { self.mailbox::<T>().read() })
     }
 
+    /// `Ok` if a grid can have so many blocks.
+    pub(crate) fn check_blocks(blocks: usize) -> Result<()> {
+        match i32::try_from(blocks) {
+            Ok(_) => Ok(()),
+            Err(_) => Err(Error::invalid(format!("the input needs {blocks} blocks, more than a GPU can launch"))),
+        }
+    }
+
     /// Launches a phase. This waits only for a kernel that can fault, so that no later phase runs after a fault.
     ///
     /// # Safety
@@ -142,11 +150,7 @@ impl<'a> Gpu<'a> {
             grid.blocks > 0 && grid.threads <= self.phases[phase].threads && grid.shared <= Grid::MAX_SHARED,
             "{grid:?}"
         );
-        if grid.blocks > i32::MAX as usize {
-            return Err(
-                Error::invalid(format!("the input needs {} blocks, more than a GPU can launch", grid.blocks)).into()
-            );
-        }
+        Self::check_blocks(grid.blocks)?;
         let (kernel, alarm) = (KernelId { phase, ..self.kernel }, self.control().cast());
         let job = Job { kernel, grid, parameter: self.parameter, alarm, emulate: self.emulate };
         self.workspace.is_clean = false;

@@ -10,19 +10,21 @@ use std::any::{TypeId, type_name};
 use std::mem::MaybeUninit;
 use std::ptr;
 
-use devvec_gpu::kernel::{Slice, SliceMut};
-use devvec_gpu::program::{self, Argument, Header, Launch, Program};
+use devvec_gpu::argument::Argument;
+use devvec_gpu::program::{self, Header, Launch, Program};
 
 use crate::backend::{KernelId, Kernels, refuse_in_kernel, unwind};
 use crate::error::Outcome;
-use crate::{Device, DeviceSlice, DeviceVec, Element, Error, Result};
+use crate::{Device, Error, Result};
 
 mod gpu;
+mod lend;
 mod output;
 mod to;
 
 pub use gpu::Gpu;
-pub use output::Output;
+pub use lend::{Host, Lend, device_of, lend};
+pub use output::{Outputs, Vectors};
 
 /// The host half of a program that gives a value, or nothing.
 ///
@@ -35,13 +37,13 @@ pub trait Execute: Program {
     unsafe fn on_cpu(&self, device: &Device) -> Outcome<Self::Value>;
 }
 
-/// The host half of a program that fills one or two [`Output`]s, whether those are new vectors or the caller's slices.
+/// The host half of a program that fills [`Outputs`], whether those are new vectors or the caller's slices.
 ///
-/// The methods are as those of [`Execute`], and need an output for each of `Items`.
+/// The methods are as those of [`Execute`], and the outputs are on the same device.
 pub trait Produce: Program {
-    unsafe fn produce_on_gpu(&self, gpu: &mut Gpu, outputs: &mut [Output]) -> Outcome<()>;
+    unsafe fn produce_on_gpu(&self, gpu: &mut Gpu, outputs: &mut Outputs<Self::Items>) -> Outcome<()>;
 
-    unsafe fn produce_on_cpu(&self, device: &Device, outputs: &mut [Output]) -> Outcome<()>;
+    unsafe fn produce_on_cpu(&self, device: &Device, outputs: &mut Outputs<Self::Items>) -> Outcome<()>;
 }
 
 /// Where a program runs.
@@ -51,7 +53,7 @@ enum Target<'a, 'b> {
 }
 
 /// What a launcher uses. Its `unsafe` methods need the kernels to have been compiled from the same `body`, and the
-/// slices among the arguments to have come from this call.
+/// arguments to have been lent to its device.
 pub struct Call {
     device: Device,
     kernels: &'static Kernels,
@@ -61,24 +63,21 @@ pub struct Call {
 impl Call {
     /// `Instance` stands for the generic arguments, which must be among those that the pipeline was compiled for.
     #[inline]
-    pub fn new<Instance: 'static>(device: &Device, kernels: &'static Kernels, instances: &[TypeId]) -> Result<Self> {
+    pub fn new<Instance: 'static>(
+        device: Option<&Device>,
+        kernels: &'static Kernels,
+        instances: &[TypeId],
+    ) -> Result<Self> {
         let Some(instance) = instances.iter().position(|&listed| listed == TypeId::of::<Instance>()) else {
             let types = type_name::<Instance>().split_once('<').map_or("", |(_, types)| types);
             return Err(kernels.error(format!("<{types} is not among the types listed in its `#[pipeline(..)]`")));
         };
+        let device = device.ok_or_else(|| kernels.error("none of its arguments is on a device"))?;
         Ok(Self { device: device.clone(), kernels, instance })
     }
 
-    pub fn slice<'a, T: Element>(&self, slice: &'a DeviceSlice<T>) -> Result<Slice<'a, T>> {
-        self.device.check_same(slice.device())?;
-        // SAFETY: the borrow keeps the items until the work is queued, and later changes come after it in the stream.
-        Ok(unsafe { Slice::from_raw_parts(slice.span.start, slice.len()) })
-    }
-
-    pub fn slice_mut<'a, T: Element>(&self, slice: &'a mut DeviceSlice<T>) -> Result<SliceMut<'a, T>> {
-        self.device.check_same(slice.device())?;
-        // SAFETY: as in `slice`.
-        Ok(unsafe { SliceMut::from_raw_parts(slice.span.start, slice.len()) })
+    pub fn device(&self) -> &Device {
+        &self.device
     }
 
     #[inline]
@@ -97,9 +96,10 @@ impl Call {
         self,
         arguments: A,
         body: impl Fn(A) -> P,
-        outputs: &mut [Output],
+        outputs: &mut Outputs<P::Items>,
     ) -> Result<()> {
-        outputs.iter().try_for_each(|output| output.check_device(&self.device))?;
+        self.device.check_same(outputs.device())?;
+        outputs.set_may_repeat(self.kernels.is_shipped);
         // SAFETY: as in `run`.
         unsafe {
             self.dispatch(arguments, body, |program, target| match target {
@@ -110,23 +110,13 @@ impl Call {
     }
 
     #[inline]
-    pub unsafe fn collect<A: Argument, P: Produce<Items = (T,)>, T: Element>(
+    pub unsafe fn collect<A: Argument, P: Produce<Items: Vectors>>(
         self,
         arguments: A,
         body: impl Fn(A) -> P,
-    ) -> Result<DeviceVec<T>> {
-        // SAFETY: passed on to the caller, and the program makes `T`s.
-        unsafe { Output::new_vec(&self.device.clone(), |outputs| self.produce(arguments, body, outputs)) }
-    }
-
-    #[inline]
-    pub unsafe fn collect_two<A: Argument, P: Produce<Items = (T, U)>, T: Element, U: Element>(
-        self,
-        arguments: A,
-        body: impl Fn(A) -> P,
-    ) -> Result<(DeviceVec<T>, DeviceVec<U>)> {
-        // SAFETY: passed on to the caller, and the program makes `T`s and `U`s.
-        unsafe { Output::new_vecs(&self.device.clone(), |outputs| self.produce(arguments, body, outputs)) }
+    ) -> Result<<P::Items as Vectors>::Vectors> {
+        // SAFETY: passed on to the caller.
+        Outputs::collect(&self.device.clone(), |outputs| unsafe { self.produce(arguments, body, outputs) })
     }
 
     #[inline]

@@ -3,32 +3,44 @@
 use devvec_gpu::kernel::SliceMut;
 use devvec_gpu::kernels::To;
 
-use crate::call::{Execute, Gpu, Output, Produce};
+use super::output::Column;
+use super::{Execute, Gpu, Outputs, Produce};
 use crate::error::Outcome;
-use crate::slice::Span;
 use crate::{Device, Element};
 
-/// The one or two slices of a [`To`].
-pub trait Slices {
+/// The slice or slices of a [`To`].
+///
+/// # Safety
+/// The columns are the slices' own, and for the types of `Items`.
+pub unsafe trait Slices {
     type Items;
-    fn outputs(&self, device: &Device, is_counted: bool) -> Vec<Output>;
+
+    fn columns(&self) -> Vec<Column>;
 }
 
-impl<T: Element> Slices for SliceMut<'_, T> {
+// SAFETY: there is one column, of `T`s.
+unsafe impl<T: Element> Slices for SliceMut<'_, T> {
     type Items = (T,);
 
-    fn outputs(&self, device: &Device, is_counted: bool) -> Vec<Output> {
-        vec![Output::given(Span { device: device.clone(), start: self.as_ptr(), len: self.len() }, is_counted)]
+    fn columns(&self) -> Vec<Column> {
+        vec![Column::new(self.as_ptr(), self.len())]
     }
 }
 
-impl<T: Element, U: Element> Slices for (SliceMut<'_, T>, SliceMut<'_, U>) {
-    type Items = (T, U);
+macro_rules! tuples {
+    ($(($($type:ident $index:tt),+))*) => {$(
+        // SAFETY: there is a column for each slice, in order.
+        unsafe impl<$($type: Element),+> Slices for ($(SliceMut<'_, $type>,)+) {
+            type Items = ($($type,)+);
 
-    fn outputs(&self, device: &Device, is_counted: bool) -> Vec<Output> {
-        self.0.outputs(device, is_counted).into_iter().chain(self.1.outputs(device, is_counted)).collect()
-    }
+            fn columns(&self) -> Vec<Column> {
+                vec![$(Column::new(self.$index.as_ptr(), self.$index.len())),+]
+            }
+        }
+    )*};
 }
+
+devvec_gpu::with_tuples!(tuples, 2..);
 
 /// What a [`To`] returns.
 pub trait Tally {
@@ -52,14 +64,18 @@ impl Tally for usize {
 
 impl<P: Produce, S: Slices<Items = P::Items>, V: Tally> Execute for To<P, S, V> {
     unsafe fn on_gpu(&self, gpu: &mut Gpu) -> Outcome<V> {
-        let mut outputs = self.slices.outputs(gpu.device(), V::IS_COUNTED);
-        // SAFETY: passed on to the caller, and the outputs are of the program's types.
-        unsafe { self.program().produce_on_gpu(gpu, &mut outputs) }.map(|()| V::of(outputs[0].len()))
+        // SAFETY: the slices are arguments of this call, so they are on its device and are borrowed.
+        unsafe {
+            let mut outputs = Outputs::given(gpu.device(), self.slices.columns(), V::IS_COUNTED);
+            self.program().produce_on_gpu(gpu, &mut outputs).map(|()| V::of(outputs.len()))
+        }
     }
 
     unsafe fn on_cpu(&self, device: &Device) -> Outcome<V> {
-        let mut outputs = self.slices.outputs(device, V::IS_COUNTED);
         // SAFETY: as above.
-        unsafe { self.program().produce_on_cpu(device, &mut outputs) }.map(|()| V::of(outputs[0].len()))
+        unsafe {
+            let mut outputs = Outputs::given(device, self.slices.columns(), V::IS_COUNTED);
+            self.program().produce_on_cpu(device, &mut outputs).map(|()| V::of(outputs.len()))
+        }
     }
 }

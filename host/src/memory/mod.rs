@@ -81,7 +81,8 @@ impl Managed {
         room.is_ok_and(|room| bytes <= room / 2)
     }
 
-    fn below_limit(&self) -> usize {
+    /// The bytes that the limit still allows, which the device may not have.
+    pub fn below_limit(&self) -> usize {
         self.limit.load(Relaxed).saturating_sub(self.in_use.load(Relaxed))
     }
 
@@ -169,6 +170,12 @@ impl Memory for Managed {
         let _range = crate::nvtx::Range::start(|| "download");
         // SAFETY: passed on to the caller.
         unsafe { self.transfer(Transfer::download(from, to, bytes)) }
+    }
+
+    unsafe fn copy(&self, from: *const u8, to: *mut u8, bytes: usize) -> Result<()> {
+        self.may_fail("a copy")?;
+        // SAFETY: the caller vouches for the addresses.
+        unsafe { self.raw().copy(from, to, bytes) }
     }
 
     unsafe fn zero(&self, address: *mut u8, bytes: usize) -> Result<()> {

@@ -4,7 +4,7 @@
 //!
 //! | Comment | Meaning |
 //! |---|---|
-//! | `// devvec.kernel threads=T blocks=B layout=L` | The entry's launch bounds and layout fingerprint. An entry without it is a phase that its pipeline does not have |
+//! | `// devvec.kernel threads=T blocks=B layout=L borrows=0` | The entry's launch bounds, its layout fingerprint, and whether an argument borrows device memory. An entry without it is a phase that its pipeline does not have |
 //! | `// devvec.raise` | This code raises a fault, so any kernel that reaches it is fallible |
 //! | `// devvec.place own LINE:COLUMN MODULE` | Where a user's pipeline is. It is `shared`, not `own`, if its file may be part of other modules too |
 //! | `// devvec.dropped FILE LINE COLUMN` | A step is dropped here. The three are registers |
@@ -39,6 +39,7 @@ pub struct Entry {
 #[derive(Debug, PartialEq)]
 pub struct Kernel {
     pub layout: u64,
+    pub borrows: bool,
     pub fallible: bool,
     pub stack: u32,
     pub code: String,
@@ -97,7 +98,7 @@ fn kernel<'a>(name: &str, entry: &'a Item<'a>, symbols: &Symbols<'a>) -> Result<
         }
     };
     let stack = stack.map_or(0, |stack| stack.bytes()).try_into()?;
-    Ok(Some(Kernel { layout: launch.layout, fallible, stack, code }))
+    Ok(Some(Kernel { layout: launch.layout, borrows: launch.borrows, fallible, stack, code }))
 }
 
 /// All that `entry` refers to, directly or not, each after what it refers to in turn.
@@ -127,6 +128,7 @@ struct Launch {
     threads: u32,
     blocks: u32,
     layout: u64,
+    borrows: bool,
 }
 
 impl Launch {
@@ -137,6 +139,7 @@ impl Launch {
             blocks: field("blocks=")?.parse().ok()?,
             // LLVM prints a 64-bit immediate as signed.
             layout: field("layout=")?.parse::<i128>().ok()? as u64,
+            borrows: field("borrows=") != Some("0"),
         })
     }
 }

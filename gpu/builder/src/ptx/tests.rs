@@ -83,7 +83,7 @@ mov.u32 %r1,devvec_shared;
 ";
     assert_eq!(
         find(PTX, "fill__7_0_0"),
-        Some(Kernel { layout: u64::MAX, fallible: false, stack: 0, code: code.into() })
+        Some(Kernel { borrows: true, layout: u64::MAX, fallible: false, stack: 0, code: code.into() })
     );
 }
 

@@ -4,7 +4,7 @@ use devvec_gpu::order::Order;
 
 use super::shipped;
 use crate::algorithms::scan::methods::rule;
-use crate::call::Output;
+use crate::call::Outputs;
 use crate::op::Operator;
 use crate::{DeviceSlice, DeviceVec, Error, Number, Result, Storable};
 
@@ -25,8 +25,7 @@ impl<K: Number> DeviceSlice<K> {
         values: &DeviceSlice<V>,
         op: impl Operator<V>,
     ) -> Result<(DeviceVec<K>, DeviceVec<V>)> {
-        // SAFETY: the results are numbers of these sizes.
-        unsafe { Output::new_vecs(self.device(), |outputs| self.run_reduce_by_key(values, op, outputs)) }
+        Outputs::collect(self.device(), |outputs| self.run_reduce_by_key(values, op, outputs))
     }
 
     /// [`Self::reduce_by_key`] into the starts of two slices. Returns the number of runs.
@@ -37,9 +36,9 @@ impl<K: Number> DeviceSlice<K> {
         output_keys: &mut Self,
         output_values: &mut DeviceSlice<V>,
     ) -> Result<usize> {
-        Output::count([Output::front(output_keys), Output::front(output_values)], |outputs| {
-            self.run_reduce_by_key(values, op, outputs)
-        })
+        Outputs::front(output_keys)
+            .and(Outputs::front(output_values))?
+            .count(|outputs| self.run_reduce_by_key(values, op, outputs))
     }
 
     /// An inclusive scan of `values` within each run.
@@ -71,32 +70,32 @@ impl<K: Number> DeviceSlice<K> {
     /// # Ok::<(), devvec::Error>(())
     /// ```
     pub fn run_length_encode(&self) -> Result<(DeviceVec<K>, DeviceVec<usize>)> {
-        // SAFETY: the results are numbers of these sizes.
-        unsafe {
-            Output::new_vecs(self.device(), |outputs| shipped::run_lengths(&self.numbers(), Order::of::<K>(), outputs))
-        }
+        Outputs::<(K, usize)>::collect(self.device(), |outputs| {
+            shipped::run_lengths(&self.numbers(), Order::of::<K>(), outputs.numbers())
+        })
     }
 
     /// [`Self::run_length_encode`] into the starts of two slices. Returns the number of runs.
     pub fn run_length_encode_into(&self, output_keys: &mut Self, lengths: &mut DeviceSlice<usize>) -> Result<usize> {
-        let outputs = [Output::front(output_keys), Output::front(lengths)];
-        Output::count(outputs, |outputs| shipped::run_lengths(&self.numbers(), Order::of::<K>(), outputs))
+        let outputs = Outputs::front(output_keys).and(Outputs::front(lengths))?;
+        outputs.count(|outputs| shipped::run_lengths(&self.numbers(), Order::of::<K>(), outputs.numbers()))
     }
 
     /// Whether each key starts a run: a mask for [`Self::filter_mask`].
     pub fn run_starts(&self) -> Result<DeviceVec<bool>> {
-        // SAFETY: the results are `bool`s.
-        unsafe { Output::new_vec(self.device(), |outputs| shipped::head_mask::<K::Wrapping>(&self.numbers(), outputs)) }
+        Outputs::collect(self.device(), |outputs| shipped::head_mask::<K::Wrapping>(&self.numbers(), outputs))
     }
 
     /// Moves the first key of each run to the front, and returns their number. [`DeviceVec::dedup`] also truncates.
     pub fn dedup(&mut self) -> Result<usize> {
-        Output::count([Output::front(self)], |outputs| shipped::dedup::<K::Wrapping>(&self.numbers(), outputs))
+        // SAFETY: compaction is safe in place; its kernel says why.
+        let (keys, mut output) = unsafe { self.aliased() };
+        keys.dedup_into(&mut output)
     }
 
     /// Writes the first key of each run to the start of `output`, and returns their number.
     pub fn dedup_into(&self, output: &mut Self) -> Result<usize> {
-        Output::count([Output::front(output)], |outputs| shipped::dedup::<K::Wrapping>(&self.numbers(), outputs))
+        Outputs::front(output).count(|outputs| shipped::dedup::<K::Wrapping>(&self.numbers(), outputs.numbers()))
     }
 
     /// [`Self::dedup`], which moves the first value of each run too. This takes one byte of scratch per item, since the
@@ -112,14 +111,14 @@ impl<K: Number> DeviceSlice<K> {
         &self,
         values: &DeviceSlice<V>,
         op: O,
-        outputs: &mut [Output],
+        outputs: &mut Outputs<(K, V)>,
     ) -> Result<()> {
         shipped::reduce_by_key::<_, O::CommonItem, _>(
             &self.numbers(),
             Order::of::<K>(),
             &values.numbers(),
             op.common(),
-            outputs,
+            outputs.numbers(),
         )
     }
 
@@ -131,8 +130,15 @@ impl<K: Number> DeviceSlice<K> {
     ) -> Result<DeviceVec<V>> {
         Error::same_len(self.len(), values.len())?;
         let rule = rule(initial, initial.is_some(), op);
-        values.new_numbers(|outputs| {
-            shipped::scan_by_key(&self.numbers(), size_of::<K>(), K::IS_FLOAT, &values.numbers(), rule, outputs)
+        Outputs::<(V,)>::collect(values.device(), |outputs| {
+            shipped::scan_by_key(
+                &self.numbers(),
+                size_of::<K>(),
+                K::IS_FLOAT,
+                &values.numbers(),
+                rule,
+                outputs.numbers(),
+            )
         })
     }
 }

@@ -9,17 +9,17 @@ use devvec_gpu::kernels::by_key::{Plan, Progress, ReduceByKey};
 use devvec_gpu::op::BinaryOp;
 use devvec_gpu::source::IndexedSource;
 
-use crate::algorithms::compact::cpu::{Cursor, compact};
+use crate::algorithms::compact::cpu::{Cursor, Job, compact};
 use crate::algorithms::tiles;
 use crate::backend::cpu::pairwise::{self, Borrowed, Pairwise};
-use crate::call::{Gpu, Output, Produce};
+use crate::call::{Gpu, Outputs, Produce};
 use crate::error::Outcome;
 use crate::{Device, Element};
 
 impl<S: IndexedSource<Item = (K, V)>, K: Element, V: Element, E: Fn(&K, &K) -> bool + Sync, O: BinaryOp<V>> Produce
     for ReduceByKey<S, E, O>
 {
-    unsafe fn produce_on_gpu(&self, gpu: &mut Gpu, outputs: &mut [Output]) -> Outcome<()> {
+    unsafe fn produce_on_gpu(&self, gpu: &mut Gpu, outputs: &mut Outputs<Self::Items>) -> Outcome<()> {
         let len = self.source.positions();
         let (tiling, mut grid) = tiles::staged::<S>(gpu, len);
         grid.shared += Lookback::shared_bytes::<Progress<V>>(StageTiling::THREADS);
@@ -31,33 +31,32 @@ impl<S: IndexedSource<Item = (K, V)>, K: Element, V: Element, E: Fn(&K, &K) -> b
                 Ok(gpu.receive()?)
             }
         };
-        let has_room = outputs[0].can_take::<K>(len) && outputs[1].can_take::<V>(len);
-        let room = if has_room { len } else { pass(ptr::null_mut(), ptr::null_mut(), 0)? };
-        let (keys, values) = (outputs[0].reserve(room)?, outputs[1].reserve(room)?);
+        let room = if outputs.can_take(len) { len } else { pass(ptr::null_mut(), ptr::null_mut(), 0)? };
+        let (keys, values) = outputs.reserve(room)?.split();
         if room > 0 {
-            let runs = pass(keys, values, room)?;
-            outputs.iter_mut().for_each(|output| output.truncate(runs));
+            let runs = pass(keys.only(), values.only(), room)?;
+            outputs.truncate(runs);
         }
         Ok(())
     }
 
-    unsafe fn produce_on_cpu(&self, device: &Device, outputs: &mut [Output]) -> Outcome<()> {
+    unsafe fn produce_on_cpu(&self, _: &Device, outputs: &mut Outputs<Self::Items>) -> Outcome<()> {
         let (Self { source, same, op, .. }, len) = (self, self.source.positions());
         // SAFETY: only positions of the source's chunks, and those just before them, are passed.
         let item_at = |position| unsafe { source.indexed_at(position) };
         // A chunk returns its lead: the items before its first head, which belong to an earlier chunk's last run.
-        let runs_of = |chunk: Range<usize>, keys: &mut Cursor<K>, values: &mut Cursor<V>| {
+        let runs_of = |chunk: Range<usize>, keys: &mut Cursor<(K,)>, values: &mut Cursor<(V,)>| {
             let mut previous = chunk.start.checked_sub(1).map(|position| item_at(position).0);
             // The open run's total is that of its last few items, after that of the earlier ones.
             let (mut earlier, mut last, mut count, mut lead) = (Pairwise::new(None, Borrowed(op)), None, 0, None);
             let mut close = |total: Option<V>| match lead {
                 None => lead = Some(total),
-                Some(_) => total.into_iter().for_each(|total| values.push(total)),
+                Some(_) => total.into_iter().for_each(|total| values.push((total,))),
             };
             for (key, value) in chunk.map(item_at) {
                 if previous.replace(key).is_none_or(|previous| !same(&previous, &key)) {
                     close(op.join(earlier.take(), last.take()));
-                    keys.push(key);
+                    keys.push((key,));
                     count = 0;
                 } else if count == pairwise::run_len::<V, O>() {
                     last.take().into_iter().for_each(|last| earlier.push(last));
@@ -68,8 +67,10 @@ impl<S: IndexedSource<Item = (K, V)>, K: Element, V: Element, E: Fn(&K, &K) -> b
             close(op.join(earlier.total(), last));
             lead.flatten()
         };
-        // SAFETY: the outputs are for the keys and the values.
-        let (parts, values) = unsafe { compact(device, (len, len), outputs, runs_of) }?;
+        let job = Job::new(outputs, len, len);
+        // SAFETY: the outputs are reserved for those lengths.
+        let parts = unsafe { compact(job, |lens| Ok(outputs.reserve_each(lens)?.split()), runs_of) }?;
+        let values = outputs.starts().split().1.only();
 
         // A chunk's last run goes on through the leads of those after it, up to one that has a head.
         for (number, part) in parts.iter().enumerate() {

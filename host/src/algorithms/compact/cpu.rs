@@ -6,40 +6,49 @@
 //! under the limit, it is wiped, and the lack of it is an error.
 
 use std::ops::Range;
-use std::ptr;
 
-use crate::backend::cpu::{self, Address, PerChunk};
+use devvec_gpu::columns::{Columns, Starts};
+
+use crate::backend::cpu::{self, PerChunk};
 use crate::buffer::Buffer;
-use crate::call::Output;
+use crate::call::Outputs;
 use crate::error::Outcome;
-use crate::{Device, Error, Result};
+use crate::{Error, Result};
 
-/// Takes one chunk's results for one output. Those beyond its room are only counted.
-pub struct Cursor<T> {
-    start: *mut T,
+/// Takes one chunk's rows for one side. Those beyond its room are only counted.
+pub struct Cursor<C> {
+    starts: Starts<C>,
     room: usize,
     len: usize,
 }
 
-impl<T> Cursor<T> {
-    fn new(array: &Address<T>, room: Range<usize>) -> Self {
-        Self { start: array.at(room.start), room: room.len(), len: 0 }
+impl<C: Columns> Cursor<C> {
+    fn new(starts: Starts<C>, room: Range<usize>) -> Self {
+        Self { starts: starts.skip(room.start as isize), room: room.len(), len: 0 }
     }
 
     #[inline(always)]
-    pub fn push(&mut self, item: T) {
-        self.push_if(true, item);
+    pub fn push(&mut self, row: C) {
+        self.push_if(true, row);
     }
 
-    /// The item is written either way, for the next one to cover, since a branch would often be mispredicted.
+    /// The row is written either way, for the next one to cover, since a branch would often be mispredicted.
     #[inline(always)]
-    pub fn push_if(&mut self, is_kept: bool, item: T) {
+    pub fn push_if(&mut self, is_kept: bool, row: C) {
         if self.len < self.room {
             // SAFETY: `compact` gives each cursor room of its own.
-            unsafe { self.start.add(self.len).write(item) };
+            unsafe { self.starts.put(self.len, row) };
         }
         self.len += usize::from(is_kept);
     }
+}
+
+/// The second side of an algorithm that has only one.
+pub type Nothing = ((),);
+
+/// Reserves the outputs of an algorithm that has one side.
+pub fn one_side<C>(starts: Result<Starts<C>>) -> Result<(Starts<C>, Starts<Nothing>)> {
+    Ok((starts?, Starts::new([std::ptr::dangling_mut(); _])))
 }
 
 /// What became of one chunk.
@@ -50,35 +59,52 @@ pub struct Part<R> {
     pub rest: R,
 }
 
-/// Fills the outputs with what `emit` pushes for each chunk of `0..len`, in order, up to `most` results each. Gives the
-/// chunks' parts, and the start of the second output.
+/// What a compaction has to work with.
+pub struct Job<A, B> {
+    len: usize,
+    /// The most results on each side.
+    most: usize,
+    /// If not, an output may be the input too, and a chunk must push no more than it has read.
+    is_new: bool,
+    pub may_repeat: bool,
+    /// Room for a result of every position on each side, if that is easily had.
+    pub scratch: Option<(Scratch<A>, Scratch<B>)>,
+}
+
+impl<A: Columns, B: Columns> Job<A, B> {
+    pub fn new<C>(outputs: &Outputs<C>, len: usize, most: usize) -> Self {
+        let (device, rows) = (outputs.device(), len + cpu::chunk_count(len));
+        let bytes = rows.saturating_mul(Starts::<A>::ROW_BYTES + Starts::<B>::ROW_BYTES);
+        let allocate = || Some((Buffer::columns(device, rows).ok()?, Buffer::columns(device, rows).ok()?));
+        let scratch = device.managed().can_spare(bytes).then(allocate).flatten();
+        Self { len, most, is_new: outputs.is_new(), may_repeat: true, scratch }
+    }
+}
+
+/// Fills one or two sides with what `emit` pushes for each chunk of `0..len`, in order. Gives
+/// the chunks' parts.
 ///
-/// If an output is the input too, `emit` must push no more than it has read.
+/// Without scratch, `emit` runs twice. So it does if the outputs can be had only in place of the scratch, and it may.
 ///
 /// # Safety
-/// The outputs are for `A`s and `B`s. Where there is one, `B` is `()`.
-pub unsafe fn compact<A: Copy, B: Copy, R: Send>(
-    device: &Device,
-    (len, most): (usize, usize),
-    outputs: &mut [Output],
+/// `reserve` gives arrays of the lengths that it is asked for, which nothing else writes to.
+pub unsafe fn compact<A: Columns, B: Columns, R: Send>(
+    Job { len, most, is_new, may_repeat, mut scratch }: Job<A, B>,
+    mut reserve: impl FnMut([usize; 2]) -> Result<(Starts<A>, Starts<B>)>,
     emit: impl Fn(Range<usize>, &mut Cursor<A>, &mut Cursor<B>) -> R + Sync,
-) -> Outcome<(PerChunk<Part<R>>, *mut B)> {
-    let run = |chunk, (firsts, seconds): &(Address<A>, Address<B>), [first, second]: [Range<usize>; 2]| {
+) -> Outcome<PerChunk<Part<R>>> {
+    let run = |chunk, (firsts, seconds), [first, second]: [Range<usize>; 2]| {
         let (mut first, mut second) = (Cursor::new(firsts, first), Cursor::new(seconds, second));
         let rest = emit(chunk, &mut first, &mut second);
         ([first.len, second.len], rest)
     };
     // A chunk of a set operation can have one more result than it has positions.
     let slot = |number: usize, chunk: &Range<usize>| chunk.start + number..chunk.end + number + 1;
-    let mut scratch = scratch::<A, B>(device, len + cpu::chunk_count(len));
-    let gathered = match &scratch {
-        Some([firsts, seconds]) => (Address(firsts.start()), Address(seconds.start())),
-        None => (Address(ptr::null_mut()), Address(ptr::null_mut())),
-    };
+    let gathered = scratch.as_ref().map_or((Starts::NULL, Starts::NULL), |(firsts, seconds)| (firsts.1, seconds.1));
     let mut parts = cpu::map_chunks(len, |number, chunk| {
         let room = if scratch.is_some() { slot(number, &chunk) } else { 0..0 };
         let most = chunk.len() + 1;
-        let (lens, rest) = run(chunk, &gathered, [room.clone(), room]);
+        let (lens, rest) = run(chunk, gathered, [room.clone(), room]);
         Part { places: lens.map(|len| 0..len.min(most)), rest }
     })?;
 
@@ -87,13 +113,8 @@ pub unsafe fn compact<A: Copy, B: Copy, R: Send>(
         *place = totals[side]..most.min(totals[side] + place.len());
         totals[side] = place.end;
     }
-    let mut reserve = || -> Result<(Address<A>, Address<B>)> {
-        let firsts = outputs[0].reserve(totals[0])?;
-        let seconds = outputs.get_mut(1).map_or(Ok(ptr::dangling_mut()), |output| output.reserve(totals[1]))?;
-        Ok((Address(firsts), Address(seconds)))
-    };
-    let arrays = match reserve() {
-        Err(Error::OutOfMemory { .. }) if scratch.take().is_some() => reserve(),
+    let arrays = match reserve(totals) {
+        Err(Error::OutOfMemory { .. }) if may_repeat && scratch.take().is_some() => reserve(totals),
         reserved => reserved,
     }?;
 
@@ -102,16 +123,16 @@ pub unsafe fn compact<A: Copy, B: Copy, R: Send>(
         // SAFETY: the chunk wrote at least so many to its slot, and their place in the output is its own.
         cpu::each_chunk(len, &|number, chunk| unsafe {
             let (from, [first, second]) = (slot(number, &chunk).start, places[number]);
-            arrays.0.at(first.start).copy_from_nonoverlapping(gathered.0.at(from), first.len());
-            arrays.1.at(second.start).copy_from_nonoverlapping(gathered.1.at(from), second.len());
+            copy_rows(gathered.0.skip(from as isize), arrays.0.skip(first.start as isize), first.len());
+            copy_rows(gathered.1.skip(from as isize), arrays.1.skip(second.start as isize), second.len());
         })?;
     } else {
         let fills = |number: usize, chunk| {
-            let (places, lens) = (places[number], run(chunk, &arrays, places[number].clone()).0);
+            let (places, lens) = (places[number], run(chunk, arrays, places[number].clone()).0);
             lens[0] >= places[0].len() && lens[1] >= places[1].len()
         };
         // A caller's slice may be the input, and a chunk's results then cover what earlier chunks read.
-        let is_filled = match outputs[0].is_new() {
+        let is_filled = match is_new {
             true => cpu::map_chunks(len, fills)?.iter().all(|&is_filled| is_filled),
             false => cpu::chunks(len).enumerate().all(|(number, chunk)| fills(number, chunk)),
         };
@@ -119,14 +140,17 @@ pub unsafe fn compact<A: Copy, B: Copy, R: Send>(
             return Err(Error::invalid("a closure gave two different answers for one item").into());
         }
     }
-    Ok((parts, arrays.1.0))
+    Ok(parts)
 }
 
-/// Room for `len` results of each kind, if that is easily had.
-fn scratch<A, B>(device: &Device, len: usize) -> Option<[Buffer; 2]> {
-    let bytes = len.checked_mul(size_of::<A>() + size_of::<B>())?;
-    device
-        .managed()
-        .can_spare(bytes)
-        .then(|| Some([Buffer::new::<A>(device, len).ok()?, Buffer::new::<B>(device, len).ok()?]))?
+/// # Safety
+/// Both have `len` rows, and do not overlap.
+unsafe fn copy_rows<C: Columns>(from: Starts<C>, to: Starts<C>, len: usize) {
+    for ((from, size), (to, _)) in from.arrays().zip(to.arrays()) {
+        // SAFETY: the caller vouches for the rows.
+        unsafe { to.copy_from_nonoverlapping(from, len * size) };
+    }
 }
+
+/// Arrays, with the buffer that holds them.
+type Scratch<C> = (Buffer, Starts<C>);

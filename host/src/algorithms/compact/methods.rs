@@ -7,7 +7,7 @@ use devvec_gpu::order::Order;
 
 use super::shipped::{self, Interval};
 use crate::algorithms::units::{unit_bytes, with_unit};
-use crate::call::Output;
+use crate::call::Outputs;
 use crate::{DeviceSlice, DeviceVec, Error, Number, Result, Storable};
 
 /// The keys of the numbers that `range.contains`.
@@ -52,8 +52,8 @@ fn interval<T: Number>(range: impl RangeBounds<T>) -> Interval<T::Bits> {
 
 /// Compaction by value, which keeps the order. For any other predicate, write a [pipeline](crate::kernel).
 ///
-/// A new vector that could pass 16 MiB is counted in a first pass, so that no more is allocated than it needs. So is the
-/// result for a caller's slice that is shorter than the input, so that nothing is written unless all fits.
+/// A filter takes one pass, and its new vector keeps little room beyond its length. A partition that could pass 16 MiB
+/// is counted first. Nothing is written to a caller's slice unless all fits.
 impl<T: Number> DeviceSlice<T> {
     /// The items that the range contains.
     ///
@@ -64,30 +64,30 @@ impl<T: Number> DeviceSlice<T> {
     /// # Ok::<(), devvec::Error>(())
     /// ```
     pub fn filter_range(&self, range: impl RangeBounds<T>) -> Result<DeviceVec<T>> {
-        self.new_numbers(|outputs| shipped::filter_range(&self.numbers(), interval(range), outputs))
+        Outputs::<(T,)>::collect(self.device(), |outputs| {
+            shipped::filter_range(&self.numbers(), interval(range), outputs.numbers())
+        })
     }
 
     /// [`Self::filter_range`] into the start of `output`. Returns the number of items.
     pub fn filter_range_into(&self, range: impl RangeBounds<T>, output: &mut Self) -> Result<usize> {
-        Output::count([Output::front(output)], |outputs| {
-            shipped::filter_range(&self.numbers(), interval(range), outputs)
-        })
+        Outputs::front(output)
+            .count(|outputs| shipped::filter_range(&self.numbers(), interval(range), outputs.numbers()))
     }
 
     /// Moves the items that the range contains to the front, and returns their number. [`DeviceVec::retain_range`] also
     /// truncates.
     pub fn retain_range(&mut self, range: impl RangeBounds<T>) -> Result<usize> {
-        Output::count([Output::front(self)], |outputs| shipped::filter_range(&self.numbers(), interval(range), outputs))
+        // SAFETY: compaction is safe in place; its kernel says why.
+        let (items, mut output) = unsafe { self.aliased() };
+        items.filter_range_into(range, &mut output)
     }
 
     /// The items that the range contains, and the others.
     pub fn partition_range(&self, range: impl RangeBounds<T>) -> Result<(DeviceVec<T>, DeviceVec<T>)> {
-        // SAFETY: the results are numbers of this size.
-        unsafe {
-            Output::new_vecs(self.device(), |outputs| {
-                shipped::partition_range(&self.numbers(), interval(range), outputs)
-            })
-        }
+        Outputs::<(T, T)>::collect(self.device(), |outputs| {
+            shipped::partition_range(&self.numbers(), interval(range), outputs.numbers())
+        })
     }
 
     /// [`Self::partition_range`] into the starts of two slices. Returns the number of items in the first.
@@ -97,21 +97,21 @@ impl<T: Number> DeviceSlice<T> {
         inside: &mut Self,
         outside: &mut Self,
     ) -> Result<usize> {
-        let outputs = [Output::front(inside), Output::front(outside)];
-        Output::count(outputs, |outputs| shipped::partition_range(&self.numbers(), interval(range), outputs))
+        let outputs = Outputs::front(inside).and(Outputs::front(outside))?;
+        outputs.count(|outputs| shipped::partition_range(&self.numbers(), interval(range), outputs.numbers()))
     }
 
     /// The indices of the items that are not zero.
     pub fn nonzero_indices(&self) -> Result<DeviceVec<usize>> {
-        self.new_numbers(|outputs| self.run_nonzero(outputs))
+        Outputs::collect(self.device(), |outputs| self.run_nonzero(outputs))
     }
 
     /// [`Self::nonzero_indices`] into the start of `output`. Returns their number.
     pub fn nonzero_indices_into(&self, output: &mut DeviceSlice<usize>) -> Result<usize> {
-        Output::count([Output::front(output)], |outputs| self.run_nonzero(outputs))
+        Outputs::front(output).count(|outputs| self.run_nonzero(outputs))
     }
 
-    fn run_nonzero(&self, outputs: &mut [Output]) -> Result<()> {
+    fn run_nonzero(&self, outputs: &mut Outputs<(usize,)>) -> Result<()> {
         shipped::nonzero(&self.numbers(), !T::Bits::ZERO >> usize::from(T::IS_FLOAT), outputs)
     }
 }
@@ -167,8 +167,9 @@ impl<T: Storable> DeviceSlice<T> {
     /// truncates.
     pub fn retain_mask(&mut self, mask: &DeviceSlice<bool>) -> Result<usize> {
         self.check_mask(mask)?;
-        // Compaction is safe in place; its kernel says why.
-        self.run_select(mask, true, &mut crate::ViewMut::new(self.span.part(0..self.len())))
+        // SAFETY: compaction is safe in place; its kernel says why.
+        let (items, mut output) = unsafe { self.aliased() };
+        items.run_select(mask, true, &mut output)
     }
 
     /// The items whose flag is true, and the others.
@@ -216,12 +217,12 @@ impl<T: Storable> DeviceSlice<T> {
         unsafe {
             if unit == size_of::<T>() {
                 return with_unit!(unit, U => {
-                    Output::count([Output::enough(&mut output.cast_mut::<U>())], |outputs| shipped::select::<U>(&self.cast(), mask, wanted, outputs))
+                    Outputs::enough(&mut output.cast_mut::<U>()).count(|outputs| shipped::select::<U>(&self.cast(), mask, wanted, outputs))
                 });
             }
             with_unit!(unit, U => {
-                let (per_item, outputs) = (size_of::<T>() / size_of::<U>(), [Output::enough(&mut output.cast_mut::<U>())]);
-                Ok(Output::count(outputs, |outputs| shipped::select_units::<U>(&self.cast(), per_item, mask, wanted, outputs))? / per_item)
+                let (per_item, mut output) = (size_of::<T>() / size_of::<U>(), output.cast_mut::<U>());
+                Ok(Outputs::enough(&mut output).count(|outputs| shipped::select_units::<U>(&self.cast(), per_item, mask, wanted, outputs))? / per_item)
             }, [u32, u8])
         }
     }

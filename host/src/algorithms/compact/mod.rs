@@ -2,5 +2,6 @@
 
 pub mod cpu;
 mod methods;
+mod one_pass;
 mod plan;
 mod shipped;

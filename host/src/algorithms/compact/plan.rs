@@ -1,114 +1,154 @@
 //! The host half of `kernels::compact`.
 
+use std::ops::Range;
 use std::ptr;
 
 use devvec_gpu::collective::lookback::Lookback;
-use devvec_gpu::kernel::SliceMut;
-use devvec_gpu::kernels::compact::{self, Collect, Partition, Plan, THREADS};
+use devvec_gpu::columns::{Columns, Split, Starts};
+use devvec_gpu::kernels::compact::{self, Collect, Partition, Plan, Rows, Sides, THREADS};
 use devvec_gpu::simt::LANES;
 use devvec_gpu::source::{IndexedSource, Source};
 
-use super::cpu::{self, Cursor};
+use super::cpu::{self, Job};
+use super::one_pass::Filter;
 use crate::algorithms::map::plan as map;
 use crate::algorithms::tiles;
 use crate::backend::Grid;
-use crate::call::{Gpu, Output, Produce};
+use crate::call::{Gpu, Outputs, Produce};
 use crate::error::Outcome;
 use crate::{Device, Element};
 
 /// A warp's buffer in shared memory.
 const WARP_BYTES: usize = 8 << 10;
 
-/// Launches a compaction into one output, or two for a partition.
-unsafe fn launch<S: Source, T: Element>(gpu: &mut Gpu, len: usize, outputs: &mut [Output]) -> Outcome<()> {
-    if len == 0 {
-        return outputs.iter_mut().try_for_each(|output| Ok(output.reserve::<T>(0).map(drop)?));
-    }
-    // Large tiles keep the look-back rare. Small inputs take smaller ones, so that every multiprocessor has some.
-    let (row, size) = (compact::row::<S, T>() as usize, size_of::<T>().max(S::BYTES / 2).max(1));
-    let rows = (WARP_BYTES / (row * size)).min(len / (row * 16 * gpu.multiprocessors())).max(1);
-    let (span, most_warps) = ((rows * row) as u32, (THREADS / LANES) as usize);
-    let warps = (most_warps * WARP_BYTES / (rows * row * size)).clamp(1, most_warps);
-    let threads = warps as u32 * LANES;
-    let grid =
-        Grid { blocks: len.div_ceil(warps * rows * row), threads, shared: compact::shared_bytes::<T>(threads, span) };
-    let ahead = tiles::ahead(gpu, warps * rows * row * S::BYTES);
+/// The positions in a tile where one thread of the CPU filters them all.
+const CPU_TILE: usize = 1 << 10;
 
-    let mut pass = |outputs, room| -> Outcome<usize> {
-        let (lookback, count) = (gpu.lookback::<usize>(grid.blocks)?, gpu.mailbox());
-        // SAFETY: there is one block per tile, the outputs have the room that they are said to, and the kernel writes
-        // the count.
-        unsafe {
-            gpu.launch(0, grid, Plan::<T> { lookback, span, ahead, outputs, room, count })?;
-            Ok(gpu.receive()?)
-        }
-    };
-    let (mut starts, mut room) = ([ptr::null_mut(); 2], [0; 2]);
-    let needs_count = outputs.iter().any(|output| !output.can_take::<T>(len));
-    let wanted =
-        if needs_count { pass(starts, room).map(|kept| [kept, len - kept])? } else { [outputs[0].limit(len), len] };
-    for (side, output) in outputs.iter_mut().enumerate() {
-        (starts[side], room[side]) = (output.reserve(wanted[side])?, wanted[side]);
-    }
-    if room != [0; 2] {
-        let kept = pass(starts, room)?;
-        outputs.iter_mut().zip([kept, len - kept]).for_each(|(output, len)| output.truncate(len));
-    }
-    Ok(())
+/// How a compaction cuts its input.
+struct Tiles {
+    threads: u32,
+    shared: u32,
+    span: u16,
+    ahead: u16,
+    len: usize,
 }
 
-impl<S: Source<Item: Element>> Produce for Collect<S> {
-    unsafe fn produce_on_gpu(&self, gpu: &mut Gpu, outputs: &mut [Output]) -> Outcome<()> {
-        let len = self.0.positions();
-        if !S::IS_INDEXED {
-            // SAFETY: passed on to the caller.
-            return unsafe { launch::<S, S::Item>(gpu, len, outputs) };
-        }
-        let (start, lookback) = (outputs[0].reserve(len)?, Lookback::UNUSED);
-        let plan = Plan::<S::Item> {
-            lookback,
-            span: 0,
-            ahead: 0,
-            outputs: [start; 2],
-            room: [len; 2],
-            count: ptr::null_mut(),
-        };
-        // SAFETY: for an indexed source the kernel is a write, which uses only the output.
-        unsafe { map::launch(gpu, &self.0, plan) }
+impl Tiles {
+    /// Large tiles keep the look-back rare. Small inputs take smaller ones, so that every multiprocessor has some.
+    fn new<S: Source, T: Copy>(gpu: &Gpu, len: usize) -> Self {
+        let (row, size) = (compact::row::<S, T>() as usize, size_of::<T>().max(S::BYTES / 2).max(1));
+        let span = (WARP_BYTES / (row * size)).min(len / (row * 16 * gpu.multiprocessors())).max(1) * row;
+        let most_warps = (THREADS / LANES) as usize;
+        let warps = (most_warps * WARP_BYTES / (span * size)).clamp(1, most_warps);
+        let (threads, ahead) = (warps as u32 * LANES, tiles::ahead(gpu, warps * span * S::BYTES) as u16);
+        let shared = compact::shared_bytes::<T>(threads, span as u32);
+        Self { threads, shared, span: span as u16, ahead, len: warps * span }
     }
 
-    unsafe fn produce_on_cpu(&self, device: &Device, outputs: &mut [Output]) -> Outcome<()> {
-        let (source, len) = (&self.0, self.0.positions());
-        // SAFETY: the output is reserved for the length, and the chunks are inside the source.
+    /// Compacts a range of tiles, and waits for the number kept.
+    ///
+    /// # Safety
+    /// The tiles are the source's, and `to` is the program's kind of destination, with the room that it says.
+    unsafe fn run(&self, gpu: &mut Gpu, tiles: Range<usize>, to: impl Copy) -> Outcome<usize> {
+        let Self { threads, shared, span, ahead, .. } = *self;
+        Gpu::check_blocks(tiles.end)?;
+        let (lookback, first, count) = (gpu.lookback::<usize>(tiles.len())?, tiles.start as u32, gpu.mailbox());
+        // SAFETY: there is one block per tile, and the kernel writes the count.
         unsafe {
-            if S::IS_INDEXED {
-                return map::on_cpu(source, &SliceMut::from_raw_parts(outputs[0].reserve(len)?, len));
-            }
-            cpu::compact(device, (len, len), outputs, |chunk, kept, _: &mut Cursor<()>| {
-                chunk.filter_map(|at| source.item_at(at)).for_each(|item| kept.push(item));
-            })
-            .map(drop)
+            gpu.launch(
+                0,
+                Grid { blocks: tiles.len(), threads, shared },
+                Plan { lookback, first, span, ahead, count, to },
+            )?;
+            Ok(gpu.receive()?)
         }
+    }
+}
+
+impl<S: Source<Item: Element>, C: Split<S::Item>> Produce for Collect<S, C> {
+    unsafe fn produce_on_gpu(&self, gpu: &mut Gpu, outputs: &mut Outputs<Self::Items>) -> Outcome<()> {
+        let len = self.source.positions();
+        if const { S::IS_INDEXED } {
+            let to = Rows { starts: outputs.reserve(len)?, room: len, spill: ptr::null_mut() };
+            let plan = Plan { lookback: Lookback::UNUSED, first: 0, span: 0, ahead: 0, count: ptr::null_mut(), to };
+            // SAFETY: for an indexed source the kernel is a write, which uses only the outputs.
+            return unsafe { map::launch(gpu, &self.source, plan) };
+        }
+        let tiles = Tiles::new::<S, S::Item>(gpu, len);
+        // SAFETY: the filter gives tiles of the source, and outputs and a spill of the sizes that the kernel expects.
+        Filter::new(len, tiles.len, |range, to| unsafe { tiles.run(gpu, range, to) }).fill(outputs)
+    }
+
+    unsafe fn produce_on_cpu(&self, _: &Device, outputs: &mut Outputs<Self::Items>) -> Outcome<()> {
+        let (source, len) = (&self.source, self.source.positions());
+        if const { S::IS_INDEXED } {
+            // SAFETY: the outputs are reserved for the length.
+            return unsafe { map::on_cpu(source, &Columns::sink(outputs.reserve(len)?, len), C::row) };
+        }
+        // SAFETY: only ranges inside the source are passed.
+        let rows_of = |range: Range<usize>| range.filter_map(|at| unsafe { source.item_at(at) }).map(C::row);
+        let mut job = Job::new(outputs, len, len);
+        job.may_repeat = outputs.may_repeat();
+        if job.scratch.is_some() || job.may_repeat {
+            let reserve = |[len, _]: [usize; 2]| cpu::one_side(outputs.reserve(len));
+            // SAFETY: the outputs are reserved for that length.
+            return unsafe {
+                cpu::compact(job, reserve, |chunk, kept, _| rows_of(chunk).for_each(|row| kept.push(row)))
+            }
+            .map(drop);
+        }
+        // Memory is short and no closure may run twice, so one thread does what a GPU's launch would.
+        let run = |tiles: Range<usize>, Rows { starts, room, spill }: Rows<C::Columns>| {
+            let (spilled, mut count) = (Starts::carve(spill, (tiles.len() * CPU_TILE).saturating_sub(room)), 0);
+            for row in rows_of(tiles.start * CPU_TILE..len.min(tiles.end * CPU_TILE)) {
+                // SAFETY: the outputs have that room, and a spill has room for the rest.
+                unsafe {
+                    if count < room {
+                        starts.put(count, row);
+                    } else if !spill.is_null() {
+                        spilled.put(count - room, row);
+                    }
+                }
+                count += 1;
+            }
+            Ok(count)
+        };
+        Filter::new(len, CPU_TILE, run).fill(outputs)
     }
 }
 
 impl<S: IndexedSource<Item = (bool, T)>, T: Element> Produce for Partition<S> {
-    unsafe fn produce_on_gpu(&self, gpu: &mut Gpu, outputs: &mut [Output]) -> Outcome<()> {
-        // SAFETY: passed on to the caller.
-        unsafe { launch::<S, T>(gpu, self.0.positions(), outputs) }
+    unsafe fn produce_on_gpu(&self, gpu: &mut Gpu, outputs: &mut Outputs<(T, T)>) -> Outcome<()> {
+        let len = self.0.positions();
+        if len == 0 {
+            return Ok(outputs.reserve(0).map(drop)?);
+        }
+        let tiles = Tiles::new::<S, T>(gpu, len);
+        let mut pass = |starts: Starts<(T, T)>, room| {
+            let starts = [starts.split().0.only(), starts.split().1.only()];
+            // SAFETY: these are all the tiles, and the outputs have the room that they are said to.
+            unsafe { tiles.run(gpu, 0..len.div_ceil(tiles.len), Sides { starts, room }) }.map(|kept| [kept, len - kept])
+        };
+        let room = if outputs.can_take(len) { [len; 2] } else { pass(Starts::NULL, [0; 2])? };
+        pass(outputs.reserve_each(room)?, room).map(|lens| outputs.truncate_each(lens))
     }
 
-    unsafe fn produce_on_cpu(&self, device: &Device, outputs: &mut [Output]) -> Outcome<()> {
+    unsafe fn produce_on_cpu(&self, _: &Device, outputs: &mut Outputs<(T, T)>) -> Outcome<()> {
         let (source, len) = (&self.0, self.0.positions());
-        // SAFETY: the chunks are inside the source, and both outputs are for its items.
-        unsafe {
-            cpu::compact(device, (len, len), outputs, |chunk, accepted: &mut Cursor<T>, rejected: &mut Cursor<T>| {
-                for (is_kept, item) in chunk.map(|at| source.indexed_at(at)) {
-                    accepted.push_if(is_kept, item);
-                    rejected.push_if(!is_kept, item);
-                }
-            })
-            .map(drop)
-        }
+        let job = Job::new(outputs, len, len);
+        // SAFETY: the chunks are inside the source, and the outputs are reserved for those lengths.
+        let parts = unsafe {
+            cpu::compact(
+                job,
+                |lens| Ok(outputs.reserve_each(lens)?.split()),
+                |chunk, accepted, rejected| {
+                    for (is_kept, item) in chunk.map(|at| source.indexed_at(at)) {
+                        accepted.push_if(is_kept, (item,));
+                        rejected.push_if(!is_kept, (item,));
+                    }
+                },
+            )
+        };
+        parts.map(drop)
     }
 }

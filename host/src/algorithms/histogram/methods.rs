@@ -5,7 +5,7 @@ use std::ops::{Bound, RangeBounds};
 use devvec_gpu::number::{Bitwise, Primitive};
 
 use super::shipped::{self, FloatBins, IntegerBins};
-use crate::call::Output;
+use crate::call::Outputs;
 use crate::{DeviceSlice, DeviceVec, Error, Integer, Number, Result};
 
 fn integer_bins<B: Integer>(first: i128, last: i128, bins: usize) -> IntegerBins<B> {
@@ -43,7 +43,7 @@ impl<T: Number> DeviceSlice<T> {
     /// ```
     pub fn histogram(&self, bins: usize, range: impl RangeBounds<T>) -> Result<DeviceVec<u64>> {
         let bounds = (range.start_bound().cloned(), range.end_bound().cloned());
-        self.new_numbers(|outputs| {
+        Outputs::collect(self.device(), |outputs| {
             if const { T::IS_FLOAT } {
                 self.float_histogram(bins, bounds, outputs)
             } else {
@@ -64,10 +64,17 @@ impl<T: Number> DeviceSlice<T> {
             )));
         }
         let edges = DeviceVec::from_slice(self.device(), edges)?;
-        self.new_numbers(|outputs| shipped::by_edges::<T::Ordered>(&self.numbers(), &edges.numbers(), outputs))
+        Outputs::collect(self.device(), |outputs| {
+            shipped::by_edges::<T::Ordered>(&self.numbers(), &edges.numbers(), outputs)
+        })
     }
 
-    fn integer_histogram(&self, bins: usize, bounds: (Bound<T>, Bound<T>), outputs: &mut [Output]) -> Result<()> {
+    fn integer_histogram(
+        &self,
+        bins: usize,
+        bounds: (Bound<T>, Bound<T>),
+        outputs: &mut Outputs<(u64,)>,
+    ) -> Result<()> {
         let wide =
             |number: T| if T::IS_SIGNED { i128::from(i64::convert(number)) } else { u64::convert(number).into() };
         let inward = |bound: Bound<T>, extreme: T, step: i128| match bound {
@@ -86,7 +93,7 @@ impl<T: Number> DeviceSlice<T> {
         }
     }
 
-    fn float_histogram(&self, bins: usize, bounds: (Bound<T>, Bound<T>), outputs: &mut [Output]) -> Result<()> {
+    fn float_histogram(&self, bins: usize, bounds: (Bound<T>, Bound<T>), outputs: &mut Outputs<(u64,)>) -> Result<()> {
         let ends = |bound: Bound<T>, inward: fn(f64) -> f64| match bound.map(f64::convert) {
             Bound::Included(end) => (end, end),
             Bound::Excluded(end) => (end, inward(end)),

@@ -8,23 +8,23 @@ use devvec_gpu::source::Source;
 
 use crate::Device;
 use crate::backend::{Grid, cpu};
-use crate::call::{Gpu, Output, Produce};
+use crate::call::{Gpu, Outputs, Produce};
 use crate::error::Outcome;
 
 /// Copies of the slots are added only up to this many bytes.
 const COPIES_BYTES: usize = 32 << 10;
 
 /// Reserves the bins, and sets them to zero.
-fn cleared(device: &Device, output: &mut Output, bins: usize) -> Outcome<*mut u64> {
-    let counts = output.reserve::<u64>(bins)?;
+fn cleared(device: &Device, outputs: &mut Outputs<(u64,)>, bins: usize) -> Outcome<*mut u64> {
+    let counts = outputs.reserve(bins)?.only();
     // SAFETY: just reserved, and the program's check has shown that there is a bin.
     unsafe { device.memory().zero(counts.cast(), bins * 8) }?;
     Ok(counts)
 }
 
 impl<S: Source<Item = usize>, F: Fn(usize) -> usize + Sync> Produce for Histogram<S, F> {
-    unsafe fn produce_on_gpu(&self, gpu: &mut Gpu, outputs: &mut [Output]) -> Outcome<()> {
-        let (counts, len) = (cleared(gpu.device(), &mut outputs[0], self.bins)?, self.source.positions());
+    unsafe fn produce_on_gpu(&self, gpu: &mut Gpu, outputs: &mut Outputs<Self::Items>) -> Outcome<()> {
+        let (counts, len) = (cleared(gpu.device(), outputs, self.bins)?, self.source.positions());
         if len == 0 {
             return Ok(());
         }
@@ -37,8 +37,8 @@ impl<S: Source<Item = usize>, F: Fn(usize) -> usize + Sync> Produce for Histogra
         unsafe { gpu.launch(usize::from(!fits), Grid { blocks, threads, shared }, Plan { counts, copies }) }
     }
 
-    unsafe fn produce_on_cpu(&self, device: &Device, outputs: &mut [Output]) -> Outcome<()> {
-        let counts = cleared(device, &mut outputs[0], self.bins)?;
+    unsafe fn produce_on_cpu(&self, device: &Device, outputs: &mut Outputs<Self::Items>) -> Outcome<()> {
+        let counts = cleared(device, outputs, self.bins)?;
         // SAFETY: the bins are set, and nothing else uses them during the call.
         let counts = unsafe { std::slice::from_raw_parts(counts.cast::<AtomicU64>(), self.bins) };
         let add = |slot, count| _ = counts.get((self.bin_of)(slot)).map(|bin| bin.fetch_add(count, Relaxed));

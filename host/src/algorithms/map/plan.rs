@@ -23,10 +23,10 @@ pub unsafe fn launch<S: Source>(gpu: &mut Gpu, source: &S, plan: impl Copy) -> O
 
 /// # Safety
 /// The source is indexed and has passed its check, and the sink has its length.
-pub unsafe fn on_cpu<S: Source>(source: &S, sink: &impl Sink<Item = S::Item>) -> Outcome<()> {
+pub unsafe fn on_cpu<S: Source, K: Sink>(source: &S, sink: &K, row: impl Fn(S::Item) -> K::Item + Sync) -> Outcome<()> {
     cpu::each_chunk(source.positions(), &|_, chunk| {
         // SAFETY: each position is in one chunk.
-        chunk.for_each(|position| unsafe { sink.put(position, source.item_at(position).unwrap_unchecked()) });
+        chunk.for_each(|position| unsafe { sink.put(position, row(source.item_at(position).unwrap_unchecked())) });
     })
 }
 
@@ -38,6 +38,6 @@ impl<S: IndexedSource<Item: Element>, K: Sink<Item = S::Item>> Execute for Write
 
     unsafe fn on_cpu(&self, _: &Device) -> Outcome<()> {
         // SAFETY: passed on to the caller.
-        unsafe { on_cpu(self.source(), &self.sink) }
+        unsafe { on_cpu(self.source(), &self.sink, |item| item) }
     }
 }

@@ -6,23 +6,26 @@ use devvec_gpu::kernels::merge::Keep;
 use devvec_gpu::order::Order;
 
 use super::shipped;
-use crate::call::Output;
+use crate::call::Outputs;
 use crate::{DeviceSlice, DeviceVec, Error, Index, Number, Result, Storable};
 
 /// The two inputs' keys, or their values.
 type Both<'a, T> = [&'a DeviceSlice<T>; 2];
 
-fn combine<T: Number, const IS_SET: bool>([left, right]: Both<T>, keep: Keep, outputs: &mut [Output]) -> Result<()> {
-    shipped::merge::<T::Bits, IS_SET>(&left.numbers(), &right.numbers(), Order::of::<T>(), keep, outputs)
+fn combine<T: Number, const IS_SET: bool>(
+    [left, right]: Both<T>,
+    keep: Keep,
+    outputs: &mut Outputs<(T,)>,
+) -> Result<()> {
+    shipped::merge::<T::Bits, IS_SET>(&left.numbers(), &right.numbers(), Order::of::<T>(), keep, outputs.numbers())
 }
 
 fn combine_new<T: Number, const IS_SET: bool>(keys: Both<T>, keep: Keep) -> Result<DeviceVec<T>> {
-    // SAFETY: the results are some of the keys.
-    unsafe { Output::new_vec(keys[0].device(), |outputs| combine::<T, IS_SET>(keys, keep, outputs)) }
+    Outputs::collect(keys[0].device(), |outputs| combine::<T, IS_SET>(keys, keep, outputs))
 }
 
 fn combine_into<T: Number>(keys: Both<T>, keep: Keep, output: &mut DeviceSlice<T>) -> Result<usize> {
-    Output::count([Output::front(output)], |outputs| combine::<T, true>(keys, keep, outputs))
+    Outputs::front(output).count(|outputs| combine::<T, true>(keys, keep, outputs))
 }
 
 /// Takes each key's value along as a `Word`, or its index if its side has no values.
@@ -37,7 +40,7 @@ unsafe fn carry<T: Number, V: Storable, Word: Index, const IS_SET: bool>(
     // SAFETY: any bytes may be moved as `MaybeUninit`, and the caller vouches for those that come out.
     unsafe {
         let [left_values, right_values] = values.map(|values| values.cast::<MaybeUninit<Word>>());
-        Output::new_vecs(left.device(), |outputs| {
+        Outputs::<(T, V)>::collect(left.device(), |outputs| {
             let (left, right, order) = (left.numbers(), right.numbers(), Order::of::<T>());
             shipped::merge_pairs::<T::Bits, Word, IS_SET>(
                 &left,
@@ -46,7 +49,7 @@ unsafe fn carry<T: Number, V: Storable, Word: Index, const IS_SET: bool>(
                 &right_values,
                 order,
                 keep,
-                outputs,
+                outputs.cast(),
             )
         })
     }
@@ -121,7 +124,7 @@ impl<T: Number> DeviceSlice<T> {
 
     /// [`Self::merge`] into an output as long as both inputs.
     pub fn merge_into(&self, other: &Self, output: &mut Self) -> Result<()> {
-        combine::<T, false>([self, other], Keep::UNION, &mut [Output::exact(output)])
+        combine::<T, false>([self, other], Keep::UNION, &mut Outputs::exact(output))
     }
 
     /// [`Self::merge`] of keys that each have a value. Of equal keys, these come before those of `other`.

@@ -2,58 +2,21 @@
 
 use std::cmp::Ordering;
 use std::ops::Range;
-use std::ptr;
 
 use devvec_gpu::collective::lookback::Lookback;
+use devvec_gpu::columns::{Split, Starts};
 use devvec_gpu::comparison::Comparison;
-use devvec_gpu::kernels::merge::{CUT, CUT_THREADS, Columns, Keep, MERGE, Merge, Plan, Unzipped, Zipped};
+use devvec_gpu::kernels::merge::{CUT, CUT_THREADS, Keep, MERGE, Merge, Plan};
 use devvec_gpu::simt::LANES;
 use devvec_gpu::source::IndexedSource;
 
-use crate::algorithms::compact::cpu::{Cursor, compact};
+use crate::algorithms::compact::cpu::{Cursor, Job, compact, one_side};
 use crate::backend::Grid;
-use crate::backend::cpu::{self, Address};
+use crate::backend::cpu;
 use crate::buffer::Buffer;
-use crate::call::{Gpu, Output, Produce};
+use crate::call::{Gpu, Outputs, Produce};
 use crate::error::Outcome;
-use crate::{Device, Element, Result};
-
-/// The outputs of a layout of `T`s.
-pub trait Reserve<T>: Columns<T> {
-    /// What the two outputs hold. The second is `()` where there is one.
-    type First: Copy;
-    type Second: Copy;
-
-    fn reserve(outputs: &mut [Output], len: usize) -> Result<[*mut u8; 2]>;
-
-    fn split(item: T) -> (Self::First, Self::Second);
-}
-
-impl<T: Element> Reserve<T> for Zipped {
-    type First = T;
-    type Second = ();
-
-    fn reserve(outputs: &mut [Output], len: usize) -> Result<[*mut u8; 2]> {
-        Ok([outputs[0].reserve::<T>(len)?.cast(); 2])
-    }
-
-    fn split(item: T) -> (T, ()) {
-        (item, ())
-    }
-}
-
-impl<K: Element, V: Element> Reserve<(K, V)> for Unzipped {
-    type First = K;
-    type Second = V;
-
-    fn reserve(outputs: &mut [Output], len: usize) -> Result<[*mut u8; 2]> {
-        Ok([outputs[0].reserve::<K>(len)?.cast(), outputs[1].reserve::<V>(len)?.cast()])
-    }
-
-    fn split(pair: (K, V)) -> (K, V) {
-        pair
-    }
-}
+use crate::{Device, Element};
 
 /// The most results that a set operation can have.
 fn most(keep: Keep, [left, right]: [usize; 2]) -> usize {
@@ -91,14 +54,14 @@ where
     A: IndexedSource<Item = T>,
     B: IndexedSource<Item = T>,
     F: Comparison<T>,
-    C: Reserve<T>,
+    C: Split<T>,
     T: Element,
 {
-    unsafe fn produce_on_gpu(&self, gpu: &mut Gpu, outputs: &mut [Output]) -> Outcome<()> {
+    unsafe fn produce_on_gpu(&self, gpu: &mut Gpu, outputs: &mut Outputs<Self::Items>) -> Outcome<()> {
         let (tiling, len) = (Self::TILING, self.lens().iter().sum::<usize>());
         let most = if IS_SET { most(self.keep, self.lens()) } else { len };
         if most == 0 {
-            return Ok(C::reserve(outputs, 0).map(drop)?);
+            return Ok(outputs.reserve(0).map(drop)?);
         }
         let threads = (len + 1).div_ceil(tiling.items as usize).next_multiple_of(LANES as usize);
         let threads = threads.min(tiling.threads as usize) as u32;
@@ -114,13 +77,13 @@ where
             tiles: tiles as u32,
             tile,
             ahead: crate::algorithms::tiles::ahead(gpu, tile as usize * A::BYTES / 4),
-            outputs: [ptr::null_mut(); 2],
+            outputs: Starts::NULL,
             room: 0,
             count: gpu.mailbox(),
         };
-        let needs_count = IS_SET && outputs.iter().any(|output| !output.can_take::<T>(most));
+        let needs_count = IS_SET && !outputs.can_take(most);
         if !needs_count {
-            (plan.outputs, plan.room) = (C::reserve(outputs, most)?, most);
+            (plan.outputs, plan.room) = (outputs.reserve(most)?, most);
         }
         // SAFETY: there is a thread and room for each cut, and a block for each tile. The outputs have the room that
         // they are said to, and a set operation writes the count.
@@ -132,33 +95,32 @@ where
             if !IS_SET {
                 return gpu.launch(MERGE, grid, plan);
             }
-            let mut pass = |plan: Plan| -> Outcome<usize> {
+            let mut pass = |plan: Self::Plan| -> Outcome<usize> {
                 let lookback = gpu.lookback::<usize>(tiles)?;
                 gpu.launch(MERGE, grid, Plan { lookback, ..plan })?;
                 Ok(gpu.receive::<usize>()?.min(most))
             };
             if needs_count {
                 plan.room = pass(plan)?;
-                plan.outputs = C::reserve(outputs, plan.room)?;
+                plan.outputs = outputs.reserve(plan.room)?;
             }
             let count = if plan.room > 0 { pass(plan)? } else { 0 };
-            outputs.iter_mut().for_each(|output| output.truncate(count));
+            outputs.truncate(count);
         }
         Ok(())
     }
 
-    unsafe fn produce_on_cpu(&self, device: &Device, outputs: &mut [Output]) -> Outcome<()> {
+    unsafe fn produce_on_cpu(&self, _: &Device, outputs: &mut Outputs<Self::Items>) -> Outcome<()> {
         let (lens, len) = (self.lens(), self.lens().iter().sum());
         // SAFETY: cuts are inside the sources, and so is every position that is read from there.
         let (left_at, right_at) = unsafe { (|at| self.left.indexed_at(at), |at| self.right.indexed_at(at)) };
-        // SAFETY: the indices are those that were reserved, and each is in one chunk.
-        let put = |arrays: &[Address<u8>; 2], index, item| unsafe { C::put([arrays[0].0, arrays[1].0], index, item) };
         // SAFETY: a chunk starts inside the sources.
         let cut = |rank| unsafe { self.cut(rank) };
         if const { !IS_SET } {
-            let arrays = C::reserve(outputs, len)?.map(Address);
+            let arrays = outputs.reserve(len)?;
             return cpu::each_chunk(len, &|_, chunk| {
-                let put = |index, item| put(&arrays, chunk.start + index, item);
+                // SAFETY: the indices are those that were reserved, and each is in one chunk.
+                let put = |index, item| unsafe { arrays.put(chunk.start + index, C::row(item)) };
                 merge_from(
                     (cut(chunk.start), lens),
                     chunk.len(),
@@ -169,7 +131,7 @@ where
             });
         }
 
-        let keep = |chunk: Range<usize>, firsts: &mut Cursor<C::First>, seconds: &mut Cursor<C::Second>| {
+        let keep = |chunk: Range<usize>, kept: &mut Cursor<C::Columns>, _: &mut _| {
             let [mut left, mut right] = cut(chunk.start);
             while left + right < chunk.end {
                 let (order, item) = match (left < lens[0], right < lens[1]) {
@@ -182,14 +144,13 @@ where
                     (false, _) => (Ordering::Greater, right_at(right)),
                 };
                 if self.keep.lesser(order) {
-                    let (first, second) = C::split(item);
-                    firsts.push(first);
-                    seconds.push(second);
+                    kept.push(C::row(item));
                 }
                 (left, right) = (left + usize::from(order.is_le()), right + usize::from(order.is_ge()));
             }
         };
-        // SAFETY: the outputs are for the columns.
-        unsafe { compact(device, (len, most(self.keep, lens)), outputs, keep) }.map(drop)
+        let job = Job::new(outputs, len, most(self.keep, lens));
+        // SAFETY: the outputs are reserved for that length.
+        unsafe { compact(job, |[len, _]| one_side(outputs.reserve(len)), keep) }.map(drop)
     }
 }

@@ -10,7 +10,7 @@ use devvec_gpu::kernels::radix::{COUNT, DIGITS, PASS, Plan, SMALL, Sort, count, 
 
 use crate::backend::{Grid, cpu};
 use crate::buffer::Buffer;
-use crate::call::{Execute, Gpu, Output, Produce};
+use crate::call::{Execute, Gpu, Outputs, Produce};
 use crate::error::Outcome;
 use crate::{Device, DeviceKind, Element, Integer};
 
@@ -109,9 +109,9 @@ impl<K: Integer, V: Element> Execute for Sort<'_, K, V> {
 }
 
 impl<K: Integer> Produce for Select<'_, K> {
-    unsafe fn produce_on_gpu(&self, gpu: &mut Gpu, outputs: &mut [Output]) -> Outcome<()> {
+    unsafe fn produce_on_gpu(&self, gpu: &mut Gpu, outputs: &mut Outputs<Self::Items>) -> Outcome<()> {
         let (len, device) = (self.keys.len(), gpu.device());
-        let output = outputs[0].reserve(if self.keeps_lesser { self.rank + 1 } else { 1 })?;
+        let output = outputs.reserve(if self.keeps_lesser { self.rank + 1 } else { 1 })?.only();
         let room = len / GATHERED_SHARE;
         let (search, candidates) = (Buffer::zeroed::<Search>(device, 1)?, Buffer::new::<K>(device, room)?);
         let (search, candidates, counter) = (search.start(), candidates.start(), gpu.counter());
@@ -123,7 +123,7 @@ impl<K: Integer> Produce for Select<'_, K> {
         })
     }
 
-    unsafe fn produce_on_cpu(&self, _: &Device, outputs: &mut [Output]) -> Outcome<()> {
+    unsafe fn produce_on_cpu(&self, _: &Device, outputs: &mut Outputs<Self::Items>) -> Outcome<()> {
         let (all, order) = (self.keys.as_slice(), self.order);
         let (mut low, mut lesser) = (0, 0);
         for shift in (0..8 * size_of::<K>()).step_by(8).rev() {
@@ -147,7 +147,7 @@ impl<K: Integer> Produce for Select<'_, K> {
             }
         }
         let (low, len) = (K::truncate(low), if self.keeps_lesser { self.rank + 1 } else { 1 });
-        let (output, written) = (cpu::Address(outputs[0].reserve::<K>(len)?), AtomicUsize::new(0));
+        let (output, written) = (cpu::Address(outputs.reserve(len)?.only()), AtomicUsize::new(0));
         // SAFETY: the output has `len` items, which is more than there are lesser keys if those are kept.
         unsafe {
             (0..len).for_each(|at| ptr::write(output.at(at), order.bits_of(low)));

@@ -4,7 +4,7 @@ use devvec_gpu::kernels::radix::small;
 use devvec_gpu::order::Order;
 
 use super::shipped;
-use crate::call::Output;
+use crate::call::Outputs;
 use crate::{DeviceSlice, DeviceVec, Number, Result};
 
 impl<T: Number> DeviceSlice<T> {
@@ -50,10 +50,10 @@ impl<T: Number> DeviceSlice<T> {
     }
 
     fn select_rank(&self, order: Order<T::Bits>, rank: usize, keeps_lesser: bool) -> Result<DeviceVec<T>> {
-        let select =
-            |outputs: &mut [Output]| shipped::radix_select(&self.numbers(), order, rank, keeps_lesser, outputs);
-        // SAFETY: the results are the bits of items.
-        unsafe { Output::new_vec(self.device(), select) }
+        let select = |outputs: &mut Outputs<(T::Bits,)>| {
+            shipped::radix_select(&self.numbers(), order, rank, keeps_lesser, outputs)
+        };
+        Outputs::<(T,)>::collect(self.device(), |outputs| select(outputs.numbers()))
     }
 
     fn first_k(&self, k: usize, order: Order<T::Bits>) -> Result<DeviceVec<T>> {

@@ -4,13 +4,13 @@ use std::fmt;
 use std::mem::offset_of;
 
 use super::shipped;
-use crate::call::Output;
+use crate::call::Outputs;
 use crate::op::{self, Operator};
 use crate::slice::same_bits;
 use crate::{DeviceSlice, DeviceVec, Number, Result};
 
-/// Runs a reduction whose result has the bits of an `R`.
-type Reduction<'a> = &'a dyn Fn(&mut [Output]) -> Result<()>;
+/// Runs a reduction whose result is an `R`.
+type Reduction<'a, R> = &'a dyn Fn(&mut Outputs<(R,)>) -> Result<()>;
 
 impl<T: Number> DeviceSlice<T> {
     /// The same reductions, with their results left on the device so that the call does not wait.
@@ -26,8 +26,8 @@ impl<T: Number> DeviceSlice<T> {
         OnDevice(self)
     }
 
-    fn run_reduce<O: Operator<T>>(&self, initial: Option<T>, op: O, outputs: &mut [Output]) -> Result<()> {
-        shipped::reduce::<O::Item, _>(&self.numbers(), initial.map(same_bits).into(), op.shipped(), outputs)
+    fn run_reduce<O: Operator<T>>(&self, initial: Option<T>, op: O, outputs: &mut Outputs<(T,)>) -> Result<()> {
+        shipped::reduce::<O::Item, _>(&self.numbers(), initial.map(same_bits).into(), op.shipped(), outputs.numbers())
     }
 
     /// Combines the items, of which there must be one.
@@ -36,35 +36,35 @@ impl<T: Number> DeviceSlice<T> {
         self.deliver(&|outputs| self.run_reduce(None, op, outputs))
     }
 
-    fn run_sum_as<Wide: Number>(&self, outputs: &mut [Output]) -> Result<()> {
+    fn run_sum_as<Wide: Number>(&self, outputs: &mut Outputs<(Wide,)>) -> Result<()> {
         if size_of::<Wide>() == size_of::<T>() {
-            return self.run_reduce(Some(T::ZERO), op::Sum, outputs);
+            return self.run_reduce(Some(T::ZERO), op::Sum, outputs.numbers());
         } else if Wide::IS_FLOAT && size_of::<T>() <= 2 {
-            return shipped::sum_as_float::<T::Ordered, Wide::Ordered>(&self.numbers(), outputs);
+            return shipped::sum_as_float::<T::Ordered, Wide::Ordered>(&self.numbers(), outputs.numbers());
         }
-        shipped::sum_as::<T::Ordered, Wide::Wrapping>(&self.numbers(), outputs)
+        shipped::sum_as::<T::Ordered, Wide::Wrapping>(&self.numbers(), outputs.numbers())
     }
 
     // The layout of a tuple is the compiler's to choose, so these two tell their kernels what this one chose.
 
-    fn run_minmax(&self, outputs: &mut [Output]) -> Result<()> {
+    fn run_minmax(&self, outputs: &mut Outputs<((T, T),)>) -> Result<()> {
         const { assert!(size_of::<(T, T)>() == size_of::<[T; 2]>()) };
-        shipped::minmax::<T::Ordered>(&self.numbers(), offset_of!((T, T), 0) > 0, outputs)
+        // SAFETY: the kernel writes the two numbers in the order that it is told.
+        shipped::minmax::<T::Ordered>(&self.numbers(), offset_of!((T, T), 0) > 0, unsafe { outputs.cast() })
     }
 
-    fn run_arg_extreme<const LEAST: bool>(&self, outputs: &mut [Output]) -> Result<()> {
+    fn run_arg_extreme<const LEAST: bool>(&self, outputs: &mut Outputs<((usize, T),)>) -> Result<()> {
         const { assert!(size_of::<(usize, T)>() == size_of::<[u64; 2]>()) };
         let offsets = [offset_of!((usize, T), 0) as u32, offset_of!((usize, T), 1) as u32];
-        shipped::arg_extreme::<T::Ordered, LEAST>(&self.numbers(), offsets, outputs)
+        // SAFETY: the kernel writes the two numbers at those offsets.
+        shipped::arg_extreme::<T::Ordered, LEAST>(&self.numbers(), offsets, unsafe { outputs.cast() })
     }
 
-    /// Each reduction below is paired with the type of its result.
-    fn deliver<R>(&self, run: Reduction) -> Result<R> {
-        // SAFETY: see above.
-        unsafe { Output::value(self.device(), run) }
+    fn deliver<R>(&self, run: Reduction<R>) -> Result<R> {
+        Outputs::value(self.device(), run)
     }
 
-    fn deliver_unless_empty<R>(&self, run: Reduction) -> Result<Option<R>> {
+    fn deliver_unless_empty<R>(&self, run: Reduction<R>) -> Result<Option<R>> {
         (!self.is_empty()).then(|| self.deliver(run)).transpose()
     }
 }
@@ -82,12 +82,11 @@ impl<T> fmt::Debug for OnDevice<'_, T> {
 }
 
 impl<T: Number> OnDevice<'_, T> {
-    fn deliver<R: crate::Storable>(&self, run: Reduction) -> Result<DeviceVec<R>> {
-        // SAFETY: each reduction below is paired with the type of its result.
-        unsafe { Output::new_vec(self.0.device(), run) }
+    fn deliver<R: crate::Storable>(&self, run: Reduction<R>) -> Result<DeviceVec<R>> {
+        Outputs::collect(self.0.device(), run)
     }
 
-    fn deliver_unless_empty<R: crate::Storable>(&self, run: Reduction) -> Result<DeviceVec<R>> {
+    fn deliver_unless_empty<R: crate::Storable>(&self, run: Reduction<R>) -> Result<DeviceVec<R>> {
         if self.0.is_empty() { Ok(DeviceVec::new(self.0.device())) } else { self.deliver(run) }
     }
 }
@@ -170,7 +169,7 @@ reductions! {
     fn count[](value: T) -> usize, usize = deliver(|x, out| shipped::count::<T::Wrapping>(&x.numbers(), same_bits(value), out));
 
     /// The sum of the products with the items of `other`, which must be as many.
-    fn dot[](other: &DeviceSlice<T>) -> T, T = deliver(|x, out| shipped::dot::<T::Wrapping>(&x.numbers(), &other.numbers(), out));
+    fn dot[](other: &DeviceSlice<T>) -> T, T = deliver(|x, out| shipped::dot::<T::Wrapping>(&x.numbers(), &other.numbers(), out.numbers()));
 
     /// Whether `other` has as many items, and each is `==` to this one's.
     fn equals[](other: &DeviceSlice<T>) -> bool, bool

@@ -9,7 +9,7 @@ use devvec_gpu::source::{self, Source};
 
 use crate::backend::Grid;
 use crate::backend::cpu::{self, pairwise};
-use crate::call::{Execute, Gpu, Output, Produce};
+use crate::call::{Execute, Gpu, Outputs, Produce};
 use crate::error::Outcome;
 use crate::{Device, Element};
 
@@ -30,8 +30,8 @@ pub unsafe fn fold<S: Source<Item: Element>>(
 impl<S: Source<Item: Element>, O: BinaryOp<S::Item>, R: Element, F: Fn(Option<S::Item>) -> R> Produce
     for Reduce<S, O, F>
 {
-    unsafe fn produce_on_gpu(&self, gpu: &mut Gpu, outputs: &mut [Output]) -> Outcome<()> {
-        let (len, is_on_host, result) = (self.source.positions(), outputs[0].is_on_host(), outputs[0].reserve::<R>(1)?);
+    unsafe fn produce_on_gpu(&self, gpu: &mut Gpu, outputs: &mut Outputs<Self::Items>) -> Outcome<()> {
+        let (len, is_on_host, result) = (self.source.positions(), outputs.is_on_host(), outputs.reserve(1)?.only());
         if len == 0 {
             let value = (self.finish)(None);
             // SAFETY: the output has room for one, on the host or on the device as it says.
@@ -67,8 +67,8 @@ impl<S: Source<Item: Element>, O: BinaryOp<S::Item>, R: Element, F: Fn(Option<S:
         Ok(())
     }
 
-    unsafe fn produce_on_cpu(&self, _: &Device, outputs: &mut [Output]) -> Outcome<()> {
-        let (Self { source, op, finish, .. }, result) = (self, outputs[0].reserve::<R>(1)?);
+    unsafe fn produce_on_cpu(&self, _: &Device, outputs: &mut Outputs<Self::Items>) -> Outcome<()> {
+        let (Self { source, op, finish, .. }, result) = (self, outputs.reserve(1)?.only());
         // SAFETY: the chunks are inside the source.
         let partials = cpu::map_chunks(source.positions(), |_, chunk| unsafe { fold(source, chunk, op) })?;
         let value = finish(pairwise::fold(0..partials.len(), |chunk| partials[chunk], op));
@@ -82,12 +82,12 @@ impl<S: Source<Item: Element>, O: BinaryOp<S::Item>, R: Element, F: Fn(Option<S:
     for Reduce<S, O, F>
 {
     unsafe fn on_gpu(&self, gpu: &mut Gpu) -> Outcome<R> {
-        // SAFETY: passed on to the caller, and this is a reduction to an `R`.
-        unsafe { Output::value(gpu.device(), |outputs| self.produce_on_gpu(gpu, outputs)) }
+        // SAFETY: passed on to the caller.
+        unsafe { Outputs::value(gpu.device(), |outputs| self.produce_on_gpu(gpu, outputs)) }
     }
 
     unsafe fn on_cpu(&self, device: &Device) -> Outcome<R> {
         // SAFETY: as above.
-        unsafe { Output::value(device, |outputs| self.produce_on_cpu(device, outputs)) }
+        unsafe { Outputs::value(device, |outputs| self.produce_on_cpu(device, outputs)) }
     }
 }

@@ -3,7 +3,7 @@
 use devvec_gpu::kernels::scan::ScanArgument;
 
 use super::shipped;
-use crate::call::Output;
+use crate::call::Outputs;
 use crate::op::{self, Operator};
 use crate::slice::same_bits;
 use crate::{DeviceSlice, DeviceVec, Number, Result};
@@ -29,40 +29,37 @@ impl<T: Number> DeviceSlice<T> {
     /// # Ok::<(), devvec::Error>(())
     /// ```
     pub fn inclusive_scan(&self, op: impl Operator<T>) -> Result<DeviceVec<T>> {
-        self.new_numbers(|outputs| self.run_scan(None, false, op, outputs))
+        Outputs::collect(self.device(), |outputs| self.run_scan(None, false, op, outputs))
     }
 
     /// [`Self::inclusive_scan`] into a slice of the same length.
     pub fn inclusive_scan_into(&self, op: impl Operator<T>, output: &mut Self) -> Result<()> {
-        self.run_scan(None, false, op, &mut [Output::exact(output)])
+        self.run_scan(None, false, op, &mut Outputs::exact(output))
     }
 
     /// [`Self::inclusive_scan`] in place.
     pub fn inclusive_scan_in_place(&mut self, op: impl Operator<T>) -> Result<()> {
-        let output = Output::exact(self);
-        self.run_scan(None, false, op, &mut [output])
+        self.scan_in_place(None, false, op)
     }
 
     /// [`Self::inclusive_scan_in_place`] with `initial` before the first item, to carry on from an earlier scan.
     pub fn inclusive_scan_from_in_place(&mut self, initial: T, op: impl Operator<T>) -> Result<()> {
-        let output = Output::exact(self);
-        self.run_scan(Some(initial), false, op, &mut [output])
+        self.scan_in_place(Some(initial), false, op)
     }
 
     /// For each item, `initial` combined with all those before it.
     pub fn exclusive_scan(&self, initial: T, op: impl Operator<T>) -> Result<DeviceVec<T>> {
-        self.new_numbers(|outputs| self.run_scan(Some(initial), true, op, outputs))
+        Outputs::collect(self.device(), |outputs| self.run_scan(Some(initial), true, op, outputs))
     }
 
     /// [`Self::exclusive_scan`] into a slice of the same length.
     pub fn exclusive_scan_into(&self, initial: T, op: impl Operator<T>, output: &mut Self) -> Result<()> {
-        self.run_scan(Some(initial), true, op, &mut [Output::exact(output)])
+        self.run_scan(Some(initial), true, op, &mut Outputs::exact(output))
     }
 
     /// [`Self::exclusive_scan`] in place.
     pub fn exclusive_scan_in_place(&mut self, initial: T, op: impl Operator<T>) -> Result<()> {
-        let output = Output::exact(self);
-        self.run_scan(Some(initial), true, op, &mut [output])
+        self.scan_in_place(Some(initial), true, op)
     }
 
     /// The running sums through each item, in a wider type.
@@ -84,19 +81,27 @@ impl<T: Number> DeviceSlice<T> {
 
     /// The first item, then each item less the one before it: the inverse of an inclusive sum. Integers wrap.
     pub fn adjacent_difference(&self) -> Result<DeviceVec<T>> {
-        self.new_numbers(|outputs| shipped::adjacent_difference::<T::Wrapping>(&self.numbers(), outputs))
+        Outputs::<(T,)>::collect(self.device(), |outputs| {
+            shipped::adjacent_difference::<T::Wrapping>(&self.numbers(), outputs.numbers())
+        })
     }
 
     /// [`Self::adjacent_difference`] into a slice of the same length.
     pub fn adjacent_difference_into(&self, output: &mut Self) -> Result<()> {
-        shipped::adjacent_difference::<T::Wrapping>(&self.numbers(), &mut [Output::exact(output)])
+        shipped::adjacent_difference::<T::Wrapping>(&self.numbers(), Outputs::exact(output).numbers())
     }
 
     pub(in crate::algorithms) fn running_sums<Wide: Number>(&self, is_exclusive: bool) -> Result<DeviceVec<Wide>> {
-        self.new_numbers(|outputs| match size_of::<Wide>() == size_of::<T>() {
-            true => self.run_scan(is_exclusive.then_some(T::ZERO), is_exclusive, op::Sum, outputs),
-            false => shipped::scan_as::<T::Ordered, Wide::Wrapping>(&self.numbers(), is_exclusive, outputs),
+        Outputs::<(Wide,)>::collect(self.device(), |outputs| match size_of::<Wide>() == size_of::<T>() {
+            true => self.run_scan(is_exclusive.then_some(T::ZERO), is_exclusive, op::Sum, outputs.numbers()),
+            false => shipped::scan_as::<T::Ordered, Wide::Wrapping>(&self.numbers(), is_exclusive, outputs.numbers()),
         })
+    }
+
+    fn scan_in_place(&mut self, initial: Option<T>, is_exclusive: bool, op: impl Operator<T>) -> Result<()> {
+        // SAFETY: a scan is safe in place; its kernel says why.
+        let (items, mut output) = unsafe { self.aliased() };
+        items.run_scan(initial, is_exclusive, op, &mut Outputs::exact(&mut output))
     }
 
     fn run_scan(
@@ -104,8 +109,8 @@ impl<T: Number> DeviceSlice<T> {
         initial: Option<T>,
         is_exclusive: bool,
         op: impl Operator<T>,
-        outputs: &mut [Output],
+        outputs: &mut Outputs<(T,)>,
     ) -> Result<()> {
-        shipped::scan(&self.numbers(), rule(initial, is_exclusive, op), outputs)
+        shipped::scan(&self.numbers(), rule(initial, is_exclusive, op), outputs.numbers())
     }
 }

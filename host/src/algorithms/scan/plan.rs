@@ -12,7 +12,7 @@ use crate::algorithms::reduce::plan as reduce;
 use crate::algorithms::tiles;
 use crate::backend::cpu::pairwise::{self, Borrowed, Pairwise};
 use crate::backend::cpu::{self, Address};
-use crate::call::{Gpu, Output, Produce};
+use crate::call::{Gpu, Outputs, Produce};
 use crate::error::Outcome;
 use crate::{Device, Element};
 
@@ -57,8 +57,8 @@ pub unsafe fn scan_range<S: IndexedSource<Item: Element>, R: Rule<S::Item>>(
 }
 
 impl<S: IndexedSource<Item: Element>, R: Rule<S::Item>> Produce for Scan<S, R> {
-    unsafe fn produce_on_gpu(&self, gpu: &mut Gpu, outputs: &mut [Output]) -> Outcome<()> {
-        let output = outputs[0].reserve::<R::Result>(self.source.positions())?;
+    unsafe fn produce_on_gpu(&self, gpu: &mut Gpu, outputs: &mut Outputs<Self::Items>) -> Outcome<()> {
+        let output = outputs.reserve(self.source.positions())?.only();
         let (tiling, mut grid) = tiles::staged::<S>(gpu, self.source.positions());
         if grid.blocks == 0 {
             return Ok(());
@@ -69,9 +69,9 @@ impl<S: IndexedSource<Item: Element>, R: Rule<S::Item>> Produce for Scan<S, R> {
         unsafe { gpu.launch(0, grid, Plan { lookback, tiling, output }) }
     }
 
-    unsafe fn produce_on_cpu(&self, _: &Device, outputs: &mut [Output]) -> Outcome<()> {
+    unsafe fn produce_on_cpu(&self, _: &Device, outputs: &mut Outputs<Self::Items>) -> Outcome<()> {
         let (Self { source, rule, .. }, len) = (self, self.source.positions());
-        let output = Address(outputs[0].reserve(len)?);
+        let output = Address(outputs.reserve(len)?.only());
         // SAFETY: the chunks are disjoint and inside the source, and the output has its length.
         unsafe {
             let mut befores =

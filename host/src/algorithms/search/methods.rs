@@ -3,7 +3,7 @@
 use devvec_gpu::order::Order;
 
 use super::shipped;
-use crate::call::Output;
+use crate::call::Outputs;
 use crate::slice::same_bits;
 use crate::{DeviceSlice, DeviceVec, Number, Result};
 
@@ -63,17 +63,14 @@ impl<T: Number> DeviceSlice<T> {
     /// For each needle, whether it is among these sorted items.
     pub fn binary_search_each(&self, needles: &Self) -> Result<DeviceVec<bool>> {
         let (samples, order) = (self.samples(needles.len())?, Order::of::<T>());
-        // SAFETY: the results are `bool`s.
-        unsafe {
-            Output::new_vec(self.device(), |outputs| {
-                shipped::members(&self.numbers(), &samples, &needles.numbers(), order, outputs)
-            })
-        }
+        Outputs::collect(self.device(), |outputs| {
+            shipped::members(&self.numbers(), &samples, &needles.numbers(), order, outputs)
+        })
     }
 
     fn bounds(&self, needles: &Self, is_upper: bool) -> Result<DeviceVec<usize>> {
         let (samples, order) = (self.samples(needles.len())?, Order::of::<T>());
-        self.new_numbers(|outputs| {
+        Outputs::collect(self.device(), |outputs| {
             shipped::bounds(&self.numbers(), &samples, &needles.numbers(), order, is_upper, outputs)
         })
     }
@@ -83,6 +80,6 @@ impl<T: Number> DeviceSlice<T> {
         if self.byte_len() < SAMPLED_BYTES || needles < self.len() / shipped::stride::<T>() {
             return Ok(DeviceVec::new(self.device()));
         }
-        self.new_numbers(|outputs| shipped::samples::<T::Bits>(&self.numbers(), outputs))
+        Outputs::collect(self.device(), |outputs| shipped::samples::<T::Bits>(&self.numbers(), outputs))
     }
 }

@@ -2,7 +2,7 @@
 
 use super::shipped;
 use crate::algorithms::scan::methods::rule;
-use crate::call::Output;
+use crate::call::Outputs;
 use crate::op::Operator;
 use crate::{DeviceSlice, DeviceVec, Index, Number, Result};
 
@@ -27,7 +27,7 @@ impl<T: Number> DeviceSlice<T> {
         initial: T,
         op: impl Operator<T>,
     ) -> Result<DeviceVec<T>> {
-        self.new_numbers(|outputs| self.run_segments::<true>(offsets, Some(initial), op, outputs))
+        Outputs::collect(self.device(), |outputs| self.run_segments::<true>(offsets, Some(initial), op, outputs))
     }
 
     /// [`Self::reduce_segments`] into a slice with one item for each segment.
@@ -38,7 +38,7 @@ impl<T: Number> DeviceSlice<T> {
         op: impl Operator<T>,
         output: &mut Self,
     ) -> Result<()> {
-        self.run_segments::<true>(offsets, Some(initial), op, &mut [Output::exact(output)])
+        self.run_segments::<true>(offsets, Some(initial), op, &mut Outputs::exact(output))
     }
 
     /// An inclusive scan within each segment. The items before the first offset, and those after the last, count as one
@@ -48,7 +48,7 @@ impl<T: Number> DeviceSlice<T> {
         offsets: &DeviceSlice<impl Index>,
         op: impl Operator<T>,
     ) -> Result<DeviceVec<T>> {
-        self.new_numbers(|outputs| self.run_segments::<false>(offsets, None, op, outputs))
+        Outputs::collect(self.device(), |outputs| self.run_segments::<false>(offsets, None, op, outputs))
     }
 
     /// The exclusive form of [`Self::inclusive_scan_segments`], where each segment starts from `initial`.
@@ -58,7 +58,7 @@ impl<T: Number> DeviceSlice<T> {
         initial: T,
         op: impl Operator<T>,
     ) -> Result<DeviceVec<T>> {
-        self.new_numbers(|outputs| self.run_segments::<false>(offsets, Some(initial), op, outputs))
+        Outputs::collect(self.device(), |outputs| self.run_segments::<false>(offsets, Some(initial), op, outputs))
     }
 
     fn run_segments<const REDUCES: bool>(
@@ -66,7 +66,7 @@ impl<T: Number> DeviceSlice<T> {
         offsets: &DeviceSlice<impl Index>,
         initial: Option<T>,
         op: impl Operator<T>,
-        outputs: &mut [Output],
+        outputs: &mut Outputs<(T,)>,
     ) -> Result<()> {
         let (words, is_wide) = offsets.index_words();
         shipped::segmented::<_, _, REDUCES>(
@@ -74,7 +74,7 @@ impl<T: Number> DeviceSlice<T> {
             &words,
             is_wide,
             rule(initial, initial.is_some(), op),
-            outputs,
+            outputs.numbers(),
         )
     }
 }

@@ -17,7 +17,7 @@ use crate::algorithms::tiles;
 use crate::backend::Grid;
 use crate::backend::cpu::{self, Address};
 use crate::buffer::Buffer;
-use crate::call::{Gpu, Output, Produce};
+use crate::call::{Gpu, Outputs, Produce};
 use crate::error::Outcome;
 use crate::{Device, Element};
 
@@ -30,9 +30,9 @@ const CHECKED_PER_THREAD: usize = 8;
 impl<S: IndexedSource<Item = T>, T: Element, O: BinaryOp<T> + Copy, const REDUCES: bool> Produce
     for Segmented<'_, S, T, O, REDUCES>
 {
-    unsafe fn produce_on_gpu(&self, gpu: &mut Gpu, outputs: &mut [Output]) -> Outcome<()> {
+    unsafe fn produce_on_gpu(&self, gpu: &mut Gpu, outputs: &mut Outputs<Self::Items>) -> Outcome<()> {
         let (len, count) = (self.source.positions(), self.offsets.count());
-        let output = outputs[0].reserve::<T>(if REDUCES { count - 1 } else { len })?;
+        let output = outputs.reserve(if REDUCES { count - 1 } else { len })?.only();
         let (tiling, mut grid) = tiles::staged::<S>(gpu, len + count);
         let (is_long, step) = (REDUCES && len / count >= LONG_STEPS * reduce_step::<S>(), reduce_step::<S>());
         let (weight, alignment, share, tiles, lookback);
@@ -64,9 +64,9 @@ impl<S: IndexedSource<Item = T>, T: Element, O: BinaryOp<T> + Copy, const REDUCE
         }
     }
 
-    unsafe fn produce_on_cpu(&self, _: &Device, outputs: &mut [Output]) -> Outcome<()> {
+    unsafe fn produce_on_cpu(&self, _: &Device, outputs: &mut Outputs<Self::Items>) -> Outcome<()> {
         let (Self { source, offsets, rule, .. }, len, count) = (self, self.source.positions(), self.offsets.count());
-        let output = Address(outputs[0].reserve::<T>(if REDUCES { count - 1 } else { len })?);
+        let output = Address(outputs.reserve(if REDUCES { count - 1 } else { len })?.only());
         // SAFETY: once the offsets are found in order, the chunks' corners are too, and cut both the offsets and the
         // items into disjoint ranges.
         unsafe {

@@ -119,6 +119,12 @@ impl Memory for Cuda {
         Ok(())
     }
 
+    unsafe fn copy(&self, from: *const u8, to: *mut u8, bytes: usize) -> Result<()> {
+        let _current = self.context.enter()?;
+        // SAFETY: the context is current, and the caller vouches for the addresses.
+        unsafe { call!(self.context, cuMemcpyDtoDAsync_v2(to.addr() as u64, from.addr() as u64, bytes, self.stream)) }
+    }
+
     unsafe fn zero(&self, address: *mut u8, bytes: usize) -> Result<()> {
         let _current = self.context.enter()?;
         // SAFETY: passed on to the caller.

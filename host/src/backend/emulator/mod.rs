@@ -74,6 +74,11 @@ impl Memory for Emulator {
         unsafe { self.upload(from, to, bytes) }
     }
 
+    unsafe fn copy(&self, from: *const u8, to: *mut u8, bytes: usize) -> Result<()> {
+        // SAFETY: this memory is the host's, so the caller's addresses suit an upload.
+        unsafe { self.upload(from, to, bytes) }
+    }
+
     unsafe fn zero(&self, address: *mut u8, bytes: usize) -> Result<()> {
         // SAFETY: passed on to the caller.
         unsafe { address.write_bytes(0, bytes) };

@@ -1,0 +1,79 @@
+//! What a pipeline's parameters can be. The host's half, which makes them from the caller's values, is `call::lend`.
+
+use crate::element::Element;
+use crate::fingerprint::Fingerprint;
+
+/// What a pipeline's parameter can be: an [`Element`], a type that borrows device memory, or a struct of those.
+///
+/// [Derive it](macro@devvec_macros::Argument) for a struct of slices.
+///
+/// # Safety
+/// The value means the same on the GPU, has nothing to drop, and cannot touch device memory once it is blind. Use the
+/// derive.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be an argument of a pipeline",
+    note = "an argument is an `Element`, a `Slice`, a `SliceMut`, another of devvec's views, or a struct of those \
+            with `#[derive(Argument)]`"
+)]
+pub unsafe trait Argument {
+    /// [`ByValue`] or [`Borrowed`]. The host's half has it as a parameter, which keeps its impls apart.
+    #[doc(hidden)]
+    type Kind;
+
+    /// The fingerprint of the layout.
+    #[doc(hidden)]
+    const LAYOUT: Fingerprint;
+
+    /// Whether it refers to device memory, so that it tells a launcher which device to run on.
+    #[doc(hidden)]
+    const BORROWS: bool = true;
+
+    /// Makes device memory unreadable, for the run of the body that only plans.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn blind(&mut self) {}
+}
+
+/// The kind of an element, which the caller passes as it is.
+pub struct ByValue;
+
+/// The kind of an argument that the caller passes in a host form.
+pub struct Borrowed;
+
+// SAFETY: that is what an element is.
+unsafe impl<T: Element> Argument for T {
+    type Kind = ByValue;
+    const LAYOUT: Fingerprint = T::LAYOUT;
+    const BORROWS: bool = false;
+}
+
+/// A list of arguments.
+#[repr(C)]
+pub struct Cons<A, Rest>(pub A, pub Rest);
+
+// SAFETY: holds nothing but arguments, at offsets that follow from their layouts.
+unsafe impl<A: Argument, Rest: Argument> Argument for Cons<A, Rest> {
+    type Kind = Borrowed;
+    const LAYOUT: Fingerprint = Fingerprint::of::<Self>().and(A::LAYOUT).and(Rest::LAYOUT);
+    const BORROWS: bool = A::BORROWS || Rest::BORROWS;
+
+    #[inline(always)]
+    fn blind(&mut self) {
+        self.0.blind();
+        self.1.blind();
+    }
+}
+
+/// Puts back the lifetime that a parameter's type may have left out.
+///
+/// A macro cannot tell whether `Matrix<f32>` is devvec's view or an element of the user's with the same name. The type
+/// `fn(Matrix<f32>)` is valid for both, and the compiler picks the impl that fits.
+#[diagnostic::on_unimplemented(message = "this parameter's type cannot be an argument of a pipeline")]
+pub trait Elided<'a> {
+    /// The parameter's type in full.
+    type Full: Argument;
+}
+
+impl<T: Element> Elided<'_> for fn(T) {
+    type Full = T;
+}
