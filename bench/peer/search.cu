@@ -25,22 +25,26 @@ Buffer<u32> permutation(int n) {
     return generate<u32>(n, [=] __device__(u64 i) { return permuted(i, n); });
 }
 
-Measurement thrust_gather(int n) {
-    auto in = uniform_items<u32>(0, n), indices = permutation(n);
-    Buffer<u32> out(n);
-    double time = measure_thrust([&](auto policy) {
-        thrust::gather(policy, indices.get(), indices.get() + n, in.get(), out.get());
-    });
-    return {time, checksum(out.get(), n)};
-}
+struct Triple {
+    u32 words[3];
+};
 
-Measurement thrust_scatter(int n) {
-    auto in = uniform_items<u32>(0, n), indices = permutation(n);
-    Buffer<u32> out(n);
+enum class Move { gather, scatter };
+
+template <class T, Move move> Measurement thrust_permute(int n) {
+    size_t words = size_t(n) * (sizeof(T) / sizeof(u32));
+    auto in = uniform_items<u32>(0, words), indices = permutation(n);
+    Buffer<u32> out(words);
+    auto from = reinterpret_cast<const T*>(in.get());
+    auto to = reinterpret_cast<T*>(out.get());
     double time = measure_thrust([&](auto policy) {
-        thrust::scatter(policy, in.get(), in.get() + n, indices.get(), out.get());
+        if (move == Move::gather) {
+            thrust::gather(policy, indices.get(), indices.get() + n, from, to);
+        } else {
+            thrust::scatter(policy, from, from + n, indices.get(), to);
+        }
     });
-    return {time, checksum(out.get(), n)};
+    return {time, checksum(out.get(), words)};
 }
 
 Measurement thrust_lower_bound(int n) {
@@ -58,8 +62,10 @@ const Cases cases{
     {"cub/histogram-u8-equal", cub_histogram<u8, 256, Samples::equal>},
     {"cub/histogram-u32", cub_histogram<u32, 4096, Samples::uniform>},
     {"cub/histogram-u32-equal", cub_histogram<u32, 4096, Samples::equal>},
-    {"thrust/gather", thrust_gather},
-    {"thrust/scatter", thrust_scatter},
+    {"thrust/gather", thrust_permute<u32, Move::gather>},
+    {"thrust/scatter", thrust_permute<u32, Move::scatter>},
+    {"thrust/gather-12", thrust_permute<Triple, Move::gather>},
+    {"thrust/scatter-12", thrust_permute<Triple, Move::scatter>},
     {"thrust/lower-bound", thrust_lower_bound},
 };
 

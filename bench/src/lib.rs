@@ -2,6 +2,7 @@
 
 pub mod bench;
 pub mod chart;
+pub mod examples;
 mod kernels;
 pub mod peer;
 pub mod report;

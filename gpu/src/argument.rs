@@ -64,6 +64,21 @@ unsafe impl<A: Argument, Rest: Argument> Argument for Cons<A, Rest> {
     }
 }
 
+/// An argument of a built-in that the host has put together itself, because it has no one public form.
+#[repr(transparent)]
+pub struct Ready<A>(pub A);
+
+// SAFETY: it is the argument that it holds.
+unsafe impl<A: Argument> Argument for Ready<A> {
+    type Kind = Borrowed;
+    const LAYOUT: Fingerprint = A::LAYOUT;
+
+    #[inline(always)]
+    fn blind(&mut self) {
+        self.0.blind();
+    }
+}
+
 /// Puts back the lifetime that a parameter's type may have left out.
 ///
 /// A macro cannot tell whether `Matrix<f32>` is devvec's view or an element of the user's with the same name. The type

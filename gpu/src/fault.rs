@@ -2,6 +2,7 @@
 
 use core::panic::Location;
 
+use crate::number::Index;
 use crate::simt;
 
 /// What the lengths alone show to be wrong.
@@ -9,6 +10,8 @@ use crate::simt;
 pub enum Misuse {
     /// Two lengths that must be equal.
     Lengths(usize, usize),
+    /// A length, and the row length that does not divide it.
+    Rows(usize, usize),
     /// An argument that can never be right.
     Argument(&'static str),
 }
@@ -43,14 +46,49 @@ pub enum Cause {
     EagerRead,
     /// A recursion has used all the stack that it may.
     StackOverflow,
+    /// An index below zero, as an `i64`.
+    NegativeIndex,
+    /// An offset below zero, as an `i64`.
+    NegativeOffset,
+    /// A first offset that had to be zero.
+    FirstOffset,
+    /// A bin, and the number of bins.
+    Bin,
+    /// A bin below zero, as an `i64`.
+    NegativeBin,
+    /// A row, and the number of rows.
+    Row,
+    /// A column, and the number of columns.
+    Column,
 }
 
 /// Faults unless `index` is below `len`.
 #[inline(always)]
 pub fn check_index(index: usize, len: usize, at: &Location) {
+    check_below(index, len, Cause::Index, at);
+}
+
+/// Faults with this cause unless `index` is below `len`.
+#[inline(always)]
+pub fn check_below(index: usize, len: usize, cause: Cause, at: &Location) {
     if index >= len {
-        simt::raise(Cause::Index, index as u64, len as u64, at);
+        simt::raise(cause, index as u64, len as u64, at);
     }
+}
+
+/// An index of any type as a position below `len`. Else this faults, with the second cause if it is negative.
+#[inline(always)]
+pub fn position_below<I: Index>(index: I, len: usize, [past, negative]: [Cause; 2], at: &Location) -> usize {
+    if (index < I::ZERO) | (index.position() >= len) {
+        simt::raise(if index < I::ZERO { negative } else { past }, index.position() as u64, len as u64, at);
+    }
+    index.position()
+}
+
+/// [`position_below`] for an index into a slice.
+#[inline(always)]
+pub fn checked(index: impl Index, len: usize, at: &Location) -> usize {
+    position_below(index, len, [Cause::Index, Cause::NegativeIndex], at)
 }
 
 /// The flag in device memory that the first thread to fault raises.

@@ -3,14 +3,22 @@
 pub use devvec_macros::{Argument, Element, pipeline};
 
 pub use crate::argument::Argument;
+pub use crate::atomics::{Atomic, Atomics};
 pub use crate::element::Element;
-pub use crate::items::{Bins, Indexed, Items, Scans, Searches, Sorted};
+pub use crate::indices::{Indices, Offsets, Segments};
+pub use crate::items::{Bins, InPlace, Indexed, Items, Scans, Searches, Sorted};
 pub use crate::kernels::radix::SortKey;
 pub use crate::math::FloatMath;
+pub use crate::matrix::{Matrix, MatrixMut};
 pub use crate::number::{Arithmetic, Index, Integer, Number};
 pub use crate::random::{Normal, Random, Uniform};
 pub use crate::slice::{Slice, SliceMut};
 pub use crate::source::{from_fn, range, repeat, zip};
+
+/// The built-in operators. On the host, `devvec::op` takes this module's place.
+pub mod op {
+    pub use crate::op::{BitAnd, BitOr, BitXor, Max, Min, Product, Sum};
+}
 
 /// On the host, `devvec` has its own traits of these names, which also demand the program's host half.
 #[cfg(target_arch = "nvptx64")]

@@ -26,16 +26,20 @@ extern crate std;
 #[cfg(not(target_arch = "nvptx64"))]
 pub mod archive;
 pub mod argument;
+pub mod atomics;
 pub mod collective;
 pub mod columns;
 pub mod comparison;
+pub mod divisor;
 pub mod element;
 pub mod fault;
 pub mod fingerprint;
+pub mod indices;
 pub mod items;
 pub mod kernel;
 pub mod kernels;
 pub mod math;
+pub mod matrix;
 pub mod number;
 pub mod op;
 pub mod order;
@@ -78,6 +82,7 @@ macro_rules! with_tuples {
 pub mod __private {
     pub use crate::argument::{Argument, Borrowed, Cons, Elided};
     pub use crate::fingerprint::Fingerprint;
+    pub use crate::op::as_fn;
     pub use crate::program::{Launch, enter, enter_shipped};
 }
 

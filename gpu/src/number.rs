@@ -1,25 +1,32 @@
 //! The numbers that sums and the built-in algorithms work on.
 
 use core::fmt::Debug;
-use core::ops::{Add, Mul, Sub};
+use core::ops::{Add, Div, Mul, Sub};
 
 use num_traits::{AsPrimitive, Bounded, One, PrimInt, Unsigned, Zero};
 
 use crate::element::Element;
 use crate::seal::Sealed;
 
-/// An element that has a sum and a product: every integer and float, and the `half` and `num-complex` types.
-/// Integers wrap. This trait is sealed.
-pub trait Arithmetic: Element + Ring {}
+/// An element that has a sum and a product: every integer and float, and the `half` and `num-complex` types. In the
+/// algorithms, integers wrap. This trait is sealed.
+///
+/// Generic code can use `+`, `-` and `*`, the constants `T::ZERO` and `T::ONE`, and `a.plus(b)`, `a.minus(b)` and
+/// `a.times(b)`, which wrap.
+pub trait Arithmetic: Element + Ring + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self> {}
 
 /// A primitive integer of up to 64 bits, `f32` or `f64`: a type that the built-in algorithms ship kernels for.
 /// This trait is sealed.
-pub trait Number: Arithmetic + PartialOrd + Debug + Primitive {}
+pub trait Number: Arithmetic + PartialOrd + Debug + Primitive + Total + Div<Output = Self> {}
+
+/// A type that numbers can be summed in: a [`Number`], `i128` or `u128`. This trait is sealed.
+pub trait Total: Arithmetic + Widest {}
 
 /// A [`Number`] that is an integer. This trait is sealed.
 pub trait Integer: Number + Ord + Bitwise {}
 
-/// A type that indices and offsets can have: `u32`, `u64` or `usize`. This trait is sealed.
+/// A type that indices and offsets can have: `u32`, `u64`, `usize`, `i32` or `i64`. A negative one makes a call an error.
+/// This trait is sealed.
 pub trait Index: Integer + Position {}
 
 /// The inside of [`Arithmetic`].
@@ -51,6 +58,24 @@ pub trait Primitive: Sealed + Zero + One + Bounded + AsPrimitive<u64> + AsPrimit
     fn convert<T: Number>(value: T) -> Self;
 }
 
+/// The inside of [`Total`].
+#[doc(hidden)]
+pub trait Widest: Sealed {
+    /// Itself, or for 128 bits the type of 64 with the same sign.
+    type Nearest: Number;
+}
+
+impl Total for u128 {}
+impl Total for i128 {}
+
+impl Widest for u128 {
+    type Nearest = u64;
+}
+
+impl Widest for i128 {
+    type Nearest = i64;
+}
+
 /// The inside of [`Integer`].
 #[doc(hidden)]
 pub trait Bitwise: PrimInt + Sealed {
@@ -61,7 +86,7 @@ pub trait Bitwise: PrimInt + Sealed {
 /// The inside of [`Index`].
 #[doc(hidden)]
 pub trait Position: Sized + Sealed {
-    /// `u32` or `u64`.
+    /// Itself, but for `usize`.
     type Shipped: Index;
     fn position(self) -> usize;
 }
@@ -110,6 +135,12 @@ fn ties<T: PartialEq>(left: T, right: T) -> bool {
 macro_rules! primitives {
     ($is_float:literal: $($type:ty: $ordered:ty, $wrapping:ty, $bits:ty;)*) => {$(
         impl Number for $type {}
+
+        impl Total for $type {}
+
+        impl Widest for $type {
+            type Nearest = Self;
+        }
 
         impl Primitive for $type {
             const IS_FLOAT: bool = $is_float;
@@ -182,7 +213,7 @@ macro_rules! indices {
     )*};
 }
 
-indices!(u32: u32, u64: u64, usize: u64);
+indices!(u32: u32, u64: u64, usize: u64, i32: i32, i64: i64);
 
 /// An optional number with a defined layout, which `Option` lacks, for the arguments of shipped kernels.
 #[derive(Clone, Copy, crate::kernel::Element)]

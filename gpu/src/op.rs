@@ -53,6 +53,14 @@ macro_rules! operators {
         #[derive(Clone, Copy, Debug, Default, Element)]
         pub struct $name;
 
+        impl $name {
+            /// Applies the operator. As a path, this is a function for a pipeline's helpers to pass on.
+            #[inline(always)]
+            pub fn combine<T: $bound>(left: T, right: T) -> T {
+                Self.apply(left, right)
+            }
+        }
+
         impl<T: $bound> BinaryOp<T> for $name {
             const COMMUTES: bool = true;
             const MAY_ROUND: bool = $may_round;
@@ -80,6 +88,13 @@ operators! {
     BitOr<T: Integer>, false, |left, right| left | right;
     /// Bitwise exclusive or.
     BitXor<T: Integer>, false, |left, right| left ^ right;
+}
+
+/// An operator as a closure. `#[pipeline]` wraps `op::Sum` and its kin in this, since a step's parameter must be an `Fn` for
+/// Rust to infer the types of a closure's arguments.
+#[inline(always)]
+pub fn as_fn<T>(op: impl BinaryOp<T> + Copy) -> impl Fn(T, T) -> T + Copy + Sync {
+    move |left, right| op.apply(left, right)
 }
 
 /// Whether a long fold must be grouped as a tree to stay accurate. From left to right, a float sum's error grows with the

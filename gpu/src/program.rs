@@ -6,10 +6,13 @@ use core::mem::{ManuallyDrop, MaybeUninit};
 use crate::argument::Argument;
 use crate::fault::Misuse;
 use crate::fingerprint::Fingerprint;
+use crate::kernels::expand;
 use crate::simt;
+use crate::source::{Expansion, Group, Never};
 
 /// The most phases that a program can have: `#[pipeline]` makes this many entries, and the unused ones are dropped.
-pub const MAX_PHASES: usize = 4;
+/// The last two are those of [`expand`].
+pub const MAX_PHASES: usize = 7;
 
 /// The launch bounds of one phase.
 #[derive(Clone, Copy, Debug)]
@@ -39,6 +42,15 @@ pub trait Program: Sized {
     /// The types that the host reads back, and the sizes of those that it only makes room for.
     const LAYOUT: Fingerprint;
 
+    /// The layout of the entries of [`Self::expansion`], if there is one.
+    const EXPANSION: Option<Fingerprint> = None;
+
+    /// The `flat_map` in the program's source. The first number of the extent is then its number of outputs.
+    #[inline(always)]
+    fn expansion(&mut self) -> Option<&mut impl Expansion> {
+        None::<&mut Never>
+    }
+
     /// Finds what the lengths alone show to be wrong.
     fn check(&self) -> Result<(), Misuse>;
 
@@ -53,13 +65,45 @@ pub trait Program: Sized {
     unsafe fn run<const PHASE: usize>(&self, plan: Self::Plan);
 }
 
+/// Gives a program the expansion of one of its fields, which is a source or a program of this type.
+macro_rules! expands_as {
+    ($field:ident: $type:ty) => {
+        const EXPANSION: Option<Fingerprint> = <$type>::EXPANSION;
+
+        #[inline(always)]
+        fn expansion(&mut self) -> Option<&mut impl crate::source::Expansion> {
+            self.$field.expansion()
+        }
+    };
+}
+pub(crate) use expands_as;
+
+/// The launch bounds of a phase, if the program has it.
+pub const fn bounds<P: Program>(phase: usize) -> Option<Bounds> {
+    if phase < P::PHASES.len() {
+        Some(P::PHASES[phase])
+    } else if phase >= expand::LIST && P::EXPANSION.is_some() {
+        Some(expand::BOUNDS)
+    } else {
+        None
+    }
+}
+
 /// The part of a kernel's parameter that is the same for all.
 #[repr(C)]
 pub struct Header {
     /// [`Program::extent`] as the host saw it.
     pub extent: [usize; 2],
-    /// Room for a [`Program::Plan`].
+    /// Room for a [`Program::Plan`]. If there is an expansion, the last word is the address of its table.
     pub plan: [MaybeUninit<u64>; 16],
+}
+
+impl Header {
+    /// Tells the kernels of an expansion's table, and of the extent that the program has with it.
+    pub fn bind(&mut self, table: *const Group, extent: [usize; 2]) {
+        self.extent = extent;
+        self.plan[15].write(table.expose_provenance() as u64);
+    }
 }
 
 /// A kernel's one parameter. One block, because zero-sized parameters would take no slot.
@@ -86,8 +130,8 @@ pub trait Phase {
 struct PhaseOf<A, P, const PHASE: usize>(PhantomData<(A, P)>);
 
 impl<A: Argument, P: Program, const PHASE: usize> Phase for PhaseOf<A, P, PHASE> {
-    const THREADS: u32 = if PHASE < P::PHASES.len() { P::PHASES[PHASE].threads } else { 0 };
-    const BLOCKS: u32 = if PHASE < P::PHASES.len() { P::PHASES[PHASE].blocks } else { 0 };
+    const THREADS: u32 = if let Some(bounds) = bounds::<P>(PHASE) { bounds.threads } else { 0 };
+    const BLOCKS: u32 = if let Some(bounds) = bounds::<P>(PHASE) { bounds.blocks } else { 0 };
     const LAYOUT: u64 = layout::<A, P>().hash;
     const BORROWS: u32 = A::BORROWS as u32;
 }
@@ -96,8 +140,10 @@ impl<A: Argument, P: Program, const PHASE: usize> Phase for PhaseOf<A, P, PHASE>
 pub const fn layout<A: Argument, P: Program>() -> Fingerprint {
     assert!(size_of::<Launch<A>>() <= 4096, "a pipeline's arguments must fit in 3952 bytes: pass a `Slice` instead");
     assert!(align_of::<A>() <= 16, "a pipeline's argument cannot be aligned to more than 16 bytes");
-    assert!(size_of::<P::Plan>() <= 128 && align_of::<P::Plan>() <= 8 && P::PHASES.len() <= MAX_PHASES);
-    Fingerprint::of::<P::Plan>().and(A::LAYOUT).and(P::LAYOUT)
+    assert!(size_of::<P::Plan>() <= if P::EXPANSION.is_some() { 120 } else { 128 } && align_of::<P::Plan>() <= 8);
+    assert!(P::PHASES.len() <= expand::LIST);
+    let layout = Fingerprint::of::<P::Plan>().and(A::LAYOUT).and(P::LAYOUT);
+    if let Some(entries) = P::EXPANSION { layout.and(entries) } else { layout }
 }
 
 /// The whole of a kernel: builds the program from its arguments, and runs one phase.
@@ -106,16 +152,32 @@ pub const fn layout<A: Argument, P: Program>() -> Fingerprint {
 /// The launch is what the program's host half made.
 #[inline(always)]
 pub unsafe fn enter<const PHASE: usize, A: Argument, P: Program>(launch: Launch<A>, body: impl FnOnce(A) -> P) {
-    if const { PHASE < P::PHASES.len() } {
+    if const { bounds::<P>(PHASE).is_some() } {
         simt::announce::<PhaseOf<A, P, PHASE>>();
-        let (Header { extent, plan }, program) = (launch.header, ManuallyDrop::new(body(launch.arguments)));
+        let (Header { extent, plan }, mut program) = (launch.header, ManuallyDrop::new(body(launch.arguments)));
         // Safe code can make a body that differs between the targets. Its plan would not fit.
-        let here = program.extent();
-        if program.check().is_err() | (here[0] != extent[0]) | (here[1] != extent[1]) {
+        if program.check().is_err() {
             simt::trap();
         }
-        // SAFETY: the host wrote a plan there, for this extent.
-        unsafe { program.run::<PHASE>(plan.as_ptr().cast::<P::Plan>().read()) }
+        // SAFETY: the host wrote a plan for this phase and extent, and before a program's own phases it has made a table.
+        unsafe {
+            if const { PHASE >= expand::LIST } {
+                let Some(expansion) = program.expansion().filter(|expansion| expansion.inputs() == extent[0]) else {
+                    simt::trap()
+                };
+                return expand::run::<PHASE, _>(expansion, plan.as_ptr().cast::<expand::Plan<_>>().read());
+            }
+            if let Some(expansion) = program.expansion() {
+                expansion.bind(core::ptr::with_exposed_provenance(plan[15].assume_init() as usize), extent[0]);
+            }
+            let here = program.extent();
+            if (here[0] != extent[0]) | (here[1] != extent[1]) {
+                simt::trap();
+            }
+            if const { PHASE < P::PHASES.len() } {
+                program.run::<PHASE>(plan.as_ptr().cast::<P::Plan>().read());
+            }
+        }
     }
 }
 

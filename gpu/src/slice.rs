@@ -56,6 +56,26 @@ impl<'a, T: Element> Slice<'a, T> {
         self.start
     }
 
+    /// The address of the items, for a caller that is about to use them. This faults if the slice is blind.
+    #[inline(always)]
+    #[track_caller]
+    pub(crate) fn readable_ptr(&self) -> *const T {
+        if cfg!(not(target_arch = "nvptx64")) && self.readable != self.len {
+            simt::raise(Cause::EagerRead, 0, 0, Location::caller());
+        }
+        self.start
+    }
+
+    /// `len` items from `start` on, which are blind if these are.
+    ///
+    /// # Safety
+    /// They are inside this slice, or there are none.
+    #[inline(always)]
+    pub(crate) unsafe fn part(self, start: usize, len: usize) -> Self {
+        let readable = if self.readable == self.len { len } else { 0 };
+        Self { start: self.start.wrapping_add(start), len, readable, ..self }
+    }
+
     /// The number of items.
     #[inline(always)]
     pub fn len(&self) -> usize {
@@ -72,11 +92,8 @@ impl<'a, T: Element> Slice<'a, T> {
     #[inline(always)]
     #[track_caller]
     pub fn as_slice(&self) -> &'a [T] {
-        if cfg!(not(target_arch = "nvptx64")) && self.readable != self.len {
-            simt::raise(Cause::EagerRead, 0, 0, Location::caller());
-        }
         // SAFETY: the slice is not blind, so this is the device that `from_raw_parts` was promised the items on.
-        unsafe { core::slice::from_raw_parts(self.start, self.len) }
+        unsafe { core::slice::from_raw_parts(self.readable_ptr(), self.len) }
     }
 
     /// The item at `index`, if there is one.

@@ -168,14 +168,14 @@ pub enum Error {
 
     /// A pipeline's or a stream's closure panicked, used an index out of range, or recursed too deep for a GPU. A
     /// pipeline's outputs then hold valid but unspecified items.
-    #[error("a closure panicked at {file}:{line}{}", message.as_ref().map_or(String::new(), |text| format!(": {text}")))]
+    #[error("{}", describe_panic(file, *line, message.as_deref()))]
     #[non_exhaustive]
     Panic {
         /// The source file.
         file: String,
         /// The line in it.
         line: u32,
-        /// The message. A GPU gives one only for an index out of range and for a stack overflow.
+        /// The message. A GPU gives one only for an index, a bin, a row or a column out of range, and for a stack overflow.
         message: Option<String>,
     },
 
@@ -188,6 +188,18 @@ pub enum Error {
         /// What is wrong with it.
         problem: String,
     },
+}
+
+/// The message of a read outside a closure, where no closure is to blame.
+const EAGER_READ: &str = "device memory can be read only inside a closure, because the rest of a pipeline's body also runs \
+                          on the host. Move the read into the closure that uses it, as in `x.map(move |x| alpha[0] * x)`";
+
+fn describe_panic(file: &str, line: u32, message: Option<&str>) -> String {
+    match message {
+        Some(EAGER_READ) => format!("the pipeline reads an item outside a closure at {file}:{line}: {EAGER_READ}"),
+        Some(message) => format!("a closure panicked at {file}:{line}: {message}"),
+        None => format!("a closure panicked at {file}:{line}"),
+    }
 }
 
 impl Error {
@@ -211,6 +223,7 @@ impl Error {
     pub(crate) fn misuse(misuse: Misuse) -> Self {
         match misuse {
             Misuse::Lengths(left, right) => Self::LengthMismatch { left, right },
+            Misuse::Rows(len, columns) => Self::invalid(format!("{len} items do not make whole rows of {columns}")),
             Misuse::Argument(problem) => Self::invalid(problem),
         }
     }
@@ -245,14 +258,25 @@ impl Stop {
             Self::Fault(fault, message) => (fault, message),
         };
         let out_of_bounds = Error::IndexOutOfBounds { index: first as usize, len: second as usize };
+        let negative = |what| format!("the {what} {} is negative", first as i64);
+        // An index that has wrapped below zero, as `row - 1` does in the first row, is shown as its author meant it.
+        let beyond = |what| format!("the {what} {} is out of bounds for {second} {what}s", first as i64);
         let message = match cause {
             Cause::Index if is_shipped => return out_of_bounds,
             Cause::OffsetFalls => {
                 return Error::invalid(format!("offsets must not fall, but {first} follows {second}"));
             }
             Cause::OffsetPastEnd => return Error::invalid(format!("the offset {first} is past the length {second}")),
+            Cause::NegativeOffset => return Error::invalid(format!("the offset {} is negative", first as i64)),
+            Cause::FirstOffset => return Error::invalid(format!("the first offset must be 0, not {first}")),
+            Cause::NegativeIndex if is_shipped => return Error::invalid(negative("index")),
+            Cause::NegativeIndex => Some(negative("index")),
+            Cause::NegativeBin => Some(negative("bin")),
+            Cause::Bin => Some(beyond("bin")),
+            Cause::Row => Some(beyond("row")),
+            Cause::Column => Some(beyond("column")),
             Cause::Index => Some(out_of_bounds.to_string()),
-            Cause::EagerRead => Some("a slice's items can be read only inside a closure".into()),
+            Cause::EagerRead => Some(EAGER_READ.into()),
             Cause::StackOverflow => {
                 Some("stack overflow: a recursion is too deep for the GPU; write it as a loop".into())
             }

@@ -29,6 +29,7 @@ use devvec_gpu::columns::{Absent, Present};
 pub use devvec_gpu::kernel::*;
 
 use crate::call::{Execute, Produce};
+pub use crate::op;
 
 /// What a pipeline returns if it only writes to its slices. This trait is sealed.
 pub trait Action: Execute<Value = ()> {}

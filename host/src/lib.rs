@@ -40,10 +40,11 @@ mod vec;
 mod view;
 mod workspace;
 
-pub use algorithms::OnDevice;
+pub use algorithms::{DeviceIndices, DeviceSegments, MatrixView, MatrixViewMut, OnDevice};
 pub use call::Host;
 pub use device::{Device, DeviceKind, GpuInfo};
 pub use devvec_gpu::kernel::{Arithmetic, Element, Index, Integer, Number};
+pub use devvec_gpu::number::Total;
 pub use error::{Error, Result};
 #[cfg(feature = "dlpack")]
 pub use interop::dlpack;

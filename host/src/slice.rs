@@ -112,6 +112,32 @@ impl<T> DeviceSlice<T> {
         Ok(self.parts(len)?.map(ViewMut::new))
     }
 
+    /// A view of every `N` neighbours as one array. `N` must divide the length.
+    ///
+    /// ```
+    /// # use devvec::prelude::*;
+    /// let x = DeviceVec::from_slice(&Device::auto()?, &[1, 2, 3, 4])?;
+    /// assert_eq!(x.as_arrays::<2>()?.to_vec()?, [[1, 2], [3, 4]]);
+    /// assert_eq!(x.as_arrays::<2>()?.as_flattened().sum()?, 10);
+    /// # Ok::<(), devvec::Error>(())
+    /// ```
+    #[doc(alias = "as_chunks")]
+    pub fn as_arrays<const N: usize>(&self) -> Result<View<'_, [T; N]>> {
+        self.arrays().map(View::new)
+    }
+
+    /// The mutable form of [`Self::as_arrays`].
+    pub fn as_arrays_mut<const N: usize>(&mut self) -> Result<ViewMut<'_, [T; N]>> {
+        self.arrays().map(ViewMut::new)
+    }
+
+    fn arrays<const N: usize>(&self) -> Result<Span<[T; N]>> {
+        if self.len().checked_rem(N) != Some(0) {
+            return Err(Error::invalid(format!("{} items do not make whole arrays of {N}", self.len())));
+        }
+        Ok(Span { device: self.device().clone(), start: self.span.start.cast(), len: self.len() / N })
+    }
+
     fn parts(&self, len: usize) -> Result<impl DoubleEndedIterator<Item = Span<T>> + ExactSizeIterator> {
         if len == 0 {
             return Err(Error::invalid("a chunk needs a length above 0"));
@@ -123,24 +149,7 @@ impl<T> DeviceSlice<T> {
 
     /// Checks a range against the length.
     pub(crate) fn resolve(&self, range: impl RangeBounds<usize>) -> Result<Range<usize>> {
-        let start = match range.start_bound() {
-            Bound::Included(&start) => Some(start),
-            Bound::Excluded(&before) => before.checked_add(1),
-            Bound::Unbounded => Some(0),
-        };
-        let end = match range.end_bound() {
-            Bound::Included(&last) => last.checked_add(1),
-            Bound::Excluded(&end) => Some(end),
-            Bound::Unbounded => Some(self.len()),
-        };
-        match (start, end) {
-            (Some(start), Some(end)) if start <= end && end <= self.len() => Ok(start..end),
-            _ => Err(Error::RangeOutOfBounds {
-                start: start.unwrap_or(usize::MAX),
-                end: end.unwrap_or(usize::MAX),
-                len: self.len(),
-            }),
-        }
+        resolve(range, self.len())
     }
 
     /// The range of the one item at `index`.
@@ -189,6 +198,23 @@ impl<T> DeviceSlice<T> {
     }
 }
 
+impl<T, const N: usize> DeviceSlice<[T; N]> {
+    /// A view of the arrays' items, one after the other: the inverse of [`Self::as_arrays`].
+    pub fn as_flattened(&self) -> View<'_, T> {
+        View::new(self.flattened())
+    }
+
+    /// The mutable form of [`Self::as_flattened`].
+    pub fn as_flattened_mut(&mut self) -> ViewMut<'_, T> {
+        ViewMut::new(self.flattened())
+    }
+
+    fn flattened(&self) -> Span<T> {
+        // Only items of no size can be too many to count.
+        Span { device: self.device().clone(), start: self.span.start.cast(), len: self.len().saturating_mul(N) }
+    }
+}
+
 impl<T: Number> DeviceSlice<T> {
     /// A view of the numbers as other numbers of the same size, bit for bit.
     pub(crate) fn numbers<U: Number>(&self) -> View<'_, U> {
@@ -200,6 +226,24 @@ impl<T: Number> DeviceSlice<T> {
     pub(crate) fn numbers_mut<U: Number>(&mut self) -> ViewMut<'_, U> {
         // SAFETY: all bits are a valid number.
         unsafe { self.cast_mut() }
+    }
+}
+
+/// Checks a range against a length.
+pub(crate) fn resolve(range: impl RangeBounds<usize>, len: usize) -> Result<Range<usize>> {
+    let start = match range.start_bound() {
+        Bound::Included(&start) => Some(start),
+        Bound::Excluded(&before) => before.checked_add(1),
+        Bound::Unbounded => Some(0),
+    };
+    let end = match range.end_bound() {
+        Bound::Included(&last) => last.checked_add(1),
+        Bound::Excluded(&end) => Some(end),
+        Bound::Unbounded => Some(len),
+    };
+    match (start, end) {
+        (Some(start), Some(end)) if start <= end && end <= len => Ok(start..end),
+        _ => Err(Error::RangeOutOfBounds { start: start.unwrap_or(usize::MAX), end: end.unwrap_or(usize::MAX), len }),
     }
 }
 

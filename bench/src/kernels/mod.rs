@@ -5,8 +5,10 @@ use devvec::kernel::*;
 pub mod data;
 pub mod merge;
 pub mod pipeline;
+pub mod programs;
 pub mod scan;
 pub mod sort;
+pub mod tune;
 
 use data::Item;
 

@@ -4,15 +4,18 @@ use crate::Result;
 use crate::bench::Bench;
 use crate::row::{Measurement, Row};
 
+mod matrix;
 mod memory;
 mod merge;
 mod pipeline;
+mod programs;
 mod reduce;
 mod scan;
 mod search;
 mod sort;
 mod stream;
 mod transfer;
+mod tune;
 
 pub use reduce::{FIRST_SUM, first_sum};
 
@@ -31,6 +34,9 @@ pub fn targets(bench: &Bench) -> Vec<Row<'_>> {
         reduce::rows,
         memory::rows,
         pipeline::rows,
+        programs::rows,
+        matrix::rows,
+        tune::rows,
         scan::rows,
         search::rows,
         sort::rows,

@@ -10,7 +10,7 @@ use crate::origin::Origin;
 use crate::parameter::{Kind, Parameter, type_arguments, variable};
 
 /// The same as `devvec_gpu::program::MAX_PHASES`.
-const PHASES: usize = 4;
+const PHASES: usize = 7;
 
 /// What a call gives.
 enum Returned {
@@ -58,10 +58,33 @@ impl VisitMut for DenyDroppedSteps {
     }
 }
 
+/// Lets `op::Sum` and its kin stand where a step takes a closure, which on stable Rust no struct can be.
+struct WrapOperators;
+
+impl VisitMut for WrapOperators {
+    fn visit_expr_method_call_mut(&mut self, call: &mut syn::ExprMethodCall) {
+        const OPERATORS: [&str; 7] = ["Sum", "Product", "Min", "Max", "BitAnd", "BitOr", "BitXor"];
+        const STEPS: [&str; 3] = ["reduce", "inclusive_scan", "exclusive_scan"];
+        visit_mut::visit_expr_method_call_mut(self, call);
+        if STEPS.iter().any(|step| call.method.to_string().starts_with(step))
+            && let Some(argument) = call.args.last_mut()
+            && let Expr::Path(syn::ExprPath { path, .. }) = &*argument
+            && let [.., name] = &Vec::from_iter(&path.segments)[..]
+            && OPERATORS.iter().any(|operator| name.ident == operator)
+            && path.segments.iter().rev().nth(1).is_none_or(|module| module.ident == "op")
+        {
+            *argument = parse_quote!(::devvec::__private::as_fn(#path));
+        }
+    }
+
+    fn visit_expr_closure_mut(&mut self, _: &mut syn::ExprClosure) {}
+}
+
 pub fn expand(options: &Options, mut body: ItemFn) -> Result<TokenStream> {
     let (name, origin) = (body.sig.ident.clone(), Origin::of(&body, options.shipped.as_ref()));
     let stem = &origin.stem;
     let [on, call, launch, packed, build] = ["on", "__call", "__launch", "__arguments", "__build"].map(variable);
+    WrapOperators.visit_block_mut(&mut body.block);
     DenyDroppedSteps.visit_block_mut(&mut body.block);
     if !stem.is_ascii() || body.sig.asyncness.is_some() || body.sig.unsafety.is_some() {
         return Err(Error::new_spanned(&body.sig, "a pipeline is a plain `fn` with an ASCII name"));

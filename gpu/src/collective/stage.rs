@@ -89,7 +89,7 @@ impl<T: Copy> Stage<T> {
     /// Writes what `project` makes of the warp's items to the tile that starts at `output`.
     ///
     /// # Safety
-    /// The items have been loaded, the output has room for the tile, and a `U` is no larger than a `T`.
+    /// The items have been loaded, and the output has room for the tile.
     #[inline(always)]
     pub unsafe fn store<U: crate::Element>(self, output: *mut U, project: impl Fn(T) -> U) {
         let (shape, row, lane) = (Shape { width: Self::GROUP as usize, rows: 1 }, Self::GROUP * LANES, simt::lane());
@@ -98,7 +98,9 @@ impl<T: Copy> Stage<T> {
         unsafe {
             let (output, mut done) =
                 (SliceMut::from_raw_parts(output.wrapping_add(self.offset as usize), self.len as usize), 0);
-            if Registers::is_aligned(output.as_ptr(), shape.width) {
+            if const { Self::GROUP as usize <= Registers::<U>::CAPACITY }
+                && Registers::is_aligned(output.as_ptr(), shape.width)
+            {
                 while self.len - done >= row {
                     let (index, mut group, mut projected) =
                         (done + lane * Self::GROUP, Registers::new(), Registers::new());

@@ -105,6 +105,38 @@ pub fn scan_full<T: Copy>(mut value: T, op: &impl BinaryOp<T>) -> T {
     value
 }
 
+/// For each lane that `takes_part`, one bit for each such lane whose `key` is the same. Keys have so many bits.
+#[inline(always)]
+pub fn matching(takes_part: bool, key: usize, bits: u32) -> u32 {
+    // This is a vote on each bit, since `match.any` takes a turn for each distinct value.
+    let (mut peers, mut bit) = (simt::ballot(takes_part), 0);
+    while bit < bits {
+        let is_set = key >> bit & 1 == 1;
+        peers &= simt::ballot(is_set) ^ if is_set { 0 } else { !0 };
+        bit += 1;
+    }
+    if takes_part { peers } else { 0 }
+}
+
+/// Combines the values of each set of lanes from [`matching`], as a tree. The first lane of each set gets the result.
+///
+/// # Safety
+/// Every lane that is in a set has a value.
+#[inline(always)]
+pub unsafe fn reduce_matching<T: Copy>(peers: u32, value: &mut MaybeUninit<T>, op: &impl BinaryOp<T>) {
+    // In each round the lanes of even rank take in their next peer, and those of odd rank drop out.
+    let (mut rank, mut later) = ((peers & lanes_before()).count_ones(), peers & !lanes_before() << 1);
+    while simt::ballot(later != 0) != 0 {
+        let (next, drops_out) = (simt::shuffle(*value, Lane::At(later.trailing_zeros() % LANES)), rank & 1 == 1);
+        if (later != 0) & !drops_out {
+            // SAFETY: both lanes are in the set.
+            value.write(unsafe { op.apply(value.assume_init(), next.assume_init()) });
+        }
+        later &= !simt::ballot(drops_out) & if drops_out { 0 } else { !0 };
+        rank >>= 1;
+    }
+}
+
 /// One bit for each lane before this one.
 #[inline(always)]
 pub fn lanes_before() -> u32 {

@@ -6,8 +6,10 @@ use core::panic::Location;
 use crate::columns::{Columns, Unzipped};
 use crate::element::Element;
 use crate::kernels::To;
+use crate::kernels::bins::ReduceBins;
 use crate::kernels::compact::Collect;
 use crate::kernels::find::Find;
+use crate::kernels::for_each::ForEach;
 use crate::kernels::reduce::Reduce;
 use crate::kernels::scatter::Scatter;
 use crate::number::{Arithmetic, Index, Ring};
@@ -15,7 +17,7 @@ use crate::op::{self, BinaryOp};
 use crate::pending::Pending;
 use crate::sink::Sink;
 use crate::slice::SliceMut;
-use crate::source::{Map, Source, Step};
+use crate::source::{FlatMap, Map, Source, Step};
 
 /// A reduction of `$item`s to a `$result`, whose operator and last step have no names.
 macro_rules! Reduction {
@@ -26,8 +28,12 @@ macro_rules! Reduction {
 
 /// A lazy sequence of items on the device, like rayon's `ParallelIterator`. This trait is sealed.
 ///
-/// Closures run in no set order, and may run more than once for an item, or for an item after the one that a search
-/// finds. An operator must be associative; its left operand always stands for the earlier items.
+/// Closures run in no set order. Those of `map`, `filter`, `filter_map`, `flat_map` and `for_each` run exactly once for each
+/// item, if the chain ends in `for_each`, `collect`, `collect_into`, `unzip`, `write_to` or a reduction. The manual's page
+/// on pipelines lists the steps that can skip or repeat the closures before them.
+///
+/// An operator is a closure, or one of [`op`](crate::kernel::op). It must be associative; its left operand always stands
+/// for the earlier items.
 #[must_use = "this step is lazy: it changes nothing, and a pipeline runs only the chain that it returns"]
 pub trait Items: Source {
     /// Applies a function to each item.
@@ -46,6 +52,48 @@ pub trait Items: Source {
     #[inline(always)]
     fn filter_map<U>(self, function: impl Fn(Self::Item) -> Option<U> + Sync) -> impl Items<Item = U> {
         Map::partial(self, move |_, item| function(item))
+    }
+
+    /// Makes `count(item)` items of each one: `make(item, rank)` for each rank from 0, in order.
+    ///
+    /// The new items are shared evenly among the threads, however uneven the counts. The call waits for their number, and
+    /// takes scratch for a copy of the old items with 8 bytes each, and half a byte for each new one. A pipeline can have
+    /// one `flat_map`.
+    #[inline(always)]
+    fn flat_map<U>(
+        self,
+        count: impl Fn(Self::Item) -> usize + Sync,
+        make: impl Fn(Self::Item, usize) -> U + Sync,
+    ) -> impl Items<Item = U>
+    where
+        Self::Item: Element,
+    {
+        FlatMap::new(self, count, make)
+    }
+
+    /// Calls a function for each item, for what it does to [`Atomics`](crate::atomics::Atomics).
+    #[inline(always)]
+    #[track_caller]
+    fn for_each(self, function: impl Fn(Self::Item) + Sync) -> ForEach<impl Source<Item = ()>> {
+        ForEach { source: self.map(function), pending: Pending::here() }
+    }
+
+    /// For each of `0..bins`, `initial` combined with the values of the `(bin, value)` items that name it. This takes no
+    /// sort, so the operator must also commute, and a float result may differ in its last bits from run to run.
+    ///
+    /// A value has up to 1024 bytes. A bin out of range is an error.
+    #[inline(always)]
+    #[track_caller]
+    fn reduce_bins<I: Index, T: Element, O: Fn(T, T) -> T + Sync>(
+        self,
+        bins: usize,
+        initial: T,
+        op: O,
+    ) -> ReduceBins<Self, T, O>
+    where
+        Self: Source<Item = (I, T)>,
+    {
+        ReduceBins { source: self, bins, initial, op, at: Location::caller(), pending: Pending::here() }
     }
 
     /// Combines `initial` and the items, in order. `initial` is used once, so it need not be an identity.
@@ -240,7 +288,7 @@ pub trait Items: Source {
     where
         Self: Source<Item = (I, T)>,
     {
-        Scatter { source: self, output, at: Location::caller(), pending: Pending::here() }
+        Scatter { source: self, bound: output.len(), output, at: Location::caller(), pending: Pending::here() }
     }
 }
 

@@ -2,16 +2,19 @@
 
 use core::panic::Location;
 
-use super::Items;
 use super::any_length::find;
+use super::{Items, Table};
 use crate::element::Element;
+use crate::indices::Indices;
 use crate::kernels::compact::Partition;
 use crate::kernels::find::Find;
+use crate::kernels::scatter::Scatter;
 use crate::kernels::write::Write;
 use crate::number::Index;
 use crate::pending::Pending;
 use crate::sink::Sink;
-use crate::source::{self, Chain, Gather, IndexedSource, Map, Plain, Source, Strided, Window, WithPrevious};
+use crate::slice::SliceMut;
+use crate::source::{self, Chain, Gather, IndexedSource, Map, Plain, Source, Strided, Tee, Window, WithPrevious};
 
 /// [`Items`] whose length is known before they run, like rayon's `IndexedParallelIterator`. This trait is sealed.
 #[must_use = "this step is lazy: it changes nothing, and a pipeline runs only the chain that it returns"]
@@ -71,11 +74,49 @@ pub trait Indexed: IndexedSource + Items {
         Plain(Chain(self, other))
     }
 
-    /// The item at each of `indices`. An index out of range makes the call an error.
+    /// The item at each of `indices`. An index out of range makes the call an error. [`Indices`] are not
+    /// checked again, and must have been made for this length.
     #[inline(always)]
     #[track_caller]
     fn gather(self, indices: impl Indexed<Item: Index>) -> impl Indexed<Item = Self::Item> {
         Plain(Gather(self, indices, Location::caller()))
+    }
+
+    /// Writes each item to `output` at its index, as [`Items::scatter`] does, with no check and no wait. The indices must
+    /// have been made for the output's length.
+    #[inline(always)]
+    #[track_caller]
+    fn scatter_to<'a>(
+        self,
+        indices: Indices<'_>,
+        output: SliceMut<'a, Self::Item>,
+    ) -> Scatter<'a, impl Source<Item = (usize, Self::Item)>, Self::Item, true>
+    where
+        Self::Item: Element,
+    {
+        Scatter {
+            source: indices.zip(self),
+            output,
+            bound: indices.bound(),
+            at: Location::caller(),
+            pending: Pending::here(),
+        }
+    }
+
+    /// Passes the items on, and also writes them to a `SliceMut` of the same length, or unzips them into a tuple of those.
+    ///
+    /// A later step that skips items or looks at their neighbours makes the call an error.
+    #[inline(always)]
+    #[track_caller]
+    fn tee<K: Sink<Item = Self::Item>>(self, output: K) -> impl Indexed<Item = Self::Item> {
+        Tee { source: self, sink: output, _pending: Pending::here() }
+    }
+
+    /// The items as a matrix with so many in each row, to reduce its rows or its columns. If that does not divide their
+    /// number, the call is an error.
+    #[inline(always)]
+    fn in_rows(self, columns: usize) -> Table<Self> {
+        Table::new(self, columns)
     }
 
     /// Yields `(previous, item)` for each item, where the first has no previous one.

@@ -2,32 +2,33 @@
 
 use super::{Indexed, Items};
 use crate::element::Element;
+use crate::indices::Offsets;
 use crate::kernels::To;
 use crate::kernels::by_key::ReduceByKey;
-use crate::kernels::offsets::Indices;
 use crate::kernels::scan::{ByHeads, Scan, ScanOp};
 use crate::kernels::segmented::Segmented;
-use crate::number::Index;
 use crate::pending::Pending;
-use crate::slice::{Slice, SliceMut};
+use crate::slice::SliceMut;
 
 /// Pairs each value with whether its key differs from the one before.
 #[inline(always)]
-fn with_heads<K: PartialEq, S: Indexed>(
+fn with_heads<K, S: Indexed>(
     keys: impl Indexed<Item = K>,
     values: S,
+    same: impl Fn(&K, &K) -> bool + Sync,
 ) -> impl Indexed<Item = (bool, S::Item)> {
-    keys.with_previous().map(|(previous, key)| previous != Some(key)).zip(values)
+    keys.with_previous().map(move |(previous, key)| previous.is_none_or(|previous| !same(&previous, &key))).zip(values)
 }
 
 /// The scans of [`Indexed`] items of up to 1024 bytes. This trait is sealed.
 ///
-/// Each gives a `Collection`, and has a `write_to` that writes to a slice instead. Float results are the same on every
+/// Each gives a `Collection`, and has a `map` for its results and a `write_to` that writes to a slice instead.
+/// Float results are the same on every
 /// run on one device.
 ///
 /// Segment `n` of the algorithms that take `offsets` is the items `offsets[n]..offsets[n + 1]`. Offsets that fall or
 /// pass the end make the call an error. Items before the first offset and after the last count as one more segment each,
-/// whose reductions are dropped.
+/// whose reductions are dropped. [`Segments`](crate::indices::Segments) can take their place, and are not checked again.
 pub trait Scans: Indexed<Item: Element> {
     /// Each item combined with all those before it.
     #[inline(always)]
@@ -36,7 +37,7 @@ pub trait Scans: Indexed<Item: Element> {
         self,
         op: O,
     ) -> Scan<Self, ScanOp<Self::Item, O>> {
-        Scan { source: self, rule: ScanOp::inclusive(op), pending: Pending::here() }
+        Scan::new(self, ScanOp::inclusive(op))
     }
 
     /// For each item, `initial` combined with all those before it.
@@ -47,7 +48,7 @@ pub trait Scans: Indexed<Item: Element> {
         initial: Self::Item,
         op: O,
     ) -> Scan<Self, ScanOp<Self::Item, O>> {
-        Scan { source: self, rule: ScanOp::exclusive(initial, op), pending: Pending::here() }
+        Scan::new(self, ScanOp::exclusive(initial, op))
     }
 
     /// With these items as keys, an inclusive scan of `values` within each run of equal keys.
@@ -61,7 +62,7 @@ pub trait Scans: Indexed<Item: Element> {
     where
         Self::Item: PartialEq,
     {
-        Scan { source: with_heads(self, values), rule: ByHeads(ScanOp::inclusive(op)), pending: Pending::here() }
+        self.inclusive_scan_by_key_with(values, PartialEq::eq, op)
     }
 
     /// With these items as keys, an exclusive scan of `values` within each run of equal keys.
@@ -76,11 +77,7 @@ pub trait Scans: Indexed<Item: Element> {
     where
         Self::Item: PartialEq,
     {
-        Scan {
-            source: with_heads(self, values),
-            rule: ByHeads(ScanOp::exclusive(initial, op)),
-            pending: Pending::here(),
-        }
+        self.exclusive_scan_by_key_with(values, PartialEq::eq, initial, op)
     }
 
     /// With these items as keys, two vectors: the first key of each run of equal keys, and its `values` combined.
@@ -95,52 +92,79 @@ pub trait Scans: Indexed<Item: Element> {
     where
         Self::Item: PartialEq,
     {
-        ReduceByKey { source: self.zip(values), same: PartialEq::eq, op, pending: Pending::here() }
+        self.reduce_by_key_with(values, PartialEq::eq, op)
+    }
+
+    /// [`Self::inclusive_scan_by_key`], where a run goes on while `same(previous, key)` holds for neighbouring keys.
+    #[inline(always)]
+    #[track_caller]
+    fn inclusive_scan_by_key_with<V: Element, O: Fn(V, V) -> V + Sync>(
+        self,
+        values: impl Indexed<Item = V>,
+        same: impl Fn(&Self::Item, &Self::Item) -> bool + Sync,
+        op: O,
+    ) -> Scan<impl Indexed<Item = (bool, V)>, ByHeads<V, O>> {
+        Scan::new(with_heads(self, values, same), ByHeads(ScanOp::inclusive(op)))
+    }
+
+    /// [`Self::exclusive_scan_by_key`], where a run goes on while `same(previous, key)` holds for neighbouring keys.
+    #[inline(always)]
+    #[track_caller]
+    fn exclusive_scan_by_key_with<V: Element, O: Fn(V, V) -> V + Sync>(
+        self,
+        values: impl Indexed<Item = V>,
+        same: impl Fn(&Self::Item, &Self::Item) -> bool + Sync,
+        initial: V,
+        op: O,
+    ) -> Scan<impl Indexed<Item = (bool, V)>, ByHeads<V, O>> {
+        Scan::new(with_heads(self, values, same), ByHeads(ScanOp::exclusive(initial, op)))
+    }
+
+    /// [`Self::reduce_by_key`], where a run goes on while `same(previous, key)` holds for neighbouring keys.
+    #[inline(always)]
+    #[track_caller]
+    fn reduce_by_key_with<V: Element, E: Fn(&Self::Item, &Self::Item) -> bool + Sync, O: Fn(V, V) -> V + Sync>(
+        self,
+        values: impl Indexed<Item = V>,
+        same: E,
+        op: O,
+    ) -> ReduceByKey<impl Indexed<Item = (Self::Item, V)>, E, O> {
+        ReduceByKey { source: self.zip(values), same, op, pending: Pending::here() }
     }
 
     /// For each segment, `initial` combined with its items.
     #[inline(always)]
     #[track_caller]
-    fn reduce_segments<O: Fn(Self::Item, Self::Item) -> Self::Item + Copy + Sync>(
+    fn reduce_segments<'a, O: Fn(Self::Item, Self::Item) -> Self::Item + Copy + Sync>(
         self,
-        offsets: Slice<'_, impl Index>,
+        offsets: impl Offsets<'a>,
         initial: Self::Item,
         op: O,
-    ) -> Segmented<'_, Self, Self::Item, O, true> {
-        Segmented {
-            source: self,
-            offsets: Indices::of(offsets),
-            rule: ScanOp::exclusive(initial, op),
-            pending: Pending::here(),
-        }
+    ) -> Segmented<'a, Self, Self::Item, O, true> {
+        Segmented::new(self, offsets.into_segments(), ScanOp::exclusive(initial, op))
     }
 
     /// An inclusive scan within each segment.
     #[inline(always)]
     #[track_caller]
-    fn inclusive_scan_segments<O: Fn(Self::Item, Self::Item) -> Self::Item + Copy + Sync>(
+    fn inclusive_scan_segments<'a, O: Fn(Self::Item, Self::Item) -> Self::Item + Copy + Sync>(
         self,
-        offsets: Slice<'_, impl Index>,
+        offsets: impl Offsets<'a>,
         op: O,
-    ) -> Segmented<'_, Self, Self::Item, O, false> {
-        Segmented { source: self, offsets: Indices::of(offsets), rule: ScanOp::inclusive(op), pending: Pending::here() }
+    ) -> Segmented<'a, Self, Self::Item, O, false> {
+        Segmented::new(self, offsets.into_segments(), ScanOp::inclusive(op))
     }
 
     /// An exclusive scan within each segment.
     #[inline(always)]
     #[track_caller]
-    fn exclusive_scan_segments<O: Fn(Self::Item, Self::Item) -> Self::Item + Copy + Sync>(
+    fn exclusive_scan_segments<'a, O: Fn(Self::Item, Self::Item) -> Self::Item + Copy + Sync>(
         self,
-        offsets: Slice<'_, impl Index>,
+        offsets: impl Offsets<'a>,
         initial: Self::Item,
         op: O,
-    ) -> Segmented<'_, Self, Self::Item, O, false> {
-        Segmented {
-            source: self,
-            offsets: Indices::of(offsets),
-            rule: ScanOp::exclusive(initial, op),
-            pending: Pending::here(),
-        }
+    ) -> Segmented<'a, Self, Self::Item, O, false> {
+        Segmented::new(self, offsets.into_segments(), ScanOp::exclusive(initial, op))
     }
 }
 

@@ -1,13 +1,18 @@
 //! Searches and histograms.
 
+use core::panic::Location;
+
 use super::any_length::find;
 use super::{Indexed, Items};
 use crate::element::Element;
+use crate::fault::Cause;
+use crate::indices::AnyIndices;
 use crate::kernels::find::Find;
 use crate::kernels::histogram::Histogram;
-use crate::number::Index;
+use crate::number::{Index, Ring};
 use crate::pending::Pending;
 use crate::search::partition_point;
+use crate::simt;
 use crate::slice::Slice;
 use crate::source::Source;
 
@@ -52,7 +57,7 @@ impl<S: Indexed> Searches for S {}
 
 /// Counting [`Items`] that are bin numbers. This trait is sealed.
 pub trait Bins: Items<Item: Index> {
-    /// A vector of how often each of `0..bins` comes up. Greater numbers are not counted.
+    /// A vector of how often each of `0..bins` comes up. Other numbers are not counted.
     #[inline(always)]
     #[track_caller]
     fn histogram(self, bins: usize) -> Histogram<impl Source<Item = usize>, impl Fn(usize) -> usize + Sync> {
@@ -83,15 +88,27 @@ impl<'a, T: Element> Slice<'a, T> {
         })
     }
 
-    /// Item `n` repeated `offsets[n + 1] - offsets[n]` times, for each `n`: `len` items in all, which is the last offset
-    /// if the first is 0. The offsets are an exclusive scan of the counts, and need not have that last one.
+    /// Item `n` repeated `offsets[n + 1] - offsets[n]` times, for each `n`: `len` items in all, which is the last offset.
+    /// The offsets are an exclusive scan of the counts, and need not have that last one. If they do not start at 0, or
+    /// fall, the call is an error. [`Items::flat_map`] takes the counts themselves, and is faster.
     #[inline(always)]
+    #[track_caller]
     pub fn expand(self, offsets: Slice<'a, impl Index>, len: usize) -> impl Indexed<Item = T> {
-        let places = crate::source::range(0..len);
-        self.gather(
-            offsets
-                .search_sorted(places, |offset, &place| offset.position() <= place)
-                .map(|after| after.wrapping_sub(1)),
-        )
+        let (any, at) = (AnyIndices::of(offsets), Location::caller());
+        let places = crate::source::range(0..len).map(move |place| {
+            // Each output checks its share of the offsets.
+            let mut position = place;
+            while position < any.count() {
+                // SAFETY: the position is below the count.
+                unsafe { any.check_offset(position, usize::MAX) };
+                position += len;
+            }
+            place
+        });
+        let after = offsets.search_sorted(places, |offset, &place| *offset < Ring::ZERO || offset.position() <= place);
+        self.gather(after.map(move |after| match (after, offsets.get(0)) {
+            (0, Some(first)) => simt::raise(Cause::FirstOffset, first.position() as u64, 0, at),
+            _ => after.saturating_sub(1),
+        }))
     }
 }

@@ -5,12 +5,11 @@ use core::cmp::Ordering;
 use super::Indexed;
 use crate::columns::Zipped;
 use crate::element::Element;
+use crate::indices::Offsets;
 use crate::kernels::merge::{Keep, Merge};
 use crate::kernels::merge_sort::MergeSort;
-use crate::kernels::offsets::Indices;
-use crate::number::Index;
 use crate::pending::Pending;
-use crate::slice::{Slice, SliceMut};
+use crate::slice::SliceMut;
 
 impl<'a, T: Element> SliceMut<'a, T> {
     /// Sorts the items. Equal ones keep their order. This takes scratch for a copy of them.
@@ -29,10 +28,10 @@ impl<'a, T: Element> SliceMut<'a, T> {
     #[track_caller]
     pub fn sort_segments_by<F: Fn(&T, &T) -> Ordering + Sync>(
         self,
-        offsets: Slice<'a, impl Index>,
+        offsets: impl Offsets<'a>,
         compare: F,
     ) -> MergeSort<'a, T, F, true> {
-        MergeSort { items: self, offsets: Indices::of(offsets), compare, pending: Pending::here() }
+        MergeSort { items: self, segments: offsets.into_segments(), compare, pending: Pending::here() }
     }
 }
 

@@ -6,6 +6,7 @@
 //! its first closed value needs.
 
 use super::To;
+use super::then::Then;
 use crate::collective::lookback::Lookback;
 use crate::collective::stage::{Stage, StageTiling};
 use crate::collective::warp;
@@ -56,6 +57,12 @@ pub struct Plan<K, V> {
 impl<S: IndexedSource<Item = (K, V)>, K: Element, V: Element, E: Fn(&K, &K) -> bool + Sync, O: BinaryOp<V>>
     ReduceByKey<S, E, O>
 {
+    /// Applies a function to each run's `(key, value)`, for one vector, or for several after `unzip`.
+    #[inline(always)]
+    pub fn map<U: Element, F: Fn((K, V)) -> U + Sync>(self, function: F) -> Then<Self, F, usize> {
+        Then::new(self, function)
+    }
+
     /// Writes the keys and the values to the starts of two slices, and returns the number of runs.
     #[inline(always)]
     pub fn write_to<'a>(
@@ -108,7 +115,7 @@ impl<S: IndexedSource<Item = (K, V)>, K: Element, V: Element, E: Fn(&K, &K) -> b
 
     #[inline(always)]
     fn check(&self) -> Result<(), Misuse> {
-        self.source.check()
+        crate::source::check_rereadable(&self.source)
     }
 
     #[inline(always)]

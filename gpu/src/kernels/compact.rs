@@ -18,7 +18,7 @@ use crate::fault::Misuse;
 use crate::fingerprint::Fingerprint;
 use crate::op::Sum;
 use crate::pending::Pending;
-use crate::program::{Bounds, Program};
+use crate::program::{Bounds, Program, expands_as};
 use crate::simt::{self, LANES, Lane, Registers, Shared};
 use crate::slice::SliceMut;
 use crate::source::{self, Batch, IndexedSource, Shape, Source};
@@ -277,6 +277,8 @@ impl<S: Source<Item: Element>, C: Split<S::Item>> Program for Collect<S, C> {
         true => C::Columns::APART.number(write::tile::<S>() as u64),
         false => layout::<S, S::Item>(C::Columns::APART),
     };
+
+    expands_as!(source: S);
 
     #[inline(always)]
     fn check(&self) -> Result<(), Misuse> {

@@ -5,7 +5,7 @@ use crate::element::Element;
 use crate::fault::Misuse;
 use crate::fingerprint::Fingerprint;
 use crate::pending::Pending;
-use crate::program::{Bounds, Program};
+use crate::program::{Bounds, Program, expands_as};
 use crate::simt::{self, LANES, Shared};
 use crate::source::{Shape, Source};
 
@@ -50,9 +50,11 @@ impl<S: Source, R: Element, F: Fn(Option<usize>) -> R> Program for Find<S, F> {
     /// The kernel gives a position, of which the host makes the result.
     const LAYOUT: Fingerprint = usize::LAYOUT;
 
+    expands_as!(source: S);
+
     #[inline(always)]
     fn check(&self) -> Result<(), Misuse> {
-        self.source.check()
+        crate::source::check_rereadable(&self.source)
     }
 
     #[inline(always)]

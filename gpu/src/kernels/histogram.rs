@@ -5,11 +5,12 @@
 //! are counted straight into the result.
 
 use super::To;
+use super::then::Then;
 use crate::element::Element;
 use crate::fault::Misuse;
 use crate::fingerprint::Fingerprint;
 use crate::pending::Pending;
-use crate::program::{Bounds, Program};
+use crate::program::{Bounds, Program, expands_as};
 use crate::simt::{self, Shared};
 use crate::slice::SliceMut;
 use crate::source::{Shape, Source};
@@ -47,6 +48,12 @@ pub struct Plan {
 }
 
 impl<S: Source<Item = usize>, F: Fn(usize) -> usize + Sync> Histogram<S, F> {
+    /// Applies a function to each count.
+    #[inline(always)]
+    pub fn map<U: Element, G: Fn(u64) -> U + Sync>(self, function: G) -> Then<Self, G, ()> {
+        Then::new(self, function)
+    }
+
     /// Writes the counts to a slice with one item for each bin.
     #[inline(always)]
     pub fn write_to(self, counts: SliceMut<'_, u64>) -> To<Self, SliceMut<'_, u64>, ()> {
@@ -98,6 +105,8 @@ impl<S: Source<Item = usize>, F: Fn(usize) -> usize + Sync> Program for Histogra
     /// Only one runs: the first counts in shared memory, the second in the result.
     const PHASES: &'static [Bounds] = &[Bounds { threads: THREADS, blocks: 1 }; 2];
     const LAYOUT: Fingerprint = u64::LAYOUT;
+
+    expands_as!(source: S);
 
     #[inline(always)]
     fn check(&self) -> Result<(), Misuse> {

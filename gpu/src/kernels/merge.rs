@@ -20,7 +20,7 @@ use crate::op::Sum;
 use crate::pending::Pending;
 use crate::program::{Bounds, Program};
 use crate::simt::{self, LANES, Lane};
-use crate::source::IndexedSource;
+use crate::source::{IndexedSource, check_rereadable};
 
 /// The phase that cuts, with one thread per cut.
 pub const CUT: usize = 0;
@@ -280,7 +280,8 @@ where
     #[inline(always)]
     fn check(&self) -> Result<(), Misuse> {
         let fits = self.left.positions().saturating_add(self.right.positions()) <= isize::MAX as usize;
-        self.left.check().and(self.right.check()).and(Misuse::unless(fits, "a pipeline has at most isize::MAX items"))
+        Misuse::unless(fits, "a pipeline has at most isize::MAX items")?;
+        check_rereadable(&self.left).and(check_rereadable(&self.right))
     }
 
     #[inline(always)]

@@ -5,22 +5,26 @@ use core::marker::PhantomData;
 
 use crate::fault::Misuse;
 use crate::fingerprint::Fingerprint;
-use crate::program::{Bounds, Program};
+use crate::program::{Bounds, Program, expands_as};
 
+pub mod bins;
 pub mod by_key;
 pub mod compact;
 pub mod copy;
+pub mod expand;
 pub mod fill;
 pub mod find;
+pub mod for_each;
 pub mod histogram;
+pub mod matrix;
 pub mod merge;
 pub mod merge_sort;
-pub mod offsets;
 pub mod radix;
 pub mod reduce;
 pub mod scan;
 pub mod scatter;
 pub mod segmented;
+pub mod then;
 pub mod write;
 
 /// A program whose results go to the caller's slices and not to new vectors. If `Value` is `()` they must fill them. If
@@ -55,6 +59,8 @@ impl<P: Program, Slices, Value> Program for To<P, Slices, Value> {
     type Plan = P::Plan;
     const PHASES: &'static [Bounds] = P::PHASES;
     const LAYOUT: Fingerprint = P::LAYOUT;
+
+    expands_as!(program: P);
 
     #[inline(always)]
     fn check(&self) -> Result<(), Misuse> {

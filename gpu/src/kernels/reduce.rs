@@ -13,7 +13,7 @@ use crate::fault::Misuse;
 use crate::fingerprint::Fingerprint;
 use crate::op::{self, BinaryOp};
 use crate::pending::Pending;
-use crate::program::{Bounds, Program};
+use crate::program::{Bounds, Program, expands_as};
 use crate::simt::{self, LANES, Shared};
 use crate::slice::SliceMut;
 use crate::source::{Shape, Source};
@@ -169,7 +169,11 @@ pub unsafe fn fold<S: Source<Item: Element>, O: BinaryOp<S::Item>>(
 /// A warp folds a range of any length, each lane an unbroken part, with a few loads in flight. Lane 0 gets the result, and
 /// the others `None`.
 #[inline(always)]
-fn fold_loose<T: Copy>(range: Range<usize>, op: &impl BinaryOp<T>, item_at: impl Fn(usize) -> Option<T>) -> Option<T> {
+pub fn fold_loose<T: Copy>(
+    range: Range<usize>,
+    op: &impl BinaryOp<T>,
+    item_at: impl Fn(usize) -> Option<T>,
+) -> Option<T> {
     let at_once = if size_of::<T>() <= 8 { ROWS } else { 2 };
     let share = range.len().div_ceil(LANES as usize);
     let mut first = range.start + simt::lane() as usize * share;
@@ -222,6 +226,8 @@ impl<S: Source<Item: Element>, O: BinaryOp<S::Item>, R: Element, F: Fn(Option<S:
         assert!(size_of::<S::Item>() <= 4096 && size_of::<R>() <= 4096, "a reduction's items are at most 4096 bytes");
         R::LAYOUT.room_for::<Option<S::Item>>().number(step::<S>() as u64)
     };
+
+    expands_as!(source: S);
 
     #[inline(always)]
     fn check(&self) -> Result<(), Misuse> {

@@ -16,10 +16,7 @@ use crate::slice::SliceMut;
 use crate::source::IndexedSource;
 
 /// What kind of scan it is.
-///
-/// # Safety
-/// `Result` is no larger than a `T`.
-pub unsafe trait Rule<T>: BinaryOp<T> {
+pub trait Rule<T>: BinaryOp<T> {
     /// What is written for each item.
     type Result: Element;
 
@@ -98,8 +95,7 @@ impl<T: Element, O: BinaryOp<T>> BinaryOp<T> for ScanOp<T, O> {
     }
 }
 
-// SAFETY: the result is a `T`.
-unsafe impl<T: Element, O: BinaryOp<T>> Rule<T> for ScanOp<T, O> {
+impl<T: Element, O: BinaryOp<T>> Rule<T> for ScanOp<T, O> {
     type Result = T;
 
     #[inline(always)]
@@ -130,8 +126,7 @@ impl<T: Element, O: BinaryOp<T>> BinaryOp<(bool, T)> for ByHeads<T, O> {
     }
 }
 
-// SAFETY: the result is a part of the item.
-unsafe impl<T: Element, O: BinaryOp<T>> Rule<(bool, T)> for ByHeads<T, O> {
+impl<T: Element, O: BinaryOp<T>> Rule<(bool, T)> for ByHeads<T, O> {
     type Result = T;
 
     #[inline(always)]
@@ -154,15 +149,46 @@ unsafe impl<T: Element, O: BinaryOp<T>> Rule<(bool, T)> for ByHeads<T, O> {
     }
 }
 
+/// What is done to each result as it is written: nothing, or the closure of a `map`.
+pub trait Finish<T>: Sync {
+    /// What is written.
+    type Output: Element;
+
+    /// Makes that of a result.
+    fn finish(&self, result: T) -> Self::Output;
+}
+
+/// Writes each result as it is.
+pub struct Identity;
+
+impl<T: Element> Finish<T> for Identity {
+    type Output = T;
+
+    #[inline(always)]
+    fn finish(&self, result: T) -> T {
+        result
+    }
+}
+
+impl<T, U: Element, F: Fn(T) -> U + Sync> Finish<T> for F {
+    type Output = U;
+
+    #[inline(always)]
+    fn finish(&self, result: T) -> U {
+        self(result)
+    }
+}
+
 /// Scans a source by a [`Rule`].
 #[must_use = "a pipeline runs only the step that it returns"]
-pub struct Scan<S, R> {
+pub struct Scan<S, R, F = Identity> {
     #[doc(hidden)]
     pub source: S,
     #[doc(hidden)]
     pub rule: R,
     #[doc(hidden)]
-    pub pending: Pending,
+    pub finish: F,
+    pending: Pending,
 }
 
 /// The launch plan.
@@ -177,20 +203,39 @@ pub struct Plan<T> {
     pub output: *mut T,
 }
 
-impl<S: IndexedSource<Item: Element>, R: Rule<S::Item>> Scan<S, R> {
+impl<S, R> Scan<S, R> {
+    #[doc(hidden)]
+    #[inline(always)]
+    #[track_caller]
+    pub fn new(source: S, rule: R) -> Self {
+        Self { source, rule, finish: Identity, pending: Pending::here() }
+    }
+}
+
+impl<S: IndexedSource<Item: Element>, R: Rule<S::Item>, F: Finish<R::Result>> Scan<S, R, F> {
+    /// Applies a function to each result as it is written.
+    #[inline(always)]
+    pub fn map<U: Element>(
+        self,
+        function: impl Fn(F::Output) -> U + Sync,
+    ) -> Scan<S, R, impl Finish<R::Result, Output = U>> {
+        let Self { source, rule, finish, pending } = self;
+        Scan { source, rule, finish: move |result| function(finish.finish(result)), pending }
+    }
+
     /// Writes the results to a slice of their length.
     #[inline(always)]
-    pub fn write_to(self, output: SliceMut<'_, R::Result>) -> To<Self, SliceMut<'_, R::Result>, ()> {
+    pub fn write_to(self, output: SliceMut<'_, F::Output>) -> To<Self, SliceMut<'_, F::Output>, ()> {
         To::new(self, output)
     }
 }
 
-impl<S: IndexedSource<Item: Element>, R: Rule<S::Item>> Program for Scan<S, R> {
+impl<S: IndexedSource<Item: Element>, R: Rule<S::Item>, F: Finish<R::Result>> Program for Scan<S, R, F> {
     type Value = ();
-    type Items = (R::Result,);
-    type Plan = Plan<R::Result>;
+    type Items = (F::Output,);
+    type Plan = Plan<F::Output>;
     const PHASES: &'static [Bounds] = &[StageTiling::bounds::<S::Item>(R::COMMUTES, 7)];
-    const LAYOUT: Fingerprint = R::Result::LAYOUT.room_for::<S::Item>().room_for::<Option<S::Item>>();
+    const LAYOUT: Fingerprint = F::Output::LAYOUT.room_for::<S::Item>().room_for::<Option<S::Item>>();
 
     #[inline(always)]
     fn check(&self) -> Result<(), Misuse> {
@@ -212,7 +257,7 @@ impl<S: IndexedSource<Item: Element>, R: Rule<S::Item>> Program for Scan<S, R> {
             let earlier = lookback.scan(tile, stage.fold(run.clone(), rule), rule);
             let mut before = rule.join(rule.initial(), earlier);
             stage.walk::<true>(run, |item| rule.advance(&mut before, item));
-            stage.store(output.add(start), R::project);
+            stage.store(output.add(start), |result| self.finish.finish(R::project(result)));
         }
     }
 }

@@ -5,28 +5,29 @@
 
 use core::panic::Location;
 
+use super::for_each::{THREADS, tile, visit_tile};
 use crate::element::Element;
 use crate::fault::{self, Misuse};
 use crate::fingerprint::Fingerprint;
 use crate::number::Index;
 use crate::pending::Pending;
-use crate::program::{Bounds, Program};
+use crate::program::{Bounds, Program, expands_as};
 use crate::simt::{self, Registers};
 use crate::slice::SliceMut;
-use crate::source::{Shape, Source};
+use crate::source::Source;
 
-/// Threads in a block.
-pub const THREADS: u32 = 256;
 /// Loads that a thread has in flight from each array.
-const ROWS: usize = 2;
+pub const ROWS: usize = 2;
 
 /// Writes each `(index, item)` of a source to a slice.
 #[must_use = "a pipeline runs only the step that it returns"]
-pub struct Scatter<'a, S, T> {
+pub struct Scatter<'a, S, T, const IS_BOUNDED: bool = false> {
     #[doc(hidden)]
     pub source: S,
     #[doc(hidden)]
     pub output: SliceMut<'a, T>,
+    /// If `IS_BOUNDED`, every index is known to be below this, and none is checked.
+    pub(crate) bound: usize,
     #[doc(hidden)]
     pub at: &'static Location<'static>,
     #[doc(hidden)]
@@ -41,35 +42,14 @@ pub struct Plan {
     pub writers: *mut u64,
 }
 
-/// Positions that a block takes.
-pub const fn tile<S: Source>() -> usize {
-    Shape::of::<S, ()>(ROWS).slots() * THREADS as usize
-}
-
-/// Visits the position and item of all that this block's tile yields, in no order.
-///
-/// # Safety
-/// The source has passed its check, and the block's tile starts inside it.
-#[inline(always)]
-pub unsafe fn visit_tile<S: Source>(source: &S, tile_number: usize, visit: impl Fn(usize, S::Item)) {
-    let (start, len) = (tile_number * tile::<S>(), source.positions());
-    // SAFETY: every position is below the length.
-    unsafe {
-        if len - start >= tile::<S>() {
-            let batch = const { Shape::of::<S, ()>(ROWS) }.striped(start, simt::thread(), THREADS);
-            let fetched = source.fetch(batch);
-            batch.each(|entry| _ = source.unpack(&fetched, entry).map(|item| visit(entry.position, item)));
-        } else {
-            let mut position = start + simt::thread() as usize;
-            while position < len {
-                _ = source.item_at(position).map(|item| visit(position, item));
-                position += THREADS as usize;
-            }
-        }
+impl<S, T: Element, const IS_BOUNDED: bool> Scatter<'_, S, T, IS_BOUNDED> {
+    /// An index as a position in the output.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn position(&self, index: impl Index) -> usize {
+        if const { IS_BOUNDED } { index.position() } else { fault::checked(index, self.output.len(), self.at) }
     }
-}
 
-impl<S, T: Element> Scatter<'_, S, T> {
     /// Whether an item is written by one store, which no other can tear.
     #[doc(hidden)]
     #[inline(always)]
@@ -78,16 +58,18 @@ impl<S, T: Element> Scatter<'_, S, T> {
     }
 }
 
-impl<S: Source<Item = (I, T)>, I: Index, T: Element> Program for Scatter<'_, S, T> {
+impl<S: Source<Item = (I, T)>, I: Index, T: Element, const IS_BOUNDED: bool> Program for Scatter<'_, S, T, IS_BOUNDED> {
     type Value = ();
     type Items = ();
     type Plan = Plan;
     const PHASES: &'static [Bounds] = &[Bounds { threads: THREADS, blocks: 4 }; 2];
-    const LAYOUT: Fingerprint = T::LAYOUT.number(tile::<S>() as u64);
+    const LAYOUT: Fingerprint = T::LAYOUT.number(tile::<S, ROWS>() as u64);
+
+    expands_as!(source: S);
 
     #[inline(always)]
     fn check(&self) -> Result<(), Misuse> {
-        self.source.check()
+        self.source.check().and(Misuse::same_len(self.bound, self.output.len()))
     }
 
     #[inline(always)]
@@ -100,9 +82,8 @@ impl<S: Source<Item = (I, T)>, I: Index, T: Element> Program for Scatter<'_, S, 
         // SAFETY: both phases check the index, since a closure need not give the same one twice. Racing writes are
         // single stores.
         unsafe {
-            visit_tile(&self.source, simt::block() as usize, |position, (index, item)| {
-                let index = index.position();
-                fault::check_index(index, self.output.len(), self.at);
+            visit_tile::<S, ROWS>(&self.source, |position, (index, item)| {
+                let index = self.position(index);
                 if PHASE == 0 {
                     if !writers.is_null() {
                         simt::store_relaxed(writers.add(index), position as u64);

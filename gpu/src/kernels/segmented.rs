@@ -11,34 +11,44 @@
 use core::ops::Range;
 
 use super::To;
-use super::offsets::{self, Indices};
 use super::reduce;
-use super::scan::{ByHeads, Rule, ScanOp};
+use super::scan::{ByHeads, Finish, Identity, Rule, ScanOp};
 use crate::collective::lookback::Lookback;
 use crate::collective::stage::{Stage, StageTiling};
 use crate::element::Element;
 use crate::fault::Misuse;
 use crate::fingerprint::Fingerprint;
+use crate::indices::{AnyIndices, Segments};
 use crate::op::BinaryOp;
 use crate::pending::Pending;
 use crate::program::{Bounds, Program};
 use crate::search::partition_point;
 use crate::simt::{self, Lane, Shared};
 use crate::slice::SliceMut;
-use crate::source::{self, IndexedSource, Lookup};
+use crate::source::{self, IndexedSource};
 
 /// Reduces each segment to one item if `REDUCES`, and else scans each.
 #[must_use = "a pipeline runs only the step that it returns"]
-pub struct Segmented<'a, S, T, O, const REDUCES: bool> {
+pub struct Segmented<'a, S, T, O, const REDUCES: bool, F = Identity> {
     #[doc(hidden)]
     pub source: S,
     #[doc(hidden)]
-    pub offsets: Indices<'a>,
+    pub segments: Segments<'a>,
     /// For a reduction, it has an initial value.
     #[doc(hidden)]
     pub rule: ScanOp<T, O>,
     #[doc(hidden)]
-    pub pending: Pending,
+    pub finish: F,
+    pending: Pending,
+}
+
+impl<'a, S, T, O, const REDUCES: bool> Segmented<'a, S, T, O, REDUCES> {
+    #[doc(hidden)]
+    #[inline(always)]
+    #[track_caller]
+    pub fn new(source: S, segments: Segments<'a>, rule: ScanOp<T, O>) -> Self {
+        Self { source, segments, rule, finish: Identity, pending: Pending::here() }
+    }
 }
 
 /// Blocks for each multiprocessor where the segments are long.
@@ -77,7 +87,7 @@ pub struct Plan<T> {
 /// # Safety
 /// The offsets have passed their check.
 #[inline(always)]
-pub unsafe fn corner(offsets: &Indices, len: usize, steps: usize, weight: usize) -> Corner {
+pub unsafe fn corner(offsets: &AnyIndices, len: usize, steps: usize, weight: usize) -> Corner {
     // SAFETY: the search keeps below the count.
     let offset = |at| if at < offsets.count() { unsafe { offsets.get(at) } } else { len };
     let taken = partition_point(0..offsets.count(), |at| offset(at).saturating_add((at + 1) * weight) <= steps);
@@ -143,19 +153,36 @@ impl Marks {
     }
 }
 
-impl<S: IndexedSource<Item = T>, T: Element, O: BinaryOp<T> + Copy, const REDUCES: bool>
-    Segmented<'_, S, T, O, REDUCES>
+impl<'a, S: IndexedSource<Item = T>, T: Element, O: BinaryOp<T> + Copy, const REDUCES: bool, F: Finish<T>>
+    Segmented<'a, S, T, O, REDUCES, F>
 {
+    /// Applies a function to each result as it is written.
+    #[inline(always)]
+    pub fn map<U: Element>(
+        self,
+        function: impl Fn(F::Output) -> U + Sync,
+    ) -> Segmented<'a, S, T, O, REDUCES, impl Finish<T, Output = U>> {
+        let Self { source, segments, rule, finish, pending } = self;
+        Segmented { source, segments, rule, finish: move |result| function(finish.finish(result)), pending }
+    }
+
+    /// What is written for a segment whose items have this total.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn result(&self, total: Option<T>) -> Option<F::Output> {
+        self.rule.join(self.rule.initial, total).map(|result| self.finish.finish(result))
+    }
+
     /// Writes the results to a slice of their length.
     #[inline(always)]
-    pub fn write_to(self, output: SliceMut<'_, T>) -> To<Self, SliceMut<'_, T>, ()> {
+    pub fn write_to(self, output: SliceMut<'_, F::Output>) -> To<Self, SliceMut<'_, F::Output>, ()> {
         To::new(self, output)
     }
 
     /// The first phase.
     #[inline(always)]
-    unsafe fn find_corners(&self, plan: Plan<T>) {
-        let (offsets, len, count) = (&self.offsets, self.source.positions(), self.offsets.count());
+    unsafe fn find_corners(&self, plan: Plan<F::Output>) {
+        let (offsets, len, count) = (self.segments.offsets(), self.source.positions(), self.segments.to_check());
         let (tile, threads) = (simt::grid_thread(), simt::blocks() as usize * simt::threads() as usize);
         // SAFETY: each position is below the count, and the caller has a thread for each corner.
         unsafe {
@@ -167,7 +194,7 @@ impl<S: IndexedSource<Item = T>, T: Element, O: BinaryOp<T> + Copy, const REDUCE
             }
             let mut position = tile;
             while position < count {
-                offsets::check(offsets, position, len);
+                offsets.check_offset(position, len);
                 position += threads;
             }
         }
@@ -175,14 +202,14 @@ impl<S: IndexedSource<Item = T>, T: Element, O: BinaryOp<T> + Copy, const REDUCE
 
     /// The second phase for long segments, in which each warp has a tile.
     #[inline(always)]
-    unsafe fn fold_pieces(&self, plan: Plan<T>) {
-        let Self { source, offsets, rule, .. } = self;
+    unsafe fn fold_pieces(&self, plan: Plan<F::Output>) {
+        let (Self { source, rule, .. }, offsets) = (self, self.segments.offsets());
         // SAFETY: the first phase found the offsets in order, so the pieces are inside the source, and each segment is
         // closed by one tile.
         unsafe {
             let finish = |cut: usize, total| {
                 if cut > 0 && simt::lane() == 0 {
-                    simt::store(plan.output.add(cut - 1), rule.join(rule.initial, total).unwrap_unchecked());
+                    simt::store(plan.output.add(cut - 1), self.result(total).unwrap_unchecked());
                 }
             };
             let block = plan.lookback.next_tile();
@@ -212,8 +239,9 @@ impl<S: IndexedSource<Item = T>, T: Element, O: BinaryOp<T> + Copy, const REDUCE
 
     /// The second phase.
     #[inline(always)]
-    unsafe fn work(&self, plan: Plan<T>) {
-        let (Self { source, offsets, rule, .. }, thread, threads) = (self, simt::thread(), simt::threads());
+    unsafe fn work(&self, plan: Plan<F::Output>) {
+        let (Self { source, rule, .. }, offsets) = (self, self.segments.offsets());
+        let (thread, threads) = (simt::thread(), simt::threads());
         let (marks, tile_len) = (Marks(Shared::at(marks_offset::<T>())), plan.tiling.run * threads);
         let (items, carry_in) = (Shared::at(header_bytes::<T>(tile_len)), Shared::at(carry_in_offset::<T>()));
         let carry_on = |left: Carry<T>, right: Carry<T>| ByHeads(*rule).join(left, right);
@@ -258,7 +286,7 @@ impl<S: IndexedSource<Item = T>, T: Element, O: BinaryOp<T> + Copy, const REDUCE
                     let mut before = rule.join(rule.initial, open.filter(|_| !is_head));
                     stage.walk::<true>(piece, |item| rule.advance(&mut before, item));
                 });
-                return stage.store(plan.output.add(start), |result| result);
+                return stage.store(plan.output.add(start), |result| self.finish.finish(result));
             }
             if let Some(index) = lead_end {
                 stage.items.write(index, rule.after(open, stage.items.read(index)));
@@ -274,19 +302,19 @@ impl<S: IndexedSource<Item = T>, T: Element, O: BinaryOp<T> + Copy, const REDUCE
                     (_, to) if to == start => carry_in.read(0).map(|carry: (bool, T)| carry.1),
                     (_, to) => Some(items.read((to - start - 1) as u32)),
                 };
-                simt::store(plan.output.add(position - 1), rule.join(rule.initial, total).unwrap_unchecked());
+                simt::store(plan.output.add(position - 1), self.result(total).unwrap_unchecked());
                 position += threads as usize;
             }
         }
     }
 }
 
-impl<S: IndexedSource<Item = T>, T: Element, O: BinaryOp<T> + Copy, const REDUCES: bool> Program
-    for Segmented<'_, S, T, O, REDUCES>
+impl<S: IndexedSource<Item = T>, T: Element, O: BinaryOp<T> + Copy, const REDUCES: bool, F: Finish<T>> Program
+    for Segmented<'_, S, T, O, REDUCES, F>
 {
     type Value = ();
-    type Items = (T,);
-    type Plan = Plan<T>;
+    type Items = (F::Output,);
+    type Plan = Plan<F::Output>;
     const PHASES: &'static [Bounds] = const {
         &[
             Bounds { threads: StageTiling::THREADS, blocks: 1 },
@@ -296,23 +324,25 @@ impl<S: IndexedSource<Item = T>, T: Element, O: BinaryOp<T> + Copy, const REDUCE
     }
     .split_at(2 + REDUCES as usize)
     .0;
-    const LAYOUT: Fingerprint =
-        T::LAYOUT.room_for::<Carry<T>>().room_for::<Option<Carry<T>>>().room_for::<Option<Open<T>>>();
+    const LAYOUT: Fingerprint = F::Output::LAYOUT
+        .room_for::<T>()
+        .room_for::<Carry<T>>()
+        .room_for::<Option<Carry<T>>>()
+        .room_for::<Option<Open<T>>>();
 
     #[inline(always)]
     fn check(&self) -> Result<(), Misuse> {
-        Misuse::unless(self.offsets.count() > 0, "there must be one more offset than segments, so at least one")?;
         Misuse::unless(!REDUCES || self.rule.initial.is_some(), "an empty segment needs an initial value")?;
-        self.source.check().and(self.offsets.check())
+        self.source.check().and(self.segments.check(self.source.positions()))
     }
 
     #[inline(always)]
     fn extent(&self) -> [usize; 2] {
-        [self.source.positions(), self.offsets.count()]
+        [self.source.positions(), self.segments.offsets().count()]
     }
 
     #[inline(always)]
-    unsafe fn run<const PHASE: usize>(&self, plan: Plan<T>) {
+    unsafe fn run<const PHASE: usize>(&self, plan: Plan<F::Output>) {
         // SAFETY: passed on to the caller.
         unsafe {
             if const { PHASE == 0 } {

@@ -33,7 +33,7 @@ impl<S, K> Write<S, K> {
 
 /// Calls `work` for each of `0..len`, for what it does to memory by itself.
 #[inline(always)]
-pub fn for_each(
+pub fn for_each_index(
     len: usize,
     work: impl Fn(usize) + Sync,
 ) -> Write<impl crate::source::IndexedSource<Item = ()>, impl Sink<Item = ()>> {

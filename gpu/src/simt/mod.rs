@@ -1,10 +1,17 @@
-//! The machine. All that is specific to the GPU or to its compiler is in `ptx`, which has a host twin for the emulator.
+//! The machine. All that is specific to the GPU or to its compiler is in `ptx` and `atomic_ptx`, each of which has a
+//! host twin for the emulator.
 //!
 //! Blocks are one-dimensional and a whole number of warps. Every lane of a warp must reach a warp operation, and every
 //! thread of a block the same barrier.
 
 use core::mem::MaybeUninit;
 
+#[cfg(target_arch = "nvptx64")]
+#[path = "atomic_ptx.rs"]
+pub mod atomic;
+#[cfg(not(target_arch = "nvptx64"))]
+#[path = "atomic_twin.rs"]
+pub mod atomic;
 #[cfg(target_arch = "nvptx64")]
 #[path = "ptx.rs"]
 mod machine;
@@ -34,6 +41,22 @@ pub enum Lane {
     Before(u32),
     /// So many lanes after the caller.
     After(u32),
+}
+
+/// What an atomic instruction does to a word, given an operand.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub enum Change {
+    Swap,
+    Add,
+    AddFloat,
+    Min,
+    MinSigned,
+    Max,
+    MaxSigned,
+    And,
+    Or,
+    Xor,
 }
 
 /// This thread's place in its warp.

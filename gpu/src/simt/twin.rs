@@ -258,6 +258,15 @@ pub fn freeze(mut word: Word) -> u32 {
     }
 }
 
+/// Checks an atomic access on the emulator, and lets other threads run before it.
+#[inline(always)]
+pub(super) fn before_atomic(address: *const u8, bytes: usize) {
+    if is_emulating() {
+        with(|machine| machine.pause(false));
+        check_global(address, bytes);
+    }
+}
+
 /// Other blocks may run just before any atomic access.
 unsafe fn atomic<T: Copy>(address: *const T, change: impl FnOnce(T) -> T) -> T {
     with(|machine| machine.pause(false));

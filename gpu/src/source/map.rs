@@ -1,7 +1,8 @@
 //! `map`, `enumerate`, `filter` and `filter_map`: one function of each position and its item.
 
-use super::{Batch, BatchEntry, IndexedSource, Source};
+use super::{Batch, BatchEntry, Expansion, IndexedSource, Source};
 use crate::fault::Misuse;
+use crate::fingerprint::Fingerprint;
 
 /// Applies a function that may drop items, unless `KEEPS_ALL`.
 #[derive(Clone, Copy)]
@@ -48,6 +49,13 @@ unsafe impl<S: Source, U, F: Fn(usize, Option<S::Item>) -> Option<U> + Sync, con
     const IS_INDEXED: bool = S::IS_INDEXED && KEEPS_ALL;
     const BYTES: usize = S::BYTES;
     const WIDTH: usize = S::WIDTH;
+    const WRITES: bool = S::WRITES;
+    const EXPANSION: Option<Fingerprint> = S::EXPANSION;
+
+    #[inline(always)]
+    fn expansion(&mut self) -> Option<&mut impl Expansion> {
+        self.source.expansion()
+    }
 
     #[inline(always)]
     fn positions(&self) -> usize {

@@ -6,22 +6,27 @@
 //! no branch in a user's code comes between the loads.
 
 use crate::fault::Misuse;
+use crate::fingerprint::Fingerprint;
 use crate::seal::Sealed;
 use crate::simt;
 
 mod batch;
+mod flat_map;
 mod map;
 mod plain;
 mod previous;
+mod tee;
 mod window;
 mod zip;
 
 pub use batch::{Batch, BatchEntry, Shape, width_for};
+pub use flat_map::{Entry, Expansion, FlatMap, Group, Never};
 pub use map::{Map, Step};
 pub use plain::{Chain, Gather, Lookup, Plain, Strided, from_fn, range, repeat};
 pub use previous::WithPrevious;
+pub use tee::Tee;
 pub use window::Window;
-pub use zip::{Zip, zip};
+pub use zip::{Zip, Zippable, zip};
 
 /// A lazy input.
 ///
@@ -46,6 +51,31 @@ pub unsafe trait Source: Sized + Sync + Sealed {
     /// The positions in a row that make all those loads 16 bytes wide.
     #[doc(hidden)]
     const WIDTH: usize;
+
+    /// Whether reading a position also writes memory, so that no two threads may read one, and none should be left out.
+    #[doc(hidden)]
+    const WRITES: bool = false;
+
+    /// Whether the items are indices that are known to be below [`Self::bound`].
+    #[doc(hidden)]
+    const IS_BOUNDED: bool = false;
+
+    /// The layout of the entries of [`Self::expansion`], if there is one.
+    #[doc(hidden)]
+    const EXPANSION: Option<Fingerprint> = None;
+
+    #[doc(hidden)]
+    #[inline(always)]
+    fn bound(&self) -> usize {
+        usize::MAX
+    }
+
+    /// The `flat_map` that the positions come from. Until that has been bound, there are none.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn expansion(&mut self) -> Option<&mut impl Expansion> {
+        None::<&mut Never>
+    }
 
     #[doc(hidden)]
     fn positions(&self) -> usize;
@@ -79,6 +109,8 @@ impl<S, F, const KEEPS_ALL: bool> Sealed for Map<S, F, KEEPS_ALL> {}
 impl<L> Sealed for Plain<L> {}
 impl<S> Sealed for WithPrevious<S> {}
 impl<S> Sealed for Window<S> {}
+impl<S, K> Sealed for Tee<S, K> {}
+impl<S, C, F> Sealed for FlatMap<S, C, F> {}
 impl<Sources> Sealed for Zip<Sources> {}
 
 /// A source whose every position yields an item.
@@ -87,7 +119,8 @@ impl<Sources> Sealed for Zip<Sources> {}
 /// `IS_INDEXED` is true.
 #[diagnostic::on_unimplemented(
     message = "the length of this pipeline is not known before it runs",
-    note = "after `filter` or `filter_map` items have no positions: zip, enumerate or scan before filtering"
+    note = "after `filter`, `filter_map` or `flat_map` items have no positions: do this step first, or `collect` \
+            and use a second pipeline"
 )]
 pub unsafe trait IndexedSource: Source {
     /// # Safety
@@ -107,6 +140,13 @@ pub unsafe trait IndexedSource: Source {
         // SAFETY: passed on to the caller, and an indexed source always yields.
         unsafe { self.unpack(fetched, entry).unwrap_unchecked() }
     }
+}
+
+/// [`Source::check`] for a step that may read a position twice or not at all.
+#[inline(always)]
+pub fn check_rereadable<S: Source>(source: &S) -> Result<(), Misuse> {
+    let problem = "a step after `tee` may skip items or read them twice: put `tee` later, or use a second pipeline";
+    Misuse::unless(!S::WRITES, problem).and(source.check())
 }
 
 /// How many positions come before the first at which the source's first array is aligned to 16 bytes.

@@ -14,6 +14,9 @@ pub unsafe trait Lookup: Sync {
     /// What a position yields.
     type Item;
 
+    /// See [`Source::WRITES`].
+    const WRITES: bool = false;
+
     /// The number of positions.
     fn count(&self) -> usize;
 
@@ -37,6 +40,7 @@ unsafe impl<L: Lookup> Source for Plain<L> {
     const IS_INDEXED: bool = true;
     const BYTES: usize = 0;
     const WIDTH: usize = 1;
+    const WRITES: bool = L::WRITES;
 
     #[inline(always)]
     fn positions(&self) -> usize {
@@ -122,6 +126,7 @@ pub struct Strided<S, const BACKWARDS: bool>(pub S, pub usize);
 // SAFETY: `step * (len.div_ceil(step) - 1)` is below `len`.
 unsafe impl<S: IndexedSource, const BACKWARDS: bool> Lookup for Strided<S, BACKWARDS> {
     type Item = S::Item;
+    const WRITES: bool = S::WRITES;
 
     #[inline(always)]
     fn count(&self) -> usize {
@@ -131,7 +136,7 @@ unsafe impl<S: IndexedSource, const BACKWARDS: bool> Lookup for Strided<S, BACKW
     #[inline(always)]
     fn check(&self) -> Result<(), Misuse> {
         Misuse::unless(self.1 > 0, "step_by needs a step above 0")?;
-        self.0.check()
+        if BACKWARDS { self.0.check() } else { super::check_rereadable(&self.0) }
     }
 
     #[inline(always)]
@@ -149,6 +154,7 @@ pub struct Chain<A, B>(pub A, pub B);
 // SAFETY: each position falls in one source or the other.
 unsafe impl<A: IndexedSource, B: IndexedSource<Item = A::Item>> Lookup for Chain<A, B> {
     type Item = A::Item;
+    const WRITES: bool = A::WRITES || B::WRITES;
 
     #[inline(always)]
     fn count(&self) -> usize {
@@ -176,9 +182,10 @@ unsafe impl<A: IndexedSource, B: IndexedSource<Item = A::Item>> Lookup for Chain
 #[derive(Clone, Copy)]
 pub struct Gather<S, I>(pub S, pub I, pub &'static core::panic::Location<'static>);
 
-// SAFETY: the positions are those of the indices, and each index is checked.
+// SAFETY: the positions are those of the indices, and each index is checked, here or by its source.
 unsafe impl<S: IndexedSource, I: IndexedSource<Item: Index>> Lookup for Gather<S, I> {
     type Item = S::Item;
+    const WRITES: bool = I::WRITES;
 
     #[inline(always)]
     fn count(&self) -> usize {
@@ -187,16 +194,21 @@ unsafe impl<S: IndexedSource, I: IndexedSource<Item: Index>> Lookup for Gather<S
 
     #[inline(always)]
     fn check(&self) -> Result<(), Misuse> {
-        self.0.check().and(self.1.check())
+        if I::IS_BOUNDED {
+            Misuse::same_len(self.1.bound(), self.0.positions())?;
+        }
+        super::check_rereadable(&self.0).and(self.1.check())
     }
 
     #[inline(always)]
     unsafe fn get(&self, position: usize) -> S::Item {
         // SAFETY: see the impl.
         unsafe {
-            let index = self.1.indexed_at(position).position();
-            fault::check_index(index, self.0.positions(), self.2);
-            self.0.indexed_at(index)
+            let index = self.1.indexed_at(position);
+            self.0.indexed_at(match const { I::IS_BOUNDED } {
+                true => index.position(),
+                false => fault::checked(index, self.0.positions(), self.2),
+            })
         }
     }
 }

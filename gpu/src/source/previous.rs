@@ -23,7 +23,7 @@ unsafe impl<S: IndexedSource> Source for WithPrevious<S> {
 
     #[inline(always)]
     fn check(&self) -> Result<(), Misuse> {
-        self.0.check()
+        super::check_rereadable(&self.0)
     }
 
     #[inline(always)]

@@ -35,7 +35,7 @@ unsafe impl<S: IndexedSource> Source for Window<S> {
 
     #[inline(always)]
     fn check(&self) -> Result<(), Misuse> {
-        self.source.check()
+        super::check_rereadable(&self.source)
     }
 
     #[inline(always)]

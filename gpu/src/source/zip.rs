@@ -8,17 +8,23 @@ use crate::fault::Misuse;
 #[must_use = "this step is lazy: it changes nothing, and a pipeline runs only the chain that it returns"]
 pub struct Zip<Sources>(Sources);
 
+/// A tuple of two to eight sources that have positions.
+#[diagnostic::on_unimplemented(
+    message = "`zip` takes one tuple of two to eight sources",
+    note = "for more, nest them: `zip((zip((a, b, c, d, e)), zip((f, g, h, i))))`"
+)]
+pub trait Zippable {}
+
 /// Reads a tuple of two to eight sources side by side. Unequal lengths make the call an error.
 #[inline(always)]
-pub fn zip<Sources>(sources: Sources) -> Zip<Sources>
-where
-    Zip<Sources>: IndexedSource,
-{
+pub fn zip<Sources: Zippable>(sources: Sources) -> Zip<Sources> {
     Zip(sources)
 }
 
 macro_rules! tuples {
     ($(($($type:ident $index:tt),+))*) => {$(
+        impl<$($type: IndexedSource),+> Zippable for ($($type,)+) {}
+
         // SAFETY: `check` shows that all the sources have the first one's positions.
         unsafe impl<$($type: IndexedSource),+> Source for Zip<($($type,)+)> {
             type Item = ($($type::Item,)+);
@@ -26,6 +32,7 @@ macro_rules! tuples {
             const IS_INDEXED: bool = true;
             const BYTES: usize = 0 $(+ $type::BYTES)+;
             const WIDTH: usize = 1 << (0 $(| $type::WIDTH)+).ilog2();
+            const WRITES: bool = false $(|| $type::WRITES)+;
 
             #[inline(always)]
             fn positions(&self) -> usize {

@@ -7,12 +7,14 @@
 //! | `plan.rs` | The host half of the family's programs in `devvec_gpu::kernels`: the launch plan, and the CPU form |
 
 mod arrange;
+mod bins;
 mod by_key;
 mod compact;
 mod copy;
 mod fill;
 mod histogram;
 mod map;
+mod matrix;
 mod merge;
 mod merge_sort;
 mod radix;
@@ -23,4 +25,7 @@ mod segmented;
 mod tiles;
 mod units;
 
+pub use arrange::indices::DeviceIndices;
+pub use matrix::view::{MatrixView, MatrixViewMut};
 pub use reduce::methods::OnDevice;
+pub use segmented::segments::DeviceSegments;

@@ -142,6 +142,9 @@ pub trait Launcher {
     /// The job is what the kernel's program needs.
     unsafe fn launch(&self, job: &Job) -> Outcome<bool>;
 
+    /// How many of a job's blocks fit one multiprocessor.
+    fn resident_blocks(&self, job: &Job) -> Result<usize>;
+
     /// [`MAILBOX`] bytes, at one address for the host and for kernels.
     fn mailbox(&self) -> *mut u8;
 

@@ -5,6 +5,7 @@ use std::sync::MutexGuard;
 use devvec_gpu::collective::lookback::Lookback;
 use devvec_gpu::fault::{Alarm, Cause, Fault, Report};
 use devvec_gpu::program::{Bounds, Header};
+use devvec_gpu::source::Group;
 
 use crate::backend::{Grid, Job, KernelId, Launcher, MAILBOX};
 use crate::error::{Outcome, Stop};
@@ -18,7 +19,7 @@ pub struct Gpu<'a> {
     workspace: MutexGuard<'a, Workspace>,
     fixed: *mut Fixed,
     kernel: KernelId,
-    phases: &'static [Bounds],
+    bounds: fn(usize) -> Option<Bounds>,
     parameter: *mut Header,
     emulate: &'a dyn Fn(usize),
     sequel: Option<Box<dyn FnOnce() -> Result<()>>>,
@@ -29,13 +30,13 @@ impl<'a> Gpu<'a> {
         device: &'a Device,
         launcher: &'a dyn Launcher,
         kernel: KernelId,
-        phases: &'static [Bounds],
+        bounds: fn(usize) -> Option<Bounds>,
         parameter: *mut Header,
         emulate: &'a dyn Fn(usize),
     ) -> Result<Self> {
         let mut workspace = device.workspace()?;
         let fixed = workspace.fixed(device.memory())?;
-        let mut gpu = Self { device, launcher, workspace, fixed, kernel, phases, parameter, emulate, sequel: None };
+        let mut gpu = Self { device, launcher, workspace, fixed, kernel, bounds, parameter, emulate, sequel: None };
         gpu.recover()?;
         Ok(gpu)
     }
@@ -138,24 +139,58 @@ impl<'a> Gpu<'a> {
     /// The plan is the program's, and with the grid it is what the phase needs.
     #[inline]
     pub(crate) unsafe fn launch<Plan: Copy>(&mut self, phase: usize, grid: Grid, plan: Plan) -> Outcome<()> {
+        // SAFETY: the two functions have the same conditions.
+        unsafe { self.launch_checking(phase, grid, plan, true) }
+    }
+
+    /// [`Self::launch`] for a phase whose only faults are those of a check. If that is left out, this never waits.
+    ///
+    /// # Safety
+    /// As for [`Self::launch`], and unless `checks`, no thread can fault.
+    #[inline]
+    pub(crate) unsafe fn launch_checking<Plan: Copy>(
+        &mut self,
+        phase: usize,
+        grid: Grid,
+        plan: Plan,
+        checks: bool,
+    ) -> Outcome<()> {
         // SAFETY: `layout` has checked that the program's plan fits. The rest is passed on to the caller.
         unsafe {
             (&raw mut (*self.parameter).plan).cast::<Plan>().write(plan);
-            self.launch_planned(phase, grid)
+            self.launch_planned(phase, grid, checks)
         }
     }
 
-    unsafe fn launch_planned(&mut self, phase: usize, grid: Grid) -> Outcome<()> {
+    fn job(&self, phase: usize, grid: Grid) -> Job<'a> {
+        let (kernel, alarm) = (KernelId { phase, ..self.kernel }, self.control().cast());
+        Job { kernel, grid, parameter: self.parameter, alarm, emulate: self.emulate }
+    }
+
+    /// How many blocks of a phase, of this size, the whole GPU runs at once.
+    pub(crate) fn resident_blocks(&self, phase: usize, threads: u32, shared: u32) -> Result<usize> {
+        let each = self.launcher.resident_blocks(&self.job(phase, Grid { blocks: 1, threads, shared }))?;
+        Ok(each.max(1) * self.multiprocessors())
+    }
+
+    /// Sets what the kernels compare their program's extent with, and the table of its expansion.
+    pub(super) fn bind(&mut self, table: *const Group, extent: [usize; 2]) {
+        // SAFETY: the parameter outlives this hold, and no kernel is reading it.
+        unsafe { (*self.parameter).bind(table, extent) }
+    }
+
+    unsafe fn launch_planned(&mut self, phase: usize, grid: Grid, may_fault: bool) -> Outcome<()> {
         assert!(
-            grid.blocks > 0 && grid.threads <= self.phases[phase].threads && grid.shared <= Grid::MAX_SHARED,
+            grid.blocks > 0
+                && (self.bounds)(phase).is_some_and(|most| grid.threads <= most.threads)
+                && grid.shared <= Grid::MAX_SHARED,
             "{grid:?}"
         );
         Self::check_blocks(grid.blocks)?;
-        let (kernel, alarm) = (KernelId { phase, ..self.kernel }, self.control().cast());
-        let job = Job { kernel, grid, parameter: self.parameter, alarm, emulate: self.emulate };
+        let job @ Job { kernel, .. } = self.job(phase, grid);
         self.workspace.is_clean = false;
         // SAFETY: passed on to the caller.
-        if unsafe { self.launcher.launch(&job) }? {
+        if unsafe { self.launcher.launch(&job) }? && may_fault {
             self.device.memory().synchronize()?;
             // SAFETY: the kernel has ended, and the report starts as `Report::NONE`.
             if let report @ &Report { is_written: true, cause, numbers, .. } = unsafe { &*self.report() } {

@@ -1,7 +1,7 @@
 //! The host's half of a pipeline's arguments: what the caller passes for each, and how the body's value is made of that.
 
-use devvec_gpu::argument::{Argument, Borrowed, ByValue};
-use devvec_gpu::kernel::{Slice, SliceMut};
+use devvec_gpu::argument::{Argument, Borrowed, ByValue, Ready};
+use devvec_gpu::kernel::{Atomic, Atomics, Slice, SliceMut};
 
 use crate::{Device, DeviceSlice, Element, Result};
 
@@ -70,5 +70,56 @@ unsafe impl<'a, T: Element> Lend<Borrowed> for SliceMut<'a, T> {
         device.check_same(slice.device())?;
         // SAFETY: as for a `Slice`, and the borrow is exclusive.
         Ok(unsafe { SliceMut::from_raw_parts(slice.span.start, slice.len()) })
+    }
+}
+
+// SAFETY: the device is checked, and the lifetime is the borrow's.
+unsafe impl<'a, T: Atomic> Lend<Borrowed> for Atomics<'a, T> {
+    type Host = &'a mut DeviceSlice<T>;
+
+    fn device(slice: &Self::Host) -> Option<&Device> {
+        Some(slice.device())
+    }
+
+    fn lend(slice: Self::Host, device: &Device) -> Result<Self> {
+        device.check_same(slice.device())?;
+        // SAFETY: as for a `SliceMut`.
+        Ok(unsafe { Atomics::from_raw_parts(slice.span.start, slice.len()) })
+    }
+}
+
+/// An argument with the device that it was lent to: the host form of [`Ready`].
+pub struct Prepared<A> {
+    device: Device,
+    argument: A,
+}
+
+impl<A> Prepared<A> {
+    /// # Safety
+    /// All memory that the argument refers to is on this device.
+    pub(crate) unsafe fn new(device: &Device, argument: A) -> Self {
+        Self { device: device.clone(), argument }
+    }
+
+    /// Another argument that is made of this one alone.
+    pub(crate) fn map<B>(self, make: fn(A) -> B) -> Prepared<B> {
+        Prepared { device: self.device, argument: make(self.argument) }
+    }
+
+    pub(crate) fn argument(self) -> A {
+        self.argument
+    }
+}
+
+// SAFETY: `Prepared::new` was promised the device, which is checked.
+unsafe impl<A> Lend<Borrowed> for Ready<A> {
+    type Host = Prepared<A>;
+
+    fn device(prepared: &Prepared<A>) -> Option<&Device> {
+        Some(&prepared.device)
+    }
+
+    fn lend(prepared: Prepared<A>, device: &Device) -> Result<Self> {
+        device.check_same(&prepared.device).map(|()| Self(prepared.argument))
     }
 }

@@ -17,13 +17,14 @@ use crate::backend::{KernelId, Kernels, refuse_in_kernel, unwind};
 use crate::error::Outcome;
 use crate::{Device, Error, Result};
 
+mod expansion;
 mod gpu;
 mod lend;
 mod output;
 mod to;
 
 pub use gpu::Gpu;
-pub use lend::{Host, Lend, device_of, lend};
+pub use lend::{Host, Lend, Prepared, device_of, lend};
 pub use output::{Outputs, Vectors};
 
 /// The host half of a program that gives a value, or nothing.
@@ -133,12 +134,14 @@ impl Call {
             // touches memory, but for the threads of a launch, which the kernels keep apart.
             let mut blind = unsafe { ptr::read(&arguments) };
             blind.blind();
-            let planner = body(blind);
+            let mut planner = body(blind);
             planner.check().map_err(Error::misuse)?;
 
             let Some(launcher) = self.device.backend().launcher() else {
-                let program = body(arguments);
+                let mut program = body(arguments);
                 program.check().map_err(Error::misuse)?;
+                // SAFETY: the program has passed its check, and the table is kept until it has run.
+                let _table = unsafe { expansion::on_cpu(&mut program, &self.device) }?;
                 return work(&program, Target::Cpu(&self.device));
             };
             let header = Header { extent: planner.extent(), plan: [MaybeUninit::uninit(); _] };
@@ -148,7 +151,9 @@ impl Call {
             let emulate = |phase| unsafe { emulate(phase, launch.read(), &body) };
             let (layout, instance) = (const { program::layout::<A, P>().hash }, self.instance);
             let kernel = KernelId { kernels: self.kernels, instance, phase: 0, layout };
-            let mut gpu = Gpu::new(&self.device, launcher, kernel, P::PHASES, launch.cast(), &emulate)?;
+            let mut gpu = Gpu::new(&self.device, launcher, kernel, program::bounds::<P>, launch.cast(), &emulate)?;
+            // SAFETY: the program has passed its check, and the table is kept until its launches are queued.
+            let _table = unsafe { expansion::on_gpu(&mut planner, &mut gpu) }?;
             let result = work(&planner, Target::Gpu(&mut gpu))?;
             gpu.finish()?;
             Ok(result)
@@ -167,7 +172,10 @@ unsafe fn emulate<A: Argument, P: Program>(phase: usize, launch: Launch<A>, body
                 0 => program::enter::<0, _, _>(launch, body),
                 1 => program::enter::<1, _, _>(launch, body),
                 2 => program::enter::<2, _, _>(launch, body),
-                _ => program::enter::<3, _, _>(launch, body),
+                3 => program::enter::<3, _, _>(launch, body),
+                4 => program::enter::<4, _, _>(launch, body),
+                5 => program::enter::<5, _, _>(launch, body),
+                _ => program::enter::<6, _, _>(launch, body),
             }
         }
     }

@@ -11,17 +11,16 @@
 
 use core::mem::MaybeUninit;
 
-use super::offsets::{self, Indices};
 use crate::collective::merge_path::MergeTiling;
 use crate::comparison::Comparison;
 use crate::element::Element;
 use crate::fault::Misuse;
 use crate::fingerprint::Fingerprint;
+use crate::indices::{AnyIndices, Segments};
 use crate::pending::Pending;
 use crate::program::{Bounds, Program};
 use crate::simt;
-use crate::slice::{Slice, SliceMut};
-use crate::source::Lookup;
+use crate::slice::SliceMut;
 
 mod pass;
 mod segments;
@@ -104,7 +103,7 @@ pub struct MergeSort<'a, T, F, const SEGMENTED: bool> {
     #[doc(hidden)]
     pub items: SliceMut<'a, T>,
     #[doc(hidden)]
-    pub offsets: Indices<'a>,
+    pub segments: Segments<'a>,
     #[doc(hidden)]
     pub compare: F,
     #[doc(hidden)]
@@ -115,9 +114,7 @@ impl<'a, T, F> MergeSort<'a, T, F, false> {
     #[inline(always)]
     #[track_caller]
     pub(crate) fn whole(items: SliceMut<'a, T>, compare: F) -> Self {
-        // SAFETY: there are no items to be valid.
-        let none = unsafe { Slice::from_raw_parts(core::ptr::dangling(), 0) };
-        Self { items, offsets: Indices::new(none, false), compare, pending: Pending::here() }
+        Self { items, segments: Segments::unchecked(AnyIndices::none()), compare, pending: Pending::here() }
     }
 }
 
@@ -164,11 +161,11 @@ impl<T: Element, F: Comparison<T>, const SEGMENTED: bool> MergeSort<'_, T, F, SE
     unsafe fn locate(&self, plan: Plan) {
         // SAFETY: the indices are below the count, and each crossing has one thread.
         unsafe {
-            each_index(self.offsets.count(), |index| offsets::check(&self.offsets, index, self.items.len()));
+            each_index(self.segments.to_check(), |index| self.segments.offsets().check_offset(index, self.items.len()));
             each_index(plan.tiles as usize + 1, |number| {
                 let position = self.items.len().min(number * plan.tile as usize);
-                let past = segments::first_past(self.offsets, position, 0, self.offsets.count());
-                let (start, end) = segments::across(self.offsets, position, past);
+                let past = segments::first_past(*self.segments.offsets(), position, 0, self.segments.offsets().count());
+                let (start, end) = segments::across(*self.segments.offsets(), position, past);
                 let crossing = Crossing::new(start, end, past, plan.tile);
                 simt::store(plan.crossings.add(number), crossing);
                 if crossing.first_tile as usize + 1 == number {
@@ -205,7 +202,7 @@ impl<T: Element, F: Comparison<T>, const SEGMENTED: bool> MergeSort<'_, T, F, SE
         // SAFETY: passed on to the caller.
         unsafe {
             if const { PHASE == SORT } {
-                tile::sort::<U, SEGMENTED>((plan, Self::TILING, self.offsets), item_at, order);
+                tile::sort::<U, SEGMENTED>((plan, Self::TILING, *self.segments.offsets()), item_at, order);
             } else if const { PHASE == CUT } {
                 pass::cut::<U, SEGMENTED>(plan, order);
             } else {
@@ -242,13 +239,12 @@ impl<T: Element, F: Comparison<T>, const SEGMENTED: bool> Program for MergeSort<
 
     #[inline(always)]
     fn check(&self) -> Result<(), Misuse> {
-        self.offsets.check()?;
-        Misuse::unless(!SEGMENTED || self.offsets.count() > 0, "offsets need one entry more than there are segments")
+        if SEGMENTED { self.segments.check(self.items.len()) } else { Ok(()) }
     }
 
     #[inline(always)]
     fn extent(&self) -> [usize; 2] {
-        [self.items.len(), self.offsets.count()]
+        [self.items.len(), self.segments.offsets().count()]
     }
 
     #[inline(always)]

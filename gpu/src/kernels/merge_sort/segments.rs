@@ -1,13 +1,12 @@
 //! Where the segments of a sort lie. The `unsafe` functions need offsets that have passed their check, and indices that
 //! are at most their count.
 
-use crate::kernels::offsets::Indices;
+use crate::indices::AnyIndices;
 use crate::search::partition_point;
-use crate::source::Lookup;
 
 /// The first index from `low` whose offset is past `position`, or `high`.
 #[inline(always)]
-pub(super) unsafe fn first_past(offsets: Indices, position: usize, low: usize, high: usize) -> usize {
+pub(super) unsafe fn first_past(offsets: AnyIndices, position: usize, low: usize, high: usize) -> usize {
     // SAFETY: passed on to the caller.
     partition_point(low..high, |index| unsafe { offsets.get(index) } <= position)
 }
@@ -15,7 +14,7 @@ pub(super) unsafe fn first_past(offsets: Indices, position: usize, low: usize, h
 /// The segment that has items on both sides of `position`, or an empty one there. `past` is the first index whose
 /// offset is past the position.
 #[inline(always)]
-pub(super) unsafe fn across(offsets: Indices, position: usize, past: usize) -> (usize, usize) {
+pub(super) unsafe fn across(offsets: AnyIndices, position: usize, past: usize) -> (usize, usize) {
     // SAFETY: both indices are below the count.
     unsafe {
         let start = if past > 0 && past < offsets.count() { offsets.get(past - 1) } else { position };
@@ -26,7 +25,7 @@ pub(super) unsafe fn across(offsets: Indices, position: usize, past: usize) -> (
 /// Bit `n` says whether the item at `position + n` is in the segment of the next, among `items` items. `past` is as for
 /// [`across`], and the offsets from `high` on are past all the items.
 #[inline(always)]
-pub(super) unsafe fn links(offsets: Indices, position: usize, items: u32, mut past: usize, high: usize) -> u32 {
+pub(super) unsafe fn links(offsets: AnyIndices, position: usize, items: u32, mut past: usize, high: usize) -> u32 {
     let (mut links, mut from) = (0, 0);
     // SAFETY: every index is below the count.
     unsafe {

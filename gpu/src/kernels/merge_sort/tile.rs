@@ -3,7 +3,7 @@
 use super::{Plan, segments};
 use crate::collective::merge_path::{Held, MergeTiling, Tile};
 use crate::comparison::Comparison;
-use crate::kernels::offsets::Indices;
+use crate::indices::AnyIndices;
 use crate::simt::{self, LANES, Shared};
 
 /// A thread sorts its own items, by swapping neighbours so that equal ones keep their order. Bit `n` of `links` says
@@ -36,7 +36,7 @@ unsafe fn sort_held<T: Copy>(held: &mut Held<T>, items: u32, links: Option<u32>,
 /// As for `Program::run`. `item_at` can give every item of the tile.
 #[inline(always)]
 pub unsafe fn sort<T: Copy, const SEGMENTED: bool>(
-    (plan, tiling, offsets): (Plan, MergeTiling, Indices),
+    (plan, tiling, offsets): (Plan, MergeTiling, AnyIndices),
     item_at: impl Fn(usize) -> T,
     order: &impl Comparison<T>,
 ) {

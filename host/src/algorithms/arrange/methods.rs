@@ -1,18 +1,22 @@
 //! Moving items of any type about, and rewriting numbers.
 
-use devvec_gpu::kernel::Random;
+use devvec_gpu::divisor::Divisor;
+use devvec_gpu::indices::AnyIndices;
+use devvec_gpu::kernel::{Random, Slice};
 
 use super::shipped;
 use crate::algorithms::units::{unit_bytes, with_unit};
+use crate::call::Prepared;
 use crate::slice::same_bits;
 use crate::{Device, DeviceSlice, DeviceVec, Error, Index, Number, Result, Storable};
 
 /// The units of a `U` in a `T`.
-const fn per_item<T, U>() -> usize {
+pub(super) const fn per_item<T, U>() -> usize {
     size_of::<T>() / size_of::<U>()
 }
 
-/// Moving items. An index out of range is an error that leaves the data as it was, so the calls that take indices wait.
+/// Moving items. An index that is negative or out of range is an error that leaves the data as it was, so the calls that
+/// take indices wait. [`DeviceIndices`](crate::DeviceIndices) are checked only once.
 impl<T: Storable> DeviceSlice<T> {
     /// The item at each of `indices`.
     ///
@@ -77,9 +81,8 @@ impl<T: Storable> DeviceSlice<T> {
 
     /// [`Self::expand`] into the start of `output`. Returns the number of items.
     pub fn expand_into(&self, counts: &DeviceSlice<impl Index>, output: &mut Self) -> Result<usize> {
-        let ((ends, needed), room) = (self.ends(counts)?, output.len());
-        let mut front = output.slice_mut(..needed).map_err(|_| Error::OutputTooShort { needed, room })?;
-        self.run_expand(&ends, &mut front).map(|()| needed)
+        let (ends, needed) = self.ends(counts)?;
+        self.run_expand(&ends, &mut *output.front_for(needed)?).map(|()| needed)
     }
 
     /// Reverses the order.
@@ -125,19 +128,22 @@ impl<T: Storable> DeviceSlice<T> {
     /// [`Self::gather_into`] with no checks, which does not wait.
     ///
     /// # Safety
-    /// There is an index for each item of the output, and each is below this length.
-    pub(in crate::algorithms) unsafe fn permute_into(
+    /// There is an index for each item of the output, and each is unsigned and below this length.
+    pub(in crate::algorithms) unsafe fn permute_into<I: Index>(
         &self,
-        indices: &DeviceSlice<impl Index>,
+        indices: &DeviceSlice<I>,
         output: &mut Self,
     ) -> Result<()> {
         if size_of::<T>() == 0 {
             return Ok(());
         }
-        let (words, is_wide) = indices.index_words();
         // SAFETY: whole items are moved.
         with_unit!(unit_bytes(self, output), U => unsafe {
-            shipped::permute::<U>(&self.cast(), per_item::<T, U>(), &words, is_wide, &mut output.cast_mut())
+            let (input, indices, mut output) = (self.cast::<U>(), indices.numbers(), output.cast_mut());
+            match per_item::<T, U>() {
+                1 => shipped::permute::<I::Shipped, U>(&input, &indices, &mut output),
+                units => shipped::permute_units::<I::Shipped, U>(&input, Divisor::new(units), &indices, &mut output),
+            }
         })
     }
 
@@ -146,16 +152,20 @@ impl<T: Storable> DeviceSlice<T> {
         if size_of::<T>() == 0 {
             return indices.check_below(self.len());
         }
-        let (words, is_wide) = indices.index_words();
         // SAFETY: whole items are moved.
         with_unit!(unit_bytes(self, output), U => unsafe {
-            shipped::gather::<U>(&self.cast(), self.len(), per_item::<T, U>(), &words, is_wide, &mut output.cast_mut())
+            shipped::gather::<U>(&self.cast(), self.len(), per_item::<T, U>(), indices.as_indices(), &mut output.cast_mut())
         })
     }
 
     /// The running sums of the counts, and their total.
-    fn ends(&self, counts: &DeviceSlice<impl Index>) -> Result<(DeviceVec<u64>, usize)> {
+    fn ends<I: Index>(&self, counts: &DeviceSlice<I>) -> Result<(DeviceVec<u64>, usize)> {
         Error::same_len(self.len(), counts.len())?;
+        if I::IS_SIGNED
+            && let Some(least) = counts.min()?.filter(|&least| least < I::ZERO)
+        {
+            return Err(Error::invalid(format!("the count {least:?} is negative")));
+        }
         let ends = counts.running_sums::<u64>(false)?;
         match (ends.sorted_len()?, ends.len()) {
             (_, 0) => Ok((ends, 0)),
@@ -184,9 +194,10 @@ impl<T: Storable> DeviceSlice<T> {
 }
 
 impl<I: Index> DeviceSlice<I> {
-    /// The arguments of `kernels::offsets::Indices::new`.
-    pub(crate) fn index_words(&self) -> (crate::View<'_, u32>, bool) {
-        (self.numbers(), size_of::<I>() == 8)
+    /// The indices, for a kernel that serves every type of them.
+    pub(in crate::algorithms) fn as_indices(&self) -> Prepared<AnyIndices<'_>> {
+        // SAFETY: these are the slice's own items, on its own device, for as long as it is borrowed.
+        unsafe { Prepared::new(self.device(), AnyIndices::of(Slice::from_raw_parts(self.span.start, self.len()))) }
     }
 
     fn check_below(&self, len: usize) -> Result<()> {

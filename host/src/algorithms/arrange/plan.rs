@@ -3,8 +3,8 @@
 use std::mem::MaybeUninit;
 use std::sync::Mutex;
 
-use devvec_gpu::fault;
-use devvec_gpu::kernels::scatter::{self, Plan, Scatter, THREADS};
+use devvec_gpu::kernels::for_each::{self, THREADS};
+use devvec_gpu::kernels::scatter::{self, Plan, Scatter};
 use devvec_gpu::sink::Sink;
 use devvec_gpu::source::Source;
 
@@ -20,17 +20,22 @@ const PARTS: usize = 64;
 /// A thread keeps up to so many bytes of items for each part on its stack, to write them under one lock.
 const BATCH_BYTES: usize = 1024;
 
-impl<S: Source<Item = (I, T)>, I: Index, T: Element> Execute for Scatter<'_, S, T> {
+impl<S: Source<Item = (I, T)>, I: Index, T: Element, const IS_BOUNDED: bool> Execute for Scatter<'_, S, T, IS_BOUNDED> {
     unsafe fn on_gpu(&self, gpu: &mut Gpu) -> Outcome<()> {
-        let grid = Grid { blocks: self.source.positions().div_ceil(scatter::tile::<S>()), threads: THREADS, shared: 0 };
+        let grid = Grid {
+            blocks: self.source.positions().div_ceil(for_each::tile::<S, { scatter::ROWS }>()),
+            threads: THREADS,
+            shared: 0,
+        };
         if grid.blocks == 0 {
             return Ok(());
         }
         let writers =
             (!self.is_one_store()).then(|| Buffer::new::<u64>(gpu.device(), self.output.len())).transpose()?;
         let plan = Plan { writers: writers.as_ref().map_or(std::ptr::null_mut(), Buffer::start) };
+        let first_phase = usize::from(IS_BOUNDED && writers.is_none());
         // SAFETY: there is one block per tile, and a writer for each index where they are needed.
-        (0..2).try_for_each(|phase| unsafe { gpu.launch(phase, grid, plan) })
+        (first_phase..2).try_for_each(|phase| unsafe { gpu.launch(phase, grid, plan) })
     }
 
     unsafe fn on_cpu(&self, _: &Device) -> Outcome<()> {
@@ -38,10 +43,11 @@ impl<S: Source<Item = (I, T)>, I: Index, T: Element> Execute for Scatter<'_, S, 
         let checked_at = |position| {
             // SAFETY: only positions of the source's chunks are passed.
             let (index, item) = unsafe { source.item_at(position) }?;
-            fault::check_index(index.position(), output.len(), self.at);
-            Some((index.position(), item))
+            Some((self.position(index), item))
         };
-        cpu::each_chunk(source.positions(), &|_, chunk| chunk.for_each(|position| _ = checked_at(position)))?;
+        if !IS_BOUNDED {
+            cpu::each_chunk(source.positions(), &|_, chunk| chunk.for_each(|position| _ = checked_at(position)))?;
+        }
 
         let (locks, shift) =
             ([const { Mutex::new(()) }; PARTS], (output.len() / PARTS + 1).next_power_of_two().ilog2());

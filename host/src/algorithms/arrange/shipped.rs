@@ -4,11 +4,12 @@
 use core::mem::MaybeUninit as Unit;
 use core::panic::Location;
 
-use devvec::__gpu::kernels::offsets::Indices;
-use devvec::__gpu::kernels::write::for_each;
+use devvec::__gpu::argument::Ready;
+use devvec::__gpu::divisor::Divisor;
+use devvec::__gpu::indices::AnyIndices;
+use devvec::__gpu::kernels::write::for_each_index;
 use devvec::__gpu::number::{Index, Primitive};
 use devvec::__gpu::search::partition_point;
-use devvec::__gpu::source::Lookup;
 use devvec::__gpu::{fault, simt};
 use devvec::kernel::*;
 
@@ -34,7 +35,7 @@ unsafe fn pull<'a, U: Element>(
     output: SliceMut<'a, U>,
     origin: impl Fn(usize) -> Option<usize> + Sync,
 ) -> impl Action {
-    for_each(output.len(), move |unit| {
+    for_each_index(output.len(), move |unit| {
         let (item, place) = split(unit, per_item);
         if let Some(origin) = origin(item) {
             // SAFETY: passed on to the caller, and each unit of the output has one thread.
@@ -43,9 +44,9 @@ unsafe fn pull<'a, U: Element>(
     })
 }
 
-#[pipeline(shipped = "arrange", I = [u32, u64])]
+#[pipeline(shipped = "arrange", I = [u32, u64, i32, i64])]
 pub fn check_indices<I: Index>(indices: Slice<I>, len: usize) -> impl Reduction<usize> {
-    indices.map(move |index| fault::check_index(index.position(), len, Location::caller())).count()
+    indices.map(move |index| fault::checked(index, len, Location::caller())).count()
 }
 
 #[pipeline(shipped = "arrange", U = [Unit<u8>, Unit<u16>, Unit<u32>, Unit<u64>, Unit<u128>])]
@@ -53,40 +54,84 @@ pub fn gather<U: Element>(
     input: Slice<U>,
     len: usize,
     per_item: usize,
-    indices: Slice<u32>,
-    is_wide: bool,
+    indices: Ready<AnyIndices<'_>>,
     output: SliceMut<U>,
 ) -> impl Action {
     // SAFETY: the caller gives an index for each item of the output, and the input's length, which each is checked against.
-    unsafe {
-        pull(input, per_item, output, move |item| {
-            let index = Indices::new(indices, is_wide).get(item);
-            fault::check_index(index, len, Location::caller());
-            Some(index)
-        })
-    }
+    unsafe { pull(input, per_item, output, move |item| Some(indices.0.get_below(item, len))) }
 }
 
 /// A gather that cannot fault, so that its call does not wait.
-#[pipeline(shipped = "arrange", U = [Unit<u8>, Unit<u16>, Unit<u32>, Unit<u64>, Unit<u128>])]
-pub fn permute<U: Element>(
+#[pipeline(shipped = "arrange", I = [u32, u64], U = [Unit<u8>, Unit<u16>, Unit<u32>, Unit<u64>, Unit<u128>])]
+pub fn permute<I: Index, U: Element>(input: Slice<U>, indices: Slice<I>, output: SliceMut<U>) -> impl Action {
+    // SAFETY: the caller gives indices into the input.
+    indices.map(move |index| unsafe { simt::load(input.as_ptr().add(index.position())) }).write_to(output)
+}
+
+/// [`permute`] for items of several units.
+#[pipeline(shipped = "arrange", I = [u32, u64], U = [Unit<u8>, Unit<u16>, Unit<u32>, Unit<u64>, Unit<u128>])]
+pub fn permute_units<I: Index, U: Element>(
     input: Slice<U>,
-    per_item: usize,
-    indices: Slice<u32>,
-    is_wide: bool,
+    per_item: Divisor,
+    indices: Slice<I>,
     output: SliceMut<U>,
 ) -> impl Action {
     // SAFETY: the caller gives an index into the input for each item of the output.
-    unsafe { pull(input, per_item, output, move |item| Some(Indices::new(indices, is_wide).get(item))) }
+    let unit_at = move |unit| unsafe {
+        let (item, place) = per_item.divide(unit);
+        simt::load(input.as_ptr().add(simt::load(indices.as_ptr().add(item)).position() * per_item.get() + place))
+    };
+    from_fn(output.len(), unit_at).write_to(output)
 }
 
-#[pipeline(shipped = "arrange", I = [u32, u64], U = [Unit<u8>, Unit<u16>, Unit<u32>, Unit<u64>])]
+/// Copies indices into `len` items, and checks them.
+#[pipeline(shipped = "arrange", W = [u32, u64])]
+pub fn copy_indices<W: Integer>(indices: Ready<AnyIndices<'_>>, len: usize) -> impl Collection<W> {
+    // SAFETY: each position is below the count.
+    from_fn(indices.0.count(), move |position| W::convert(unsafe { indices.0.get_below(position, len) })).collect()
+}
+
+/// [`elect`] for indices that need no check.
+#[pipeline(shipped = "arrange")]
+pub fn elect_checked(indices: Indices<'_>, writers: SliceMut<usize>) -> impl Action {
+    range(0..indices.len()).scatter_to(indices, writers)
+}
+
+/// Each index whose position was elected, and the greatest number in place of the others.
+#[pipeline(shipped = "arrange", W = [u32, u64])]
+pub fn elected<W: Integer>(indices: Indices<'_>, writers: Slice<usize>) -> impl Collection<W> {
+    let kept = |(position, (writer, index))| W::convert(if writer == position { index } else { usize::MAX });
+    writers.gather(indices).zip(indices).enumerate().map(kept).collect()
+}
+
+/// Writes each item to its target, unless that is the greatest number.
+#[pipeline(shipped = "arrange", I = [u32, u64], U = [Unit<u8>, Unit<u16>, Unit<u32>, Unit<u64>, Unit<u128>])]
+pub fn push<I: Index, U: Element>(
+    input: Slice<U>,
+    per_item: Divisor,
+    targets: Slice<I>,
+    output: SliceMut<U>,
+) -> impl Action {
+    from_fn(input.len(), move |unit| {
+        let (item, place) = per_item.divide(unit);
+        // SAFETY: the caller gives a target for each item, and those that count are distinct and inside the output.
+        unsafe {
+            let (target, bits) = (simt::load(targets.as_ptr().add(item)), simt::load(input.as_ptr().add(unit)));
+            if target != I::max_value() {
+                simt::store(output.as_ptr().add(target.position() * per_item.get() + place), bits);
+            }
+        }
+    })
+    .for_each(|()| ())
+}
+
+#[pipeline(shipped = "arrange", I = [u32, u64, i32, i64], U = [Unit<u8>, Unit<u16>, Unit<u32>, Unit<u64>])]
 pub fn scatter<I: Index, U: Element>(input: Slice<U>, indices: Slice<I>, output: SliceMut<U>) -> impl Action {
     indices.zip(input).scatter(output)
 }
 
 /// Tells each item of an output one of the positions that have its index.
-#[pipeline(shipped = "arrange", I = [u32, u64])]
+#[pipeline(shipped = "arrange", I = [u32, u64, i32, i64])]
 pub fn elect<I: Index>(indices: Slice<I>, writers: SliceMut<usize>) -> impl Action {
     indices.enumerate().map(|(position, index)| (index, position)).scatter(writers)
 }
@@ -125,7 +170,7 @@ pub fn expand<U: Element>(input: Slice<U>, per_item: usize, ends: Slice<u64>, ou
 /// Swaps each item of one slice with that of the other, counted from the end if `is_mirrored`.
 #[pipeline(shipped = "arrange", U = [Unit<u8>, Unit<u16>, Unit<u32>, Unit<u64>, Unit<u128>])]
 pub fn swap<U: Element>(left: SliceMut<U>, right: SliceMut<U>, per_item: usize, is_mirrored: bool) -> impl Action {
-    for_each(left.len().min(right.len()), move |unit| {
+    for_each_index(left.len().min(right.len()), move |unit| {
         let (item, place) = split(unit, per_item);
         let other = if is_mirrored { right.len() - (item + 1) * per_item + place } else { unit };
         // SAFETY: the caller gives whole items, so both units are inside, and each has one thread.

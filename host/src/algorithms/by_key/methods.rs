@@ -47,7 +47,7 @@ impl<K: Number> DeviceSlice<K> {
         values: &DeviceSlice<V>,
         op: impl Operator<V>,
     ) -> Result<DeviceVec<V>> {
-        self.scan_by_key(values, None, op)
+        Outputs::collect(self.device(), |outputs| self.scan_by_key(values, None, op, outputs))
     }
 
     /// An exclusive scan of `values` within each run, each starting from `initial`.
@@ -57,7 +57,28 @@ impl<K: Number> DeviceSlice<K> {
         initial: V,
         op: impl Operator<V>,
     ) -> Result<DeviceVec<V>> {
-        self.scan_by_key(values, Some(initial), op)
+        Outputs::collect(self.device(), |outputs| self.scan_by_key(values, Some(initial), op, outputs))
+    }
+
+    /// [`Self::inclusive_scan_by_key`] into a slice of the same length.
+    pub fn inclusive_scan_by_key_into<V: Number>(
+        &self,
+        values: &DeviceSlice<V>,
+        op: impl Operator<V>,
+        output: &mut DeviceSlice<V>,
+    ) -> Result<()> {
+        self.scan_by_key(values, None, op, &mut Outputs::exact(output))
+    }
+
+    /// [`Self::exclusive_scan_by_key`] into a slice of the same length.
+    pub fn exclusive_scan_by_key_into<V: Number>(
+        &self,
+        values: &DeviceSlice<V>,
+        initial: V,
+        op: impl Operator<V>,
+        output: &mut DeviceSlice<V>,
+    ) -> Result<()> {
+        self.scan_by_key(values, Some(initial), op, &mut Outputs::exact(output))
     }
 
     /// The first key of each run, and its length. [`Self::expand`] is the inverse.
@@ -84,6 +105,11 @@ impl<K: Number> DeviceSlice<K> {
     /// Whether each key starts a run: a mask for [`Self::filter_mask`].
     pub fn run_starts(&self) -> Result<DeviceVec<bool>> {
         Outputs::collect(self.device(), |outputs| shipped::head_mask::<K::Wrapping>(&self.numbers(), outputs))
+    }
+
+    /// [`Self::run_starts`] into a slice of the same length.
+    pub fn run_starts_into(&self, output: &mut DeviceSlice<bool>) -> Result<()> {
+        shipped::head_mask::<K::Wrapping>(&self.numbers(), &mut Outputs::exact(output))
     }
 
     /// Moves the first key of each run to the front, and returns their number. [`DeviceVec::dedup`] also truncates.
@@ -127,19 +153,11 @@ impl<K: Number> DeviceSlice<K> {
         values: &DeviceSlice<V>,
         initial: Option<V>,
         op: impl Operator<V>,
-    ) -> Result<DeviceVec<V>> {
+        outputs: &mut Outputs<(V,)>,
+    ) -> Result<()> {
         Error::same_len(self.len(), values.len())?;
         let rule = rule(initial, initial.is_some(), op);
-        Outputs::<(V,)>::collect(values.device(), |outputs| {
-            shipped::scan_by_key(
-                &self.numbers(),
-                size_of::<K>(),
-                K::IS_FLOAT,
-                &values.numbers(),
-                rule,
-                outputs.numbers(),
-            )
-        })
+        shipped::scan_by_key(&self.numbers(), size_of::<K>(), K::IS_FLOAT, &values.numbers(), rule, outputs.numbers())
     }
 }
 

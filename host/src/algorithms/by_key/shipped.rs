@@ -49,11 +49,7 @@ pub fn scan_by_key<V: Number, O: BinaryOp<V> + Element>(
 ) -> impl Collection<V> {
     // SAFETY: the caller gives as many aligned keys of that width as values.
     let is_head = move |index| index == 0 || !unsafe { same_as_previous(keys.as_ptr(), width as u32, is_float, index) };
-    Scan {
-        source: values.enumerate().map(move |(index, value)| (is_head(index), value)),
-        rule: ByHeads(rule.get()),
-        pending: Pending::here(),
-    }
+    Scan::new(values.enumerate().map(move |(index, value)| (is_head(index), value)), ByHeads(rule.get()))
 }
 
 /// Out of line, so that the PTX has one copy.

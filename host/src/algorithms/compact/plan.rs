@@ -72,7 +72,7 @@ impl<S: Source<Item: Element>, C: Split<S::Item>> Produce for Collect<S, C> {
             let to = Rows { starts: outputs.reserve(len)?, room: len, spill: ptr::null_mut() };
             let plan = Plan { lookback: Lookback::UNUSED, first: 0, span: 0, ahead: 0, count: ptr::null_mut(), to };
             // SAFETY: for an indexed source the kernel is a write, which uses only the outputs.
-            return unsafe { map::launch(gpu, &self.source, plan) };
+            return unsafe { map::launch(gpu, 0, &self.source, plan) };
         }
         let tiles = Tiles::new::<S, S::Item>(gpu, len);
         // SAFETY: the filter gives tiles of the source, and outputs and a spill of the sizes that the kernel expects.

@@ -76,6 +76,17 @@ impl<T: Storable> DeviceSlice<T> {
         ViewMut::new(self.span.part(first)).swap_with(&mut ViewMut::new(self.span.part(second)))
     }
 
+    /// A copy in a new vector on the same device.
+    pub fn try_clone(&self) -> Result<DeviceVec<T>> {
+        self.to_device(self.device())
+    }
+
+    /// The start of the slice, for a result of so many items.
+    pub(crate) fn front_for(&mut self, needed: usize) -> Result<ViewMut<'_, T>> {
+        let room = self.len();
+        self.slice_mut(..needed).map_err(|_| Error::OutputTooShort { needed, room })
+    }
+
     /// A copy in a new vector, on this device or on any other.
     pub fn to_device(&self, device: &Device) -> Result<DeviceVec<T>> {
         // SAFETY: `copy_from` writes every item.

@@ -42,18 +42,34 @@ impl<T: Number> DeviceSlice<T> {
     /// # Ok::<(), devvec::Error>(())
     /// ```
     pub fn histogram(&self, bins: usize, range: impl RangeBounds<T>) -> Result<DeviceVec<u64>> {
-        let bounds = (range.start_bound().cloned(), range.end_bound().cloned());
-        Outputs::collect(self.device(), |outputs| {
-            if const { T::IS_FLOAT } {
-                self.float_histogram(bins, bounds, outputs)
-            } else {
-                self.integer_histogram(bins, bounds, outputs)
-            }
-        })
+        Outputs::collect(self.device(), |outputs| self.even_histogram(bins, range, outputs))
+    }
+
+    /// [`Self::histogram`] with a bin for each item of `counts`, which it overwrites.
+    pub fn histogram_into(&self, range: impl RangeBounds<T>, counts: &mut DeviceSlice<u64>) -> Result<()> {
+        self.even_histogram(counts.len(), range, &mut Outputs::exact(counts))
     }
 
     /// The number of samples in each `edges[n]..edges[n + 1]`. There must be at least two edges, and none may fall.
     pub fn histogram_by_edges(&self, edges: &[T]) -> Result<DeviceVec<u64>> {
+        Outputs::collect(self.device(), |outputs| self.uneven_histogram(edges, outputs))
+    }
+
+    /// [`Self::histogram_by_edges`] into a slice with one item fewer than there are edges, which it overwrites.
+    pub fn histogram_by_edges_into(&self, edges: &[T], counts: &mut DeviceSlice<u64>) -> Result<()> {
+        self.uneven_histogram(edges, &mut Outputs::exact(counts))
+    }
+
+    fn even_histogram(&self, bins: usize, range: impl RangeBounds<T>, outputs: &mut Outputs<(u64,)>) -> Result<()> {
+        let bounds = (range.start_bound().cloned(), range.end_bound().cloned());
+        if const { T::IS_FLOAT } {
+            self.float_histogram(bins, bounds, outputs)
+        } else {
+            self.integer_histogram(bins, bounds, outputs)
+        }
+    }
+
+    fn uneven_histogram(&self, edges: &[T], outputs: &mut Outputs<(u64,)>) -> Result<()> {
         if edges.len() < 2 {
             return Err(Error::invalid(format!("a histogram needs at least 2 edges, not {}", edges.len())));
         }
@@ -64,9 +80,7 @@ impl<T: Number> DeviceSlice<T> {
             )));
         }
         let edges = DeviceVec::from_slice(self.device(), edges)?;
-        Outputs::collect(self.device(), |outputs| {
-            shipped::by_edges::<T::Ordered>(&self.numbers(), &edges.numbers(), outputs)
-        })
+        shipped::by_edges::<T::Ordered>(&self.numbers(), &edges.numbers(), outputs)
     }
 
     fn integer_histogram(

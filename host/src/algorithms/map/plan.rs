@@ -1,11 +1,14 @@
-//! The host half of `kernels::write`.
+//! The host half of `kernels::write`, `kernels::for_each` and `kernels::then`.
 
+use devvec_gpu::columns::{Columns, Split};
+use devvec_gpu::kernels::for_each::{self, ForEach};
+use devvec_gpu::kernels::then::{Mapping, Results, Then};
 use devvec_gpu::kernels::write::{self, THREADS, Write};
 use devvec_gpu::sink::Sink;
 use devvec_gpu::source::{IndexedSource, Source};
 
 use crate::backend::{Grid, cpu};
-use crate::call::{Execute, Gpu};
+use crate::call::{Execute, Gpu, Outputs, Produce, Vectors};
 use crate::error::Outcome;
 use crate::{Device, Element};
 
@@ -13,11 +16,11 @@ use crate::{Device, Element};
 ///
 /// # Safety
 /// As for [`Gpu::launch`].
-pub unsafe fn launch<S: Source>(gpu: &mut Gpu, source: &S, plan: impl Copy) -> Outcome<()> {
+pub unsafe fn launch<S: Source>(gpu: &mut Gpu, phase: usize, source: &S, plan: impl Copy) -> Outcome<()> {
     match source.positions().div_ceil(write::tile::<S>()) {
         0 => Ok(()),
         // SAFETY: there is one block per tile.
-        blocks => unsafe { gpu.launch(0, Grid { blocks, threads: THREADS, shared: 0 }, plan) },
+        blocks => unsafe { gpu.launch(phase, Grid { blocks, threads: THREADS, shared: 0 }, plan) },
     }
 }
 
@@ -33,11 +36,63 @@ pub unsafe fn on_cpu<S: Source, K: Sink>(source: &S, sink: &K, row: impl Fn(S::I
 impl<S: IndexedSource<Item: Element>, K: Sink<Item = S::Item>> Execute for Write<S, K> {
     unsafe fn on_gpu(&self, gpu: &mut Gpu) -> Outcome<()> {
         // SAFETY: passed on to the caller.
-        unsafe { launch(gpu, self.source(), ()) }
+        unsafe { launch(gpu, 0, self.source(), ()) }
     }
 
     unsafe fn on_cpu(&self, _: &Device) -> Outcome<()> {
         // SAFETY: passed on to the caller.
         unsafe { on_cpu(self.source(), &self.sink, |item| item) }
+    }
+}
+
+impl<S: Source<Item = ()>> Execute for ForEach<S> {
+    unsafe fn on_gpu(&self, gpu: &mut Gpu) -> Outcome<()> {
+        match self.source.positions().div_ceil(for_each::tile::<S, { for_each::ROWS }>()) {
+            0 => Ok(()),
+            // SAFETY: there is one block per tile.
+            blocks => unsafe { gpu.launch(0, Grid { blocks, threads: for_each::THREADS, shared: 0 }, ()) },
+        }
+    }
+
+    unsafe fn on_cpu(&self, _: &Device) -> Outcome<()> {
+        // SAFETY: the chunks are inside the source.
+        cpu::each_chunk(self.source.positions(), &|_, chunk| {
+            chunk.for_each(|at| _ = unsafe { self.source.item_at(at) })
+        })
+    }
+}
+
+/// The one or two arrays of a program's results.
+fn arrays<C: Columns>(results: &Outputs<C>) -> [*mut u8; 2] {
+    let mut arrays = results.starts().arrays();
+    [(); 2].map(|()| arrays.next().map_or(std::ptr::null_mut(), |(start, _)| start))
+}
+
+impl<P, F, U, Value, C> Produce for Then<P, F, Value, C>
+where
+    P: Produce<Items: Results + Vectors>,
+    F: Fn(<P::Items as Results>::Item) -> U + Sync,
+    U: Element,
+    C: Split<U>,
+{
+    unsafe fn produce_on_gpu(&self, gpu: &mut Gpu, outputs: &mut Outputs<Self::Items>) -> Outcome<()> {
+        let mut results = P::Items::new_outputs(gpu.device());
+        // SAFETY: the program has passed its check. It fills the results, which are freed after the launch that maps them.
+        unsafe {
+            self.program.produce_on_gpu(gpu, &mut results)?;
+            let (from, len) = (arrays(&results), results.len());
+            let mapping = Mapping { from, len, to: outputs.reserve(len)? };
+            launch(gpu, P::PHASES.len(), &self.mapped(from, len), mapping)
+        }
+    }
+
+    unsafe fn produce_on_cpu(&self, device: &Device, outputs: &mut Outputs<Self::Items>) -> Outcome<()> {
+        let mut results = P::Items::new_outputs(device);
+        // SAFETY: as above, and the outputs are reserved for the results' number.
+        unsafe {
+            self.program.produce_on_cpu(device, &mut results)?;
+            let len = results.len();
+            on_cpu(&self.mapped(arrays(&results), len), &Columns::sink(outputs.reserve(len)?, len), C::row)
+        }
     }
 }

@@ -36,23 +36,13 @@ unsafe fn carry<T: Number, V: Storable, Word: Index, const IS_SET: bool>(
     [left, right]: Both<T>,
     values: Both<V>,
     keep: Keep,
-) -> Result<(DeviceVec<T>, DeviceVec<V>)> {
+    outputs: &mut Outputs<(T, V)>,
+) -> Result<()> {
+    let (left, right, order) = (left.numbers(), right.numbers(), Order::of::<T>());
     // SAFETY: any bytes may be moved as `MaybeUninit`, and the caller vouches for those that come out.
-    unsafe {
-        let [left_values, right_values] = values.map(|values| values.cast::<MaybeUninit<Word>>());
-        Outputs::<(T, V)>::collect(left.device(), |outputs| {
-            let (left, right, order) = (left.numbers(), right.numbers(), Order::of::<T>());
-            shipped::merge_pairs::<T::Bits, Word, IS_SET>(
-                &left,
-                &left_values,
-                &right,
-                &right_values,
-                order,
-                keep,
-                outputs.cast(),
-            )
-        })
-    }
+    let ([left_values, right_values], outputs) =
+        unsafe { (values.map(|values| values.cast::<MaybeUninit<Word>>()), outputs.cast()) };
+    shipped::merge_pairs::<T::Bits, Word, IS_SET>(&left, &left_values, &right, &right_values, order, keep, outputs)
 }
 
 /// Finds where each result comes from, and gathers the values from there.
@@ -63,7 +53,8 @@ fn gather_values<T: Number, V: Storable, I: Index, const IS_SET: bool>(
 ) -> Result<(DeviceVec<T>, DeviceVec<V>)> {
     let none = DeviceVec::<I>::new(keys[0].device());
     // SAFETY: the values are indices.
-    let (keys, indices) = unsafe { carry::<T, I, I, IS_SET>(keys, [&none, &none], keep) }?;
+    let (keys, indices) =
+        Outputs::collect(none.device(), |to| unsafe { carry::<T, I, I, IS_SET>(keys, [&none, &none], keep, to) })?;
     if right.is_empty() {
         return Ok((keys, left.gather(&indices)?));
     }
@@ -73,29 +64,66 @@ fn gather_values<T: Number, V: Storable, I: Index, const IS_SET: bool>(
     Ok((keys, values.gather(&indices)?))
 }
 
-/// `other_values` is needed only if `keep` keeps items of the right.
-fn combine_pairs<T: Number, V: Storable, const IS_SET: bool>(
-    keys: Both<T>,
-    values: &DeviceSlice<V>,
-    other_values: Option<&DeviceSlice<V>>,
+/// Keys with values on both sides, and which of them to keep.
+struct Pairs<'a, T, V, const IS_SET: bool> {
+    keys: Both<'a, T>,
+    values: &'a DeviceSlice<V>,
+    /// These are needed only if `keep` keeps items of the right.
+    other_values: Option<&'a DeviceSlice<V>>,
     keep: Keep,
-) -> Result<(DeviceVec<T>, DeviceVec<V>)> {
-    assert_eq!(keep.right, other_values.is_some());
-    Error::same_len(keys[0].len(), values.len())?;
-    Error::same_len(keys[1].len(), other_values.map_or(keys[1].len(), DeviceSlice::len))?;
-    let none = values.slice(..0)?;
-    let values = [values, other_values.unwrap_or(&none)];
-    values.iter().try_for_each(|values| keys[0].device().check_same(values.device()))?;
-    if const { size_of::<V>() == 4 && align_of::<V>() == 4 } {
+}
+
+impl<T: Number, V: Storable, const IS_SET: bool> Pairs<'_, T, V, IS_SET> {
+    /// Whether the kernel can take the values along.
+    const IS_WORD: bool = matches!(size_of::<V>(), 4 | 8) && align_of::<V>() == size_of::<V>();
+
+    /// Checks the values, and gives those of both sides to `work`.
+    fn with_values<R>(&self, work: impl FnOnce(Both<V>) -> Result<R>) -> Result<R> {
+        let (&Self { keys, values, other_values, keep }, none) = (self, self.values.slice(..0)?);
+        assert_eq!(keep.right, other_values.is_some());
+        Error::same_len(keys[0].len(), values.len())?;
+        Error::same_len(keys[1].len(), other_values.map_or(keys[1].len(), DeviceSlice::len))?;
+        let values = [values, other_values.unwrap_or(&none)];
+        values.iter().try_for_each(|values| keys[0].device().check_same(values.device()))?;
+        work(values)
+    }
+
+    fn carry_words(&self, outputs: &mut Outputs<(T, V)>) -> Result<()> {
+        assert!(Self::IS_WORD);
         // SAFETY: the layouts agree, and every key that can be kept has a value.
-        unsafe { carry::<T, V, u32, IS_SET>(keys, values, keep) }
-    } else if const { size_of::<V>() == 8 && align_of::<V>() == 8 } {
-        // SAFETY: as above.
-        unsafe { carry::<T, V, u64, IS_SET>(keys, values, keep) }
-    } else if u32::try_from(keys[0].len() + keys[1].len()).is_ok() {
-        gather_values::<T, V, u32, IS_SET>(keys, values, keep)
-    } else {
-        gather_values::<T, V, u64, IS_SET>(keys, values, keep)
+        self.with_values(|values| unsafe {
+            if const { size_of::<V>() == 4 } {
+                carry::<T, V, u32, IS_SET>(self.keys, values, self.keep, outputs)
+            } else {
+                carry::<T, V, u64, IS_SET>(self.keys, values, self.keep, outputs)
+            }
+        })
+    }
+
+    fn collect(&self) -> Result<(DeviceVec<T>, DeviceVec<V>)> {
+        let Self { keys, keep, .. } = *self;
+        if const { Self::IS_WORD } {
+            Outputs::collect(keys[0].device(), |outputs| self.carry_words(outputs))
+        } else if u32::try_from(keys[0].len() + keys[1].len()).is_ok() {
+            self.with_values(|values| gather_values::<T, V, u32, IS_SET>(keys, values, keep))
+        } else {
+            self.with_values(|values| gather_values::<T, V, u64, IS_SET>(keys, values, keep))
+        }
+    }
+
+    /// A merge must fill the slices, and a set operation only fit them.
+    fn write(&self, keys: &mut DeviceSlice<T>, values: &mut DeviceSlice<V>) -> Result<usize> {
+        self.keys[0].device().check_same(keys.device()).and(keys.device().check_same(values.device()))?;
+        if !IS_SET {
+            let len = self.keys[0].len() + self.keys[1].len();
+            Error::same_len(len, keys.len()).and(Error::same_len(len, values.len()))?;
+        }
+        if const { Self::IS_WORD } {
+            return Outputs::front(keys).and(Outputs::front(values))?.count(|outputs| self.carry_words(outputs));
+        }
+        let results = self.collect()?;
+        let (mut keys, mut values) = (keys.front_for(results.0.len())?, values.front_for(results.1.len())?);
+        keys.copy_from(&results.0).and_then(|()| values.copy_from(&results.1)).map(|()| keys.len())
     }
 }
 
@@ -144,7 +172,22 @@ impl<T: Number> DeviceSlice<T> {
         other: &Self,
         other_values: &DeviceSlice<V>,
     ) -> Result<(DeviceVec<T>, DeviceVec<V>)> {
-        combine_pairs::<T, V, false>([self, other], values, Some(other_values), Keep::UNION)
+        Pairs::<T, V, false> { keys: [self, other], values, other_values: Some(other_values), keep: Keep::UNION }
+            .collect()
+    }
+
+    /// [`Self::merge_with_values`] into two slices as long as both inputs.
+    pub fn merge_with_values_into<V: Storable>(
+        &self,
+        values: &DeviceSlice<V>,
+        other: &Self,
+        other_values: &DeviceSlice<V>,
+        output_keys: &mut Self,
+        output_values: &mut DeviceSlice<V>,
+    ) -> Result<()> {
+        Pairs::<T, V, false> { keys: [self, other], values, other_values: Some(other_values), keep: Keep::UNION }
+            .write(output_keys, output_values)
+            .map(drop)
     }
 
     /// These items, and those of `other` that have no partner.
@@ -175,7 +218,21 @@ impl<T: Number> DeviceSlice<T> {
         other: &Self,
         other_values: &DeviceSlice<V>,
     ) -> Result<(DeviceVec<T>, DeviceVec<V>)> {
-        combine_pairs::<T, V, true>([self, other], values, Some(other_values), Keep::UNION)
+        Pairs::<T, V, true> { keys: [self, other], values, other_values: Some(other_values), keep: Keep::UNION }
+            .collect()
+    }
+
+    /// [`Self::union_with_values`] into the starts of two slices. Returns the number of items.
+    pub fn union_with_values_into<V: Storable>(
+        &self,
+        values: &DeviceSlice<V>,
+        other: &Self,
+        other_values: &DeviceSlice<V>,
+        output_keys: &mut Self,
+        output_values: &mut DeviceSlice<V>,
+    ) -> Result<usize> {
+        Pairs::<T, V, true> { keys: [self, other], values, other_values: Some(other_values), keep: Keep::UNION }
+            .write(output_keys, output_values)
     }
 
     /// These items, where they have a partner in `other`.
@@ -194,7 +251,19 @@ impl<T: Number> DeviceSlice<T> {
         values: &DeviceSlice<V>,
         other: &Self,
     ) -> Result<(DeviceVec<T>, DeviceVec<V>)> {
-        combine_pairs::<T, V, true>([self, other], values, None, Keep::INTERSECTION)
+        Pairs::<T, V, true> { keys: [self, other], values, other_values: None, keep: Keep::INTERSECTION }.collect()
+    }
+
+    /// [`Self::intersection_with_values`] into the starts of two slices. Returns the number of items.
+    pub fn intersection_with_values_into<V: Storable>(
+        &self,
+        values: &DeviceSlice<V>,
+        other: &Self,
+        output_keys: &mut Self,
+        output_values: &mut DeviceSlice<V>,
+    ) -> Result<usize> {
+        Pairs::<T, V, true> { keys: [self, other], values, other_values: None, keep: Keep::INTERSECTION }
+            .write(output_keys, output_values)
     }
 
     /// These items, where they have no partner in `other`.
@@ -213,7 +282,19 @@ impl<T: Number> DeviceSlice<T> {
         values: &DeviceSlice<V>,
         other: &Self,
     ) -> Result<(DeviceVec<T>, DeviceVec<V>)> {
-        combine_pairs::<T, V, true>([self, other], values, None, Keep::DIFFERENCE)
+        Pairs::<T, V, true> { keys: [self, other], values, other_values: None, keep: Keep::DIFFERENCE }.collect()
+    }
+
+    /// [`Self::difference_with_values`] into the starts of two slices. Returns the number of items.
+    pub fn difference_with_values_into<V: Storable>(
+        &self,
+        values: &DeviceSlice<V>,
+        other: &Self,
+        output_keys: &mut Self,
+        output_values: &mut DeviceSlice<V>,
+    ) -> Result<usize> {
+        Pairs::<T, V, true> { keys: [self, other], values, other_values: None, keep: Keep::DIFFERENCE }
+            .write(output_keys, output_values)
     }
 
     /// The items of both that have no partner.
@@ -233,6 +314,30 @@ impl<T: Number> DeviceSlice<T> {
         other: &Self,
         other_values: &DeviceSlice<V>,
     ) -> Result<(DeviceVec<T>, DeviceVec<V>)> {
-        combine_pairs::<T, V, true>([self, other], values, Some(other_values), Keep::SYMMETRIC_DIFFERENCE)
+        Pairs::<T, V, true> {
+            keys: [self, other],
+            values,
+            other_values: Some(other_values),
+            keep: Keep::SYMMETRIC_DIFFERENCE,
+        }
+        .collect()
+    }
+
+    /// [`Self::symmetric_difference_with_values`] into the starts of two slices. Returns the number of items.
+    pub fn symmetric_difference_with_values_into<V: Storable>(
+        &self,
+        values: &DeviceSlice<V>,
+        other: &Self,
+        other_values: &DeviceSlice<V>,
+        output_keys: &mut Self,
+        output_values: &mut DeviceSlice<V>,
+    ) -> Result<usize> {
+        Pairs::<T, V, true> {
+            keys: [self, other],
+            values,
+            other_values: Some(other_values),
+            keep: Keep::SYMMETRIC_DIFFERENCE,
+        }
+        .write(output_keys, output_values)
     }
 }

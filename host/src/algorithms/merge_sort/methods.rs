@@ -1,8 +1,10 @@
 //! Segmented sort.
 
+use devvec_gpu::kernel::Segments;
 use devvec_gpu::order::Order;
 
 use super::shipped;
+use crate::call::Prepared;
 use crate::{DeviceSlice, DeviceVec, Error, Index, Number, Result, Storable};
 
 impl<T: Number> DeviceSlice<T> {
@@ -20,8 +22,11 @@ impl<T: Number> DeviceSlice<T> {
     /// # Ok::<(), devvec::Error>(())
     /// ```
     pub fn sort_segments(&mut self, offsets: &DeviceSlice<impl Index>) -> Result<()> {
-        let (offsets, is_wide) = offsets.index_words();
-        shipped::sort_segments::<T::Bits>(&mut self.numbers_mut(), &offsets, is_wide, Order::of::<T>())
+        self.sort_within(offsets.as_segments())
+    }
+
+    pub(in crate::algorithms) fn sort_within(&mut self, segments: Prepared<Segments>) -> Result<()> {
+        shipped::sort_segments::<T::Bits>(&mut self.numbers_mut(), segments, Order::of::<T>())
     }
 
     /// [`Self::sort_segments`] of keys that each have a value. Equal keys keep their order.
@@ -32,13 +37,20 @@ impl<T: Number> DeviceSlice<T> {
         values: &mut DeviceSlice<V>,
         offsets: &DeviceSlice<impl Index>,
     ) -> Result<()> {
+        self.sort_within_with_values(values, offsets.as_segments())
+    }
+
+    pub(in crate::algorithms) fn sort_within_with_values<V: Storable>(
+        &mut self,
+        values: &mut DeviceSlice<V>,
+        segments: Prepared<Segments>,
+    ) -> Result<()> {
         Error::same_len(self.len(), values.len())?;
         self.device().check_same(values.device())?;
-        let (offsets, is_wide) = offsets.index_words();
         if const { size_of::<T>() <= 4 } && u32::try_from(self.len()).is_ok() {
-            self.sort_ranked::<V, u32>(values, &offsets, is_wide)
+            self.sort_ranked::<V, u32>(values, segments)
         } else {
-            self.sort_ranked::<V, u64>(values, &offsets, is_wide)
+            self.sort_ranked::<V, u64>(values, segments)
         }
     }
 
@@ -46,19 +58,18 @@ impl<T: Number> DeviceSlice<T> {
     fn sort_ranked<V: Storable, Word: Index>(
         &mut self,
         values: &mut DeviceSlice<V>,
-        offsets: &DeviceSlice<u32>,
-        is_wide: bool,
+        segments: Prepared<Segments>,
     ) -> Result<()> {
         let (device, len, order) = (self.device().clone(), self.len(), Order::of::<T>());
-        // SAFETY: `rank` and `unrank` write every item of their outputs, and read none.
+        // SAFETY: `rank` and `unrank` write every item of their outputs, and read none. The indices are positions.
         unsafe {
             let mut ranked =
                 DeviceVec::<[Word; 2]>::written_by(&device, len, |to| shipped::rank(&self.numbers(), order, to))?;
-            shipped::sort_ranked(&mut ranked, offsets, is_wide)?;
+            shipped::sort_ranked(&mut ranked, segments)?;
             let unsorted = values.to_device(&device)?;
             let indices =
                 DeviceVec::written_by(&device, len, |to| shipped::unrank(&ranked, order, &mut self.numbers_mut(), to))?;
-            unsorted.gather_into(&indices, values)
+            unsorted.permute_into(&indices, values)
         }
     }
 }

@@ -9,10 +9,8 @@ use devvec_gpu::comparison::Comparison;
 use devvec_gpu::kernels::merge_sort::{
     AUXILIARY, AUXILIARY_THREADS, AuxiliaryTask, CUT, CUT_THREADS, Crossing, Cut, MERGE, MergeSort, Plan, SORT,
 };
-use devvec_gpu::kernels::offsets;
 use devvec_gpu::search::partition_point;
 use devvec_gpu::simt::LANES;
-use devvec_gpu::source::Lookup;
 
 use crate::algorithms::merge::plan::merge_from;
 use crate::backend::Grid;
@@ -131,8 +129,18 @@ impl<T: Element, F: Comparison<T>, const SEGMENTED: bool> Execute for MergeSort<
         // SAFETY: the buffers and grids are as the plan and the phases describe them, and nothing follows bad offsets.
         unsafe {
             if SEGMENTED {
-                gpu.launch(AUXILIARY, auxiliary_grid(self.offsets.count().max(tiles + 1)), plan)?;
-                device.memory().download(most_passes.start(), (&raw mut passes).cast(), size_of::<u64>())?;
+                let to_check = self.segments.to_check();
+                gpu.launch_checking(AUXILIARY, auxiliary_grid(to_check.max(tiles + 1)), plan, to_check > 0)?;
+                match self.segments.longest() {
+                    // The longest segment needs the most passes if it starts at the end of a tile.
+                    Some(longest) => {
+                        let start = tile as usize - 1;
+                        passes = passes.min(Crossing::new(start, start.saturating_add(longest), 0, tile).passes.into());
+                    }
+                    None => {
+                        device.memory().download(most_passes.start(), (&raw mut passes).cast(), size_of::<u64>())?
+                    }
+                }
             }
             if is_trivial {
                 return Ok(());
@@ -150,7 +158,7 @@ impl<T: Element, F: Comparison<T>, const SEGMENTED: bool> Execute for MergeSort<
 
     unsafe fn on_cpu(&self, device: &Device) -> Outcome<()> {
         let (items, offsets, compare) =
-            (Address(self.items.as_ptr()), self.offsets, &|a: &T, b: &T| self.compare.compare(a, b));
+            (Address(self.items.as_ptr()), self.segments.offsets(), &|a: &T, b: &T| self.compare.compare(a, b));
         let (len, count) = (self.items.len(), offsets.count());
         // SAFETY: only indices below the count are passed.
         let segment = |number: usize| unsafe { offsets.get(number)..offsets.get(number + 1) };
@@ -161,9 +169,9 @@ impl<T: Element, F: Comparison<T>, const SEGMENTED: bool> Execute for MergeSort<
         let short = CPU_RUN.min(longest_run);
         let mut long = Vec::from_iter((!SEGMENTED).then_some(0..len));
         if SEGMENTED {
-            cpu::each_chunk(count, &|_, chunk| {
+            cpu::each_chunk(self.segments.to_check(), &|_, chunk| {
                 // SAFETY: the chunks are inside the offsets.
-                chunk.for_each(|index| unsafe { offsets::check(&offsets, index, len) })
+                chunk.for_each(|index| unsafe { offsets.check_offset(index, len) })
             })?;
             let is_long = |segment: &Range<usize>| segment.len() > short;
             long = cpu::map_chunks(count - 1, |_, chunk| Vec::from_iter(chunk.map(segment).filter(is_long)))?.concat();

@@ -1,19 +1,14 @@
 //! Segmented sort, on the bits of numbers.
 
+use devvec::__gpu::argument::Ready;
 use devvec::__gpu::kernels::merge_sort::MergeSort;
-use devvec::__gpu::kernels::offsets::Indices;
 use devvec::__gpu::order::Order;
 use devvec::__gpu::pending::Pending;
 use devvec::kernel::*;
 
 #[pipeline(shipped = "merge_sort", K = [u8, u16, u32, u64])]
-pub fn sort_segments<K: Integer>(
-    items: SliceMut<K>,
-    offsets: Slice<u32>,
-    is_wide: bool,
-    order: Order<K>,
-) -> impl Action {
-    MergeSort::<_, _, true> { items, offsets: Indices::new(offsets, is_wide), compare: order, pending: Pending::here() }
+pub fn sort_segments<K: Integer>(items: SliceMut<K>, segments: Ready<Segments<'_>>, order: Order<K>) -> impl Action {
+    MergeSort::<_, _, true> { items, segments: segments.0, compare: order, pending: Pending::here() }
 }
 
 /// Each number's key beside its index.
@@ -26,9 +21,9 @@ pub fn rank<K: Integer, W: Integer>(items: Slice<K>, order: Order<K>, ranked: Sl
 
 /// Sorts what `rank` made.
 #[pipeline(shipped = "merge_sort", W = [u32, u64])]
-pub fn sort_ranked<W: Integer>(items: SliceMut<[W; 2]>, offsets: Slice<u32>, is_wide: bool) -> impl Action {
+pub fn sort_ranked<W: Integer>(items: SliceMut<[W; 2]>, segments: Ready<Segments<'_>>) -> impl Action {
     let compare = |a: &[W; 2], b: &[W; 2]| a[0].cmp(&b[0]);
-    MergeSort::<_, _, true> { items, offsets: Indices::new(offsets, is_wide), compare, pending: Pending::here() }
+    MergeSort::<_, _, true> { items, segments: segments.0, compare, pending: Pending::here() }
 }
 
 /// The numbers and indices of what `rank` made.

@@ -61,12 +61,24 @@ impl<T: Number> DeviceSlice<T> {
     /// # Ok::<(), devvec::Error>(())
     /// ```
     pub fn argsort(&self) -> Result<DeviceVec<usize>> {
-        argsort(&self.numbers(), Order::of::<T>())
+        // SAFETY: an index is written for each item.
+        unsafe { DeviceVec::written_by(self.device(), self.len(), |output| self.argsort_into(output)) }
     }
 
     /// [`Self::argsort`], greatest first. The indices of equal items still rise.
     pub fn argsort_descending(&self) -> Result<DeviceVec<usize>> {
-        argsort(&self.numbers(), Order::of::<T>().reversed())
+        // SAFETY: an index is written for each item.
+        unsafe { DeviceVec::written_by(self.device(), self.len(), |output| self.argsort_descending_into(output)) }
+    }
+
+    /// [`Self::argsort`] into a slice of the same length.
+    pub fn argsort_into(&self, output: &mut DeviceSlice<usize>) -> Result<()> {
+        argsort(&self.numbers(), Order::of::<T>(), output)
+    }
+
+    /// [`Self::argsort_descending`] into a slice of the same length.
+    pub fn argsort_descending_into(&self, output: &mut DeviceSlice<usize>) -> Result<()> {
+        argsort(&self.numbers(), Order::of::<T>().reversed(), output)
     }
 }
 
@@ -100,7 +112,7 @@ fn sort_with_padded<K: Integer, Word: Integer, V: Storable>(
     }
 }
 
-fn sort_pairs<K: Integer, V: Storable>(
+pub(super) fn sort_pairs<K: Integer, V: Storable>(
     keys: &mut DeviceSlice<K>,
     values: &mut DeviceSlice<V>,
     order: Order<K>,
@@ -126,15 +138,14 @@ fn sort_pairs<K: Integer, V: Storable>(
     }
 }
 
-fn argsort<K: Integer>(keys: &DeviceSlice<K>, order: Order<K>) -> Result<DeviceVec<usize>> {
-    let (device, len) = (keys.device(), keys.len());
-    if has_narrow_indices(len) {
-        let indices = sort_indices::<u32, K>(&mut keys.to_device(device)?, len, order)?;
-        // SAFETY: the pipeline writes every item.
-        unsafe { DeviceVec::written_by(device, len, |output| shipped::radix_widen(&indices, output)) }
-    } else {
-        sort_indices(&mut keys.to_device(device)?, len, order)
+fn argsort<K: Integer>(keys: &DeviceSlice<K>, order: Order<K>, output: &mut DeviceSlice<usize>) -> Result<()> {
+    keys.device().check_same(output.device()).and(Error::same_len(keys.len(), output.len()))?;
+    let mut copy = keys.try_clone()?;
+    if has_narrow_indices(keys.len()) {
+        return shipped::radix_widen(&*sort_indices::<u32, K>(&mut copy, keys.len(), order)?, output);
     }
+    output.fill_sequence(0, 1)?;
+    sort_with_words::<K, u64, usize>(&mut copy, output, order)
 }
 
 /// The order of `len` keys that have one or more words. Each word has `len` items of `words`, the least significant

@@ -31,6 +31,12 @@ pub fn radix_select<K: Integer>(
     Select { keys, order, rank, keeps_lesser }
 }
 
+/// The keys that do not come after `last`, with their indices.
+#[pipeline(shipped = "radix", K = [u8, u16, u32, u64])]
+pub fn up_to<K: Integer>(keys: Slice<K>, order: Order<K>, last: K) -> impl Collections<K, usize> {
+    keys.enumerate().filter_map(move |(index, key)| (order.key(key) <= order.key(last)).then_some((key, index))).unzip()
+}
+
 #[pipeline(shipped = "radix")]
 pub fn radix_widen(indices: Slice<u32>, output: SliceMut<usize>) -> impl Action {
     indices.map(|index| index as usize).write_to(output)

@@ -3,9 +3,10 @@
 use devvec_gpu::kernels::radix::small;
 use devvec_gpu::order::Order;
 
+use super::methods::sort_pairs;
 use super::shipped;
 use crate::call::Outputs;
-use crate::{DeviceSlice, DeviceVec, Number, Result};
+use crate::{DeviceSlice, DeviceVec, Error, Number, Result, Storable};
 
 impl<T: Number> DeviceSlice<T> {
     /// The `k` greatest items, greatest first, or all if there are fewer. Floats compare by `total_cmp`.
@@ -24,6 +25,51 @@ impl<T: Number> DeviceSlice<T> {
     /// The `k` least items, least first, or all if there are fewer. Floats compare by `total_cmp`.
     pub fn bottom_k(&self, k: usize) -> Result<DeviceVec<T>> {
         self.first_k(k, Order::of::<T>())
+    }
+
+    /// [`Self::top_k`] with a `k` of the output's length, into its start. Returns the number of items.
+    pub fn top_k_into(&self, output: &mut Self) -> Result<usize> {
+        self.first_k_into(Order::of::<T>().reversed(), output)
+    }
+
+    /// [`Self::bottom_k`] with a `k` of the output's length, into its start. Returns the number of items.
+    pub fn bottom_k_into(&self, output: &mut Self) -> Result<usize> {
+        self.first_k_into(Order::of::<T>(), output)
+    }
+
+    /// [`Self::top_k`], and the index of each item. Of equal items, the earlier ones are taken and come first.
+    ///
+    /// ```
+    /// # use devvec::prelude::*;
+    /// let (items, indices) = DeviceVec::from_slice(&Device::auto()?, &[7, 9, 1, 9, 7])?.top_k_with_indices(3)?;
+    /// assert_eq!((items.to_vec()?, indices.to_vec()?), (vec![9, 9, 7], vec![1, 3, 0]));
+    /// # Ok::<(), devvec::Error>(())
+    /// ```
+    pub fn top_k_with_indices(&self, k: usize) -> Result<(DeviceVec<T>, DeviceVec<usize>)> {
+        self.first_k_with_indices(k, Order::of::<T>().reversed())
+    }
+
+    /// [`Self::bottom_k`], and the index of each item. Of equal items, the earlier ones are taken and come first.
+    pub fn bottom_k_with_indices(&self, k: usize) -> Result<(DeviceVec<T>, DeviceVec<usize>)> {
+        self.first_k_with_indices(k, Order::of::<T>())
+    }
+
+    /// [`Self::top_k_with_indices`], with each item's value in place of its index. There must be as many values as items.
+    pub fn top_k_with_values<V: Storable>(
+        &self,
+        values: &DeviceSlice<V>,
+        k: usize,
+    ) -> Result<(DeviceVec<T>, DeviceVec<V>)> {
+        self.first_k_with_values(values, k, Order::of::<T>().reversed())
+    }
+
+    /// [`Self::bottom_k_with_indices`], with each item's value in place of its index. There must be as many values as items.
+    pub fn bottom_k_with_values<V: Storable>(
+        &self,
+        values: &DeviceSlice<V>,
+        k: usize,
+    ) -> Result<(DeviceVec<T>, DeviceVec<V>)> {
+        self.first_k_with_values(values, k, Order::of::<T>())
     }
 
     /// The item that [`Self::sort`] would put at index `k`, which counts from 0 and must be below the length.
@@ -65,6 +111,36 @@ impl<T: Number> DeviceSlice<T> {
         shipped::radix_sort(&mut first.numbers_mut(), order)?;
         first.truncate(k);
         Ok(first)
+    }
+
+    fn first_k_into(&self, order: Order<T::Bits>, output: &mut Self) -> Result<usize> {
+        self.device().check_same(output.device())?;
+        let first = self.first_k(output.len(), order)?;
+        output.front_for(first.len())?.copy_from(&first).map(|()| first.len())
+    }
+
+    /// Finds the last item that is taken, and sorts all that do not come after it, which are more than `k` only by its ties.
+    fn first_k_with_indices(&self, k: usize, order: Order<T::Bits>) -> Result<(DeviceVec<T>, DeviceVec<usize>)> {
+        let Some(rank) = k.min(self.len()).checked_sub(1) else {
+            return Ok((DeviceVec::new(self.device()), DeviceVec::new(self.device())));
+        };
+        let last = self.kth(rank, order)?.to_raw();
+        let (mut keys, mut indices) = Outputs::<(T, usize)>::collect(self.device(), |to| {
+            shipped::up_to(&self.numbers(), order, last, to.numbers())
+        })?;
+        sort_pairs(&mut keys.numbers_mut(), &mut indices, order)?;
+        Ok((keys.slice(..=rank)?.try_clone()?, indices.slice(..=rank)?.try_clone()?))
+    }
+
+    fn first_k_with_values<V: Storable>(
+        &self,
+        values: &DeviceSlice<V>,
+        k: usize,
+        order: Order<T::Bits>,
+    ) -> Result<(DeviceVec<T>, DeviceVec<V>)> {
+        Error::same_len(self.len(), values.len()).and(self.device().check_same(values.device()))?;
+        let (keys, indices) = self.first_k_with_indices(k, order)?;
+        Ok((keys, values.gather(&indices)?))
     }
 
     fn kth(&self, k: usize, order: Order<T::Bits>) -> Result<T> {

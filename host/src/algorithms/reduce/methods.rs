@@ -3,14 +3,28 @@
 use std::fmt;
 use std::mem::offset_of;
 
+use devvec_gpu::number::Primitive;
+
 use super::shipped;
 use crate::call::Outputs;
 use crate::op::{self, Operator};
 use crate::slice::same_bits;
-use crate::{DeviceSlice, DeviceVec, Number, Result};
+use crate::{DeviceSlice, DeviceVec, Number, Result, Total};
 
 /// Runs a reduction whose result is an `R`.
 type Reduction<'a, R> = &'a dyn Fn(&mut Outputs<(R,)>) -> Result<()>;
+
+/// Whether `T`s can be summed as `Wide`s.
+const fn holds<Wide: Total, T: Number>() -> bool {
+    let (wide, narrow) = (size_of::<Wide>(), size_of::<T>());
+    match (Wide::Nearest::IS_FLOAT, T::IS_FLOAT) {
+        (true, true) => wide >= narrow,
+        (true, false) => wide > narrow || wide == 8,
+        (false, true) => false,
+        (false, false) if Wide::Nearest::IS_SIGNED == T::IS_SIGNED => wide >= narrow,
+        (false, false) => wide > narrow && !T::IS_SIGNED,
+    }
+}
 
 impl<T: Number> DeviceSlice<T> {
     /// The same reductions, with their results left on the device so that the call does not wait.
@@ -36,13 +50,24 @@ impl<T: Number> DeviceSlice<T> {
         self.deliver(&|outputs| self.run_reduce(None, op, outputs))
     }
 
-    fn run_sum_as<Wide: Number>(&self, outputs: &mut Outputs<(Wide,)>) -> Result<()> {
-        if size_of::<Wide>() == size_of::<T>() {
-            return self.run_reduce(Some(T::ZERO), op::Sum, outputs.numbers());
-        } else if Wide::IS_FLOAT && size_of::<T>() <= 2 {
-            return shipped::sum_as_float::<T::Ordered, Wide::Ordered>(&self.numbers(), outputs.numbers());
+    fn run_sum_as<Wide: Total>(&self, outputs: &mut Outputs<(Wide,)>) -> Result<()> {
+        const { assert!(holds::<Wide, T>(), "`sum_as` needs `f64`, or a type that can hold every item") };
+        // SAFETY: each kernel writes a number of the size of a `Wide`, of which all bits are valid.
+        unsafe {
+            match (size_of::<Wide>(), Wide::Nearest::IS_FLOAT, size_of::<T>()) {
+                (16, ..) => shipped::sum_exactly::<T::Ordered>(&self.numbers(), outputs.cast()),
+                (_, true, 8) if !T::IS_FLOAT => shipped::sum_as_double::<T::Ordered>(&self.numbers(), outputs.cast()),
+                (wide, _, narrow) if wide == narrow => self.run_reduce(Some(T::ZERO), op::Sum, outputs.cast()),
+                (_, true, ..=2) => shipped::sum_as_float::<T::Ordered, <Wide::Nearest as Primitive>::Ordered>(
+                    &self.numbers(),
+                    outputs.cast(),
+                ),
+                _ => shipped::sum_as::<T::Ordered, <Wide::Nearest as Primitive>::Wrapping>(
+                    &self.numbers(),
+                    outputs.cast(),
+                ),
+            }
         }
-        shipped::sum_as::<T::Ordered, Wide::Wrapping>(&self.numbers(), outputs.numbers())
     }
 
     // The layout of a tuple is the compiler's to choose, so these two tell their kernels what this one chose.
@@ -130,15 +155,18 @@ reductions! {
     /// The sum. Integers wrap. Floats give the same bits on every run on one device.
     fn sum[]() -> T, T = deliver(|x, out| x.run_reduce(Some(T::ZERO), op::Sum, out));
 
-    /// The sum in a wider type.
+    /// The sum in a type that can hold every item, or in `f64`. A sum of integers is exact as an `i128`, and one of 64-bit
+    /// integers as an `f64` is rounded once. Any other type does not build.
     ///
     /// ```
     /// # use devvec::prelude::*;
     /// let x = DeviceVec::filled(&Device::auto()?, 1000, 255u8)?;
     /// assert_eq!(x.sum_as::<u64>()?, 255_000);
+    /// let y = DeviceVec::filled(&Device::auto()?, 4, i64::MIN)?;
+    /// assert_eq!(y.sum_as::<i128>()?, -1 << 65);
     /// # Ok::<(), devvec::Error>(())
     /// ```
-    fn sum_as[Wide: Number + From<T>]() -> Wide, Wide = deliver(|x, out| x.run_sum_as::<Wide>(out));
+    fn sum_as[Wide: Total]() -> Wide, Wide = deliver(|x, out| x.run_sum_as::<Wide>(out));
 
     /// The product. Integers wrap.
     fn product[]() -> T, T = deliver(|x, out| x.run_reduce(Some(T::ONE), op::Product, out));

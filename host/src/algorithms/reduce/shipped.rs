@@ -33,6 +33,29 @@ pub fn sum_as_float<T: Number, Float: Number>(items: Slice<T>) -> impl Collectio
     Reduce::new(items.map(i64::convert), Sum, |total| Float::convert(total.unwrap_or(0)))
 }
 
+/// The exact sum of integers, in 128 bits.
+#[pipeline(shipped = "reduce", T = [u8, u16, u32, u64, i8, i16, i32, i64])]
+pub fn sum_exactly<T: Number>(items: Slice<T>) -> impl Collection<i128> {
+    items.map(widened).sum()
+}
+
+/// The exact sum of 64-bit integers, as a float.
+#[pipeline(shipped = "reduce", T = [u64, i64])]
+pub fn sum_as_double<T: Number>(items: Slice<T>) -> impl Collection<f64> {
+    Reduce::new(items.map(widened), Sum, |total: Option<i128>| {
+        // The GPU converts at most 64 bits. The last of those stands for all that are cut off, so that it rounds once.
+        let (total, size) = (total.unwrap_or(0), total.unwrap_or(0).unsigned_abs());
+        let shift = 64u32.saturating_sub(size.leading_zeros());
+        let top = (size >> shift) as u64 | u64::from(size.trailing_zeros() < shift);
+        top as f64 * f64::from_bits(u64::from(1023 + shift) << 52) * if total < 0 { -1.0 } else { 1.0 }
+    })
+}
+
+#[inline(always)]
+fn widened<T: Number>(item: T) -> i128 {
+    if T::IS_SIGNED { i64::convert(item).into() } else { u64::convert(item).into() }
+}
+
 struct MinMax;
 
 impl<T: Number> BinaryOp<(T, T)> for MinMax {

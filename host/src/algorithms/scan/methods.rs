@@ -91,11 +91,25 @@ impl<T: Number> DeviceSlice<T> {
         shipped::adjacent_difference::<T::Wrapping>(&self.numbers(), Outputs::exact(output).numbers())
     }
 
+    /// [`Self::inclusive_sum_as`] into a slice of the same length.
+    pub fn inclusive_sum_into<Wide: Number + From<T>>(&self, output: &mut DeviceSlice<Wide>) -> Result<()> {
+        self.run_sums(false, &mut Outputs::exact(output))
+    }
+
+    /// [`Self::exclusive_sum_as`] into a slice of the same length.
+    pub fn exclusive_sum_into<Wide: Number + From<T>>(&self, output: &mut DeviceSlice<Wide>) -> Result<()> {
+        self.run_sums(true, &mut Outputs::exact(output))
+    }
+
     pub(in crate::algorithms) fn running_sums<Wide: Number>(&self, is_exclusive: bool) -> Result<DeviceVec<Wide>> {
-        Outputs::<(Wide,)>::collect(self.device(), |outputs| match size_of::<Wide>() == size_of::<T>() {
+        Outputs::collect(self.device(), |outputs| self.run_sums(is_exclusive, outputs))
+    }
+
+    fn run_sums<Wide: Number>(&self, is_exclusive: bool, outputs: &mut Outputs<(Wide,)>) -> Result<()> {
+        match size_of::<Wide>() == size_of::<T>() {
             true => self.run_scan(is_exclusive.then_some(T::ZERO), is_exclusive, op::Sum, outputs.numbers()),
             false => shipped::scan_as::<T::Ordered, Wide::Wrapping>(&self.numbers(), is_exclusive, outputs.numbers()),
-        })
+        }
     }
 
     fn scan_in_place(&mut self, initial: Option<T>, is_exclusive: bool, op: impl Operator<T>) -> Result<()> {

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use devvec_gpu::collective::lookback::Lookback;
 use devvec_gpu::collective::stage::StageTiling;
-use devvec_gpu::kernels::scan::{Plan, Rule, Scan};
+use devvec_gpu::kernels::scan::{Finish, Plan, Rule, Scan};
 use devvec_gpu::op::{self, BinaryOp};
 use devvec_gpu::source::IndexedSource;
 
@@ -30,12 +30,12 @@ pub fn carry_forward<T: Element>(totals: &mut [Option<T>], initial: Option<T>, o
 /// # Safety
 /// The source has passed its check and has these positions, and the output's are for this thread alone.
 #[inline(always)]
-pub unsafe fn scan_range<S: IndexedSource<Item: Element>, R: Rule<S::Item>>(
+pub unsafe fn scan_range<S: IndexedSource<Item: Element>, R: Rule<S::Item>, F: Finish<R::Result>>(
     source: &S,
     range: Range<usize>,
-    rule: &R,
+    (rule, finish): (&R, &F),
     mut before: Option<S::Item>,
-    output: &Address<R::Result>,
+    output: &Address<F::Output>,
 ) {
     let (mut runs, mut start) = (Pairwise::new(before, Borrowed(rule)), range.start);
     while start < range.end {
@@ -48,7 +48,11 @@ pub unsafe fn scan_range<S: IndexedSource<Item: Element>, R: Rule<S::Item>>(
             unsafe {
                 let item = source.indexed_at(position);
                 let through = rule.after(earlier, *run.insert(rule.after(run, item)));
-                output.at(position).write(R::project(rule.result(before.replace(through), item, through)));
+                output.at(position).write(finish.finish(R::project(rule.result(
+                    before.replace(through),
+                    item,
+                    through,
+                ))));
             }
         }
         run.filter(|_| end < range.end).into_iter().for_each(|run| runs.push(run));
@@ -56,7 +60,7 @@ pub unsafe fn scan_range<S: IndexedSource<Item: Element>, R: Rule<S::Item>>(
     }
 }
 
-impl<S: IndexedSource<Item: Element>, R: Rule<S::Item>> Produce for Scan<S, R> {
+impl<S: IndexedSource<Item: Element>, R: Rule<S::Item>, F: Finish<R::Result>> Produce for Scan<S, R, F> {
     unsafe fn produce_on_gpu(&self, gpu: &mut Gpu, outputs: &mut Outputs<Self::Items>) -> Outcome<()> {
         let output = outputs.reserve(self.source.positions())?.only();
         let (tiling, mut grid) = tiles::staged::<S>(gpu, self.source.positions());
@@ -80,7 +84,9 @@ impl<S: IndexedSource<Item: Element>, R: Rule<S::Item>> Produce for Scan<S, R> {
                     |_, chunk| if chunk.end < len { reduce::fold(source, chunk, rule) } else { None },
                 )?;
             carry_forward(&mut befores, rule.initial(), rule);
-            cpu::each_chunk(len, &|number, chunk| scan_range(source, chunk, rule, befores[number], &output))
+            cpu::each_chunk(len, &|number, chunk| {
+                scan_range(source, chunk, (rule, &self.finish), befores[number], &output)
+            })
         }
     }
 }

@@ -3,7 +3,6 @@
 use devvec::__gpu::kernels::scan::{Scan, ScanArgument, ScanOp};
 use devvec::__gpu::op::{BinaryOp, Sum};
 use devvec::__gpu::order::AnyOp;
-use devvec::__gpu::pending::Pending;
 use devvec::kernel::*;
 
 #[pipeline(shipped = "scan", (T, O) = [
@@ -11,7 +10,7 @@ use devvec::kernel::*;
     (u8, AnyOp<u8>), (u16, AnyOp<u16>), (u32, AnyOp<u32>), (u64, AnyOp<u64>),
 ])]
 pub fn scan<T: Number, O: BinaryOp<T> + Element>(items: Slice<T>, rule: ScanArgument<T, O>) -> impl Collection<T> {
-    Scan { source: items, rule: rule.get(), pending: Pending::here() }
+    Scan::new(items, rule.get())
 }
 
 #[pipeline(shipped = "scan", (T, Wide) = [
@@ -20,11 +19,7 @@ pub fn scan<T: Number, O: BinaryOp<T> + Element>(items: Slice<T>, rule: ScanArgu
     (u32, u64), (u32, f64), (i32, u64), (i32, f64), (f32, f64),
 ])]
 pub fn scan_as<T: Number, Wide: Number>(items: Slice<T>, is_exclusive: bool) -> impl Collection<Wide> {
-    Scan {
-        source: items.map(Wide::convert),
-        rule: ScanOp { op: Sum, initial: is_exclusive.then_some(Wide::ZERO), is_exclusive },
-        pending: Pending::here(),
-    }
+    Scan::new(items.map(Wide::convert), ScanOp { op: Sum, initial: is_exclusive.then_some(Wide::ZERO), is_exclusive })
 }
 
 #[pipeline(shipped = "scan", T = [u8, u16, u32, u64, f32, f64])]

@@ -52,27 +52,42 @@ impl<T: Number> DeviceSlice<T> {
     /// # Ok::<(), devvec::Error>(())
     /// ```
     pub fn lower_bounds(&self, needles: &Self) -> Result<DeviceVec<usize>> {
-        self.bounds(needles, false)
+        Outputs::collect(self.device(), |outputs| self.bounds(needles, false, outputs))
     }
 
     /// For each needle, how many of these sorted items are not greater.
     pub fn upper_bounds(&self, needles: &Self) -> Result<DeviceVec<usize>> {
-        self.bounds(needles, true)
+        Outputs::collect(self.device(), |outputs| self.bounds(needles, true, outputs))
     }
 
     /// For each needle, whether it is among these sorted items.
     pub fn binary_search_each(&self, needles: &Self) -> Result<DeviceVec<bool>> {
-        let (samples, order) = (self.samples(needles.len())?, Order::of::<T>());
-        Outputs::collect(self.device(), |outputs| {
-            shipped::members(&self.numbers(), &samples, &needles.numbers(), order, outputs)
-        })
+        Outputs::collect(self.device(), |outputs| self.members(needles, outputs))
     }
 
-    fn bounds(&self, needles: &Self, is_upper: bool) -> Result<DeviceVec<usize>> {
+    /// [`Self::lower_bounds`] into a slice as long as the needles.
+    pub fn lower_bounds_into(&self, needles: &Self, output: &mut DeviceSlice<usize>) -> Result<()> {
+        self.bounds(needles, false, &mut Outputs::exact(output))
+    }
+
+    /// [`Self::upper_bounds`] into a slice as long as the needles.
+    pub fn upper_bounds_into(&self, needles: &Self, output: &mut DeviceSlice<usize>) -> Result<()> {
+        self.bounds(needles, true, &mut Outputs::exact(output))
+    }
+
+    /// [`Self::binary_search_each`] into a slice as long as the needles.
+    pub fn binary_search_each_into(&self, needles: &Self, output: &mut DeviceSlice<bool>) -> Result<()> {
+        self.members(needles, &mut Outputs::exact(output))
+    }
+
+    fn members(&self, needles: &Self, outputs: &mut Outputs<(bool,)>) -> Result<()> {
         let (samples, order) = (self.samples(needles.len())?, Order::of::<T>());
-        Outputs::collect(self.device(), |outputs| {
-            shipped::bounds(&self.numbers(), &samples, &needles.numbers(), order, is_upper, outputs)
-        })
+        shipped::members(&self.numbers(), &samples, &needles.numbers(), order, outputs)
+    }
+
+    fn bounds(&self, needles: &Self, is_upper: bool, outputs: &mut Outputs<(usize,)>) -> Result<()> {
+        let (samples, order) = (self.samples(needles.len())?, Order::of::<T>());
+        shipped::bounds(&self.numbers(), &samples, &needles.numbers(), order, is_upper, outputs)
     }
 
     /// At most one item in 64, or none where there are too few needles to pay for taking them.

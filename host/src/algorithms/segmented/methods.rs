@@ -1,14 +1,16 @@
 //! Reductions and scans within segments.
 
+use devvec_gpu::kernel::Segments;
+
 use super::shipped;
 use crate::algorithms::scan::methods::rule;
-use crate::call::Outputs;
+use crate::call::{Outputs, Prepared};
 use crate::op::Operator;
 use crate::{DeviceSlice, DeviceVec, Index, Number, Result};
 
 /// Segments. Segment `n` is the items `offsets[n]..offsets[n + 1]`, so there is one more offset than segments. The cost
-/// does not depend on how uneven they are. These calls wait, to check the offsets: any that falls or passes the end is an
-/// error, and nothing is written.
+/// does not depend on how uneven they are. These calls wait, to check the offsets: any that is negative, falls or passes
+/// the end is an error, and nothing is written. [`DeviceSegments`](crate::DeviceSegments) are checked only once.
 impl<T: Number> DeviceSlice<T> {
     /// For each segment, `initial` combined with its items.
     ///
@@ -27,7 +29,9 @@ impl<T: Number> DeviceSlice<T> {
         initial: T,
         op: impl Operator<T>,
     ) -> Result<DeviceVec<T>> {
-        Outputs::collect(self.device(), |outputs| self.run_segments::<true>(offsets, Some(initial), op, outputs))
+        Outputs::collect(self.device(), |outputs| {
+            self.run_segments::<true>(offsets.as_segments(), Some(initial), op, outputs)
+        })
     }
 
     /// [`Self::reduce_segments`] into a slice with one item for each segment.
@@ -38,7 +42,7 @@ impl<T: Number> DeviceSlice<T> {
         op: impl Operator<T>,
         output: &mut Self,
     ) -> Result<()> {
-        self.run_segments::<true>(offsets, Some(initial), op, &mut Outputs::exact(output))
+        self.run_segments::<true>(offsets.as_segments(), Some(initial), op, &mut Outputs::exact(output))
     }
 
     /// An inclusive scan within each segment. The items before the first offset, and those after the last, count as one
@@ -48,7 +52,7 @@ impl<T: Number> DeviceSlice<T> {
         offsets: &DeviceSlice<impl Index>,
         op: impl Operator<T>,
     ) -> Result<DeviceVec<T>> {
-        Outputs::collect(self.device(), |outputs| self.run_segments::<false>(offsets, None, op, outputs))
+        Outputs::collect(self.device(), |outputs| self.run_segments::<false>(offsets.as_segments(), None, op, outputs))
     }
 
     /// The exclusive form of [`Self::inclusive_scan_segments`], where each segment starts from `initial`.
@@ -58,23 +62,47 @@ impl<T: Number> DeviceSlice<T> {
         initial: T,
         op: impl Operator<T>,
     ) -> Result<DeviceVec<T>> {
-        Outputs::collect(self.device(), |outputs| self.run_segments::<false>(offsets, Some(initial), op, outputs))
+        Outputs::collect(self.device(), |outputs| {
+            self.run_segments::<false>(offsets.as_segments(), Some(initial), op, outputs)
+        })
     }
 
-    fn run_segments<const REDUCES: bool>(
+    /// [`Self::inclusive_scan_segments`] into a slice of the same length.
+    pub fn inclusive_scan_segments_into(
         &self,
         offsets: &DeviceSlice<impl Index>,
+        op: impl Operator<T>,
+        output: &mut Self,
+    ) -> Result<()> {
+        self.run_segments::<false>(offsets.as_segments(), None, op, &mut Outputs::exact(output))
+    }
+
+    /// [`Self::exclusive_scan_segments`] into a slice of the same length.
+    pub fn exclusive_scan_segments_into(
+        &self,
+        offsets: &DeviceSlice<impl Index>,
+        initial: T,
+        op: impl Operator<T>,
+        output: &mut Self,
+    ) -> Result<()> {
+        self.run_segments::<false>(offsets.as_segments(), Some(initial), op, &mut Outputs::exact(output))
+    }
+
+    pub(super) fn run_segments<const REDUCES: bool>(
+        &self,
+        segments: Prepared<Segments>,
         initial: Option<T>,
         op: impl Operator<T>,
         outputs: &mut Outputs<(T,)>,
     ) -> Result<()> {
-        let (words, is_wide) = offsets.index_words();
-        shipped::segmented::<_, _, REDUCES>(
-            &self.numbers(),
-            &words,
-            is_wide,
-            rule(initial, initial.is_some(), op),
-            outputs.numbers(),
-        )
+        let rule = rule(initial, initial.is_some(), op);
+        shipped::segmented::<_, _, REDUCES>(&self.numbers(), segments, rule, outputs.numbers())
+    }
+}
+
+impl<I: Index> DeviceSlice<I> {
+    /// The segments between these offsets, which the kernel must check.
+    pub(in crate::algorithms) fn as_segments(&self) -> Prepared<Segments<'_>> {
+        self.as_indices().map(Segments::unchecked)
     }
 }

@@ -2,4 +2,5 @@
 
 mod methods;
 mod plan;
+pub mod segments;
 mod shipped;

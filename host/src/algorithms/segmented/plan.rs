@@ -4,12 +4,12 @@ use std::ops::Range;
 
 use devvec_gpu::collective::lookback::Lookback;
 use devvec_gpu::collective::stage::{Stage, StageTiling};
-use devvec_gpu::kernels::offsets;
 use devvec_gpu::kernels::reduce::step as reduce_step;
+use devvec_gpu::kernels::scan::Finish;
 use devvec_gpu::kernels::segmented::{self, Carry, Corner, Open, Plan, Segmented};
 use devvec_gpu::op::BinaryOp;
 use devvec_gpu::simt::LANES;
-use devvec_gpu::source::{IndexedSource, Lookup};
+use devvec_gpu::source::IndexedSource;
 
 use crate::algorithms::reduce::plan as reduce;
 use crate::algorithms::scan::plan as scan;
@@ -27,11 +27,11 @@ const LONG_STEPS: usize = 4;
 /// The most offsets that a thread of the first phase checks.
 const CHECKED_PER_THREAD: usize = 8;
 
-impl<S: IndexedSource<Item = T>, T: Element, O: BinaryOp<T> + Copy, const REDUCES: bool> Produce
-    for Segmented<'_, S, T, O, REDUCES>
+impl<S: IndexedSource<Item = T>, T: Element, O: BinaryOp<T> + Copy, const REDUCES: bool, F: Finish<T>> Produce
+    for Segmented<'_, S, T, O, REDUCES, F>
 {
     unsafe fn produce_on_gpu(&self, gpu: &mut Gpu, outputs: &mut Outputs<Self::Items>) -> Outcome<()> {
-        let (len, count) = (self.source.positions(), self.offsets.count());
+        let (len, count) = (self.source.positions(), self.segments.offsets().count());
         let output = outputs.reserve(if REDUCES { count - 1 } else { len })?.only();
         let (tiling, mut grid) = tiles::staged::<S>(gpu, len + count);
         let (is_long, step) = (REDUCES && len / count >= LONG_STEPS * reduce_step::<S>(), reduce_step::<S>());
@@ -56,21 +56,30 @@ impl<S: IndexedSource<Item = T>, T: Element, O: BinaryOp<T> + Copy, const REDUCE
         }
         let corners = Buffer::new::<Corner>(gpu.device(), tiles + 1)?;
         let plan = Plan { lookback, tiling, share, weight, alignment, tiles, corners: corners.start(), output };
-        let searches = (tiles + 1).max(count / CHECKED_PER_THREAD).div_ceil(StageTiling::THREADS as usize);
+        let searches =
+            (tiles + 1).max(self.segments.to_check() / CHECKED_PER_THREAD).div_ceil(StageTiling::THREADS as usize);
         // SAFETY: the first phase has a thread for each corner, and the second a block or a warp for each tile.
         unsafe {
-            gpu.launch(0, Grid { blocks: searches, threads: StageTiling::THREADS, shared: 0 }, plan)?;
+            gpu.launch_checking(
+                0,
+                Grid { blocks: searches, threads: StageTiling::THREADS, shared: 0 },
+                plan,
+                self.segments.to_check() > 0,
+            )?;
             gpu.launch(1 + usize::from(is_long), grid, plan)
         }
     }
 
     unsafe fn produce_on_cpu(&self, _: &Device, outputs: &mut Outputs<Self::Items>) -> Outcome<()> {
-        let (Self { source, offsets, rule, .. }, len, count) = (self, self.source.positions(), self.offsets.count());
+        let (Self { source, segments, rule, finish, .. }, offsets) = (self, self.segments.offsets());
+        let (len, count) = (source.positions(), offsets.count());
         let output = Address(outputs.reserve(if REDUCES { count - 1 } else { len })?.only());
         // SAFETY: once the offsets are found in order, the chunks' corners are too, and cut both the offsets and the
         // items into disjoint ranges.
         unsafe {
-            cpu::each_chunk(count, &|_, chunk| chunk.for_each(|position| offsets::check(offsets, position, len)))?;
+            cpu::each_chunk(segments.to_check(), &|_, chunk| {
+                chunk.for_each(|position| offsets.check_offset(position, len))
+            })?;
             let ranges = |chunk: Range<usize>| {
                 let [[first, start], [last, end]] =
                     [chunk.start, chunk.end].map(|steps| segmented::corner(offsets, len, steps, 1));
@@ -88,16 +97,16 @@ impl<S: IndexedSource<Item = T>, T: Element, O: BinaryOp<T> + Copy, const REDUCE
                 for cut in cuts {
                     let piece = std::mem::replace(&mut start, offsets.get(cut))..offsets.get(cut);
                     if !REDUCES {
-                        scan::scan_range(source, piece, rule, before, &output);
+                        scan::scan_range(source, piece, (rule, finish), before, &output);
                     } else if let Some(segment) = cut.checked_sub(1) {
-                        output
-                            .at(segment)
-                            .write(rule.join(before, reduce::fold(source, piece, rule)).unwrap_unchecked());
+                        output.at(segment).write(
+                            finish.finish(rule.join(before, reduce::fold(source, piece, rule)).unwrap_unchecked()),
+                        );
                     }
                     before = rule.initial;
                 }
                 if !REDUCES {
-                    scan::scan_range(source, start..end, rule, before, &output);
+                    scan::scan_range(source, start..end, (rule, finish), before, &output);
                 }
             })
         }

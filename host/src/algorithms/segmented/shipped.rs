@@ -1,11 +1,11 @@
 //! Reductions and scans within segments. Sums have kernels of their own, and the other operators share one for each width.
 
-use devvec::__gpu::kernels::offsets::Indices;
+use devvec::__gpu::argument::Ready;
+use devvec::__gpu::indices::AnyIndices;
 use devvec::__gpu::kernels::scan::ScanArgument;
 use devvec::__gpu::kernels::segmented::Segmented;
 use devvec::__gpu::op::{BinaryOp, Sum};
 use devvec::__gpu::order::AnyOp;
-use devvec::__gpu::pending::Pending;
 use devvec::kernel::*;
 
 #[pipeline(shipped = "segmented", REDUCES = [true, false], (T, O) = [
@@ -14,14 +14,25 @@ use devvec::kernel::*;
 ])]
 pub fn segmented<T: Number, O: BinaryOp<T> + Element, const REDUCES: bool>(
     items: Slice<T>,
-    offsets: Slice<u32>,
-    is_wide: bool,
+    segments: Ready<Segments<'_>>,
     rule: ScanArgument<T, O>,
 ) -> impl Collection<T> {
-    Segmented::<_, _, _, REDUCES> {
-        source: items,
-        offsets: Indices::new(offsets, is_wide),
-        rule: rule.get(),
-        pending: Pending::here(),
-    }
+    Segmented::<_, _, _, REDUCES>::new(items, segments.0, rule.get())
+}
+
+/// Copies offsets into `len` items, and checks them.
+#[pipeline(shipped = "segmented", W = [u32, u64])]
+pub fn copy_offsets<W: Integer>(offsets: Ready<AnyIndices<'_>>, len: usize) -> impl Collection<W> {
+    let offsets = offsets.0;
+    // SAFETY: each position is below the count.
+    let checked = move |position| unsafe {
+        offsets.check_offset(position, len);
+        W::convert(offsets.get(position))
+    };
+    from_fn(offsets.count(), checked).collect()
+}
+
+#[pipeline(shipped = "segmented", W = [u32, u64])]
+pub fn longest_segment<W: Integer>(offsets: Slice<W>) -> impl Reduction<W> {
+    offsets.pairs().map(|(start, end)| end.minus(start)).reduce(W::ZERO, Ord::max)
 }

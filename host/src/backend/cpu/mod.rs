@@ -106,7 +106,12 @@ fn try_each_closure(len: usize, step: usize, work: Step) -> Outcome<()> {
 
 /// Runs users' closures over `0..len`, a numbered chunk at a time.
 pub fn each_chunk(len: usize, work: &(dyn Fn(usize, Range<usize>) + Sync)) -> Outcome<()> {
-    try_each_closure(len, chunk_len(len), &|number, chunk| {
+    each_chunk_of(len, chunk_len(len), work)
+}
+
+/// [`each_chunk`] with chunks of this length, for positions that each stand for much work.
+pub fn each_chunk_of(len: usize, step: usize, work: &(dyn Fn(usize, Range<usize>) + Sync)) -> Outcome<()> {
+    try_each_closure(len, step, &|number, chunk| {
         work(number, chunk);
         ControlFlow::Continue(())
     })

@@ -29,6 +29,15 @@ pub struct Module {
 }
 
 impl Cuda {
+    /// A job's module, which is loaded at its first use. The context is current.
+    fn module(&self, job: &Job) -> Result<Module> {
+        let key = (ptr::from_ref(job.kernel.kernels).addr(), job.kernel.instance, job.kernel.phase);
+        Ok(match lock(&self.modules).entry(key) {
+            Entry::Occupied(entry) => *entry.get(),
+            Entry::Vacant(entry) => *entry.insert(self.load(job)?),
+        })
+    }
+
     fn load(&self, job: &Job) -> Result<Module> {
         let record = job.kernel.record()?;
         let damaged = || job.kernel.error("its kernel file is damaged");
@@ -99,11 +108,7 @@ impl Cuda {
 impl Launcher for Cuda {
     unsafe fn launch(&self, job: &Job) -> Outcome<bool> {
         let _current = self.context.enter()?;
-        let key = (ptr::from_ref(job.kernel.kernels).addr(), job.kernel.instance, job.kernel.phase);
-        let module = match lock(&self.modules).entry(key) {
-            Entry::Occupied(entry) => *entry.get(),
-            Entry::Vacant(entry) => *entry.insert(self.load(job)?),
-        };
+        let module = self.module(job)?;
         if module.stack > 0 {
             self.reserve_stack(module.stack as usize)?;
         }
@@ -128,6 +133,19 @@ impl Launcher for Cuda {
             )
         }?;
         Ok(module.is_fallible)
+    }
+
+    fn resident_blocks(&self, job: &Job) -> Result<usize> {
+        let (_current, Grid { threads, shared, .. }, mut blocks) = (self.context.enter()?, job.grid, 0);
+        let function = self.module(job)?.function;
+        // SAFETY: the context is current, and the call takes the address of a local.
+        unsafe {
+            call!(
+                self.context,
+                cuOccupancyMaxActiveBlocksPerMultiprocessor(&mut blocks, function, threads as i32, shared as usize)
+            )
+        }?;
+        Ok(blocks as usize)
     }
 
     fn mailbox(&self) -> *mut u8 {

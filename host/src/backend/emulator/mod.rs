@@ -110,6 +110,11 @@ impl Launcher for Emulator {
         }
     }
 
+    fn resident_blocks(&self, _: &Job) -> Result<usize> {
+        // With two multiprocessors, this is just enough for the paths that take more than a warp of blocks.
+        Ok(17)
+    }
+
     fn mailbox(&self) -> *mut u8 {
         self.mailbox.0.as_ptr().cast_mut().cast()
     }

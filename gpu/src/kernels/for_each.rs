@@ -1,0 +1,76 @@
+//! Calls a function for each item of a source, for what it does to atomics.
+
+use crate::fault::Misuse;
+use crate::fingerprint::Fingerprint;
+use crate::pending::Pending;
+use crate::program::{Bounds, Program, expands_as};
+use crate::simt;
+use crate::source::{Shape, Source};
+
+/// Threads in a block.
+pub const THREADS: u32 = 256;
+/// A thread's items wait for each other's atomics, so it takes only one load's worth.
+pub const ROWS: usize = 1;
+
+/// Reads every position of a source, whose closures do the work.
+#[must_use = "a pipeline runs only the step that it returns"]
+pub struct ForEach<S> {
+    #[doc(hidden)]
+    pub source: S,
+    #[doc(hidden)]
+    pub pending: Pending,
+}
+
+/// Positions that a block takes, where a thread has `ROWS` loads in flight from each array.
+pub const fn tile<S: Source, const ROWS: usize>() -> usize {
+    Shape::of::<S, ()>(ROWS).slots() * THREADS as usize
+}
+
+/// Visits the position and item of all that this block's tile yields, in no order.
+///
+/// # Safety
+/// The source has passed its check, and the block's tile starts inside it.
+#[inline(always)]
+pub unsafe fn visit_tile<S: Source, const ROWS: usize>(source: &S, visit: impl Fn(usize, S::Item)) {
+    let (start, len) = (simt::block() as usize * tile::<S, ROWS>(), source.positions());
+    // SAFETY: every position is below the length.
+    unsafe {
+        if len - start >= tile::<S, ROWS>() {
+            let batch = const { Shape::of::<S, ()>(ROWS) }.striped(start, simt::thread(), THREADS);
+            let fetched = source.fetch(batch);
+            batch.each(|entry| _ = source.unpack(&fetched, entry).map(|item| visit(entry.position, item)));
+        } else {
+            let mut position = start + simt::thread() as usize;
+            while position < len {
+                _ = source.item_at(position).map(|item| visit(position, item));
+                position += THREADS as usize;
+            }
+        }
+    }
+}
+
+impl<S: Source<Item = ()>> Program for ForEach<S> {
+    type Value = ();
+    type Items = ();
+    type Plan = ();
+    const PHASES: &'static [Bounds] = &[Bounds { threads: THREADS, blocks: 0 }];
+    const LAYOUT: Fingerprint = Fingerprint::of::<()>().number(tile::<S, ROWS>() as u64);
+
+    expands_as!(source: S);
+
+    #[inline(always)]
+    fn check(&self) -> Result<(), Misuse> {
+        self.source.check()
+    }
+
+    #[inline(always)]
+    fn extent(&self) -> [usize; 2] {
+        [self.source.positions(), 0]
+    }
+
+    #[inline(always)]
+    unsafe fn run<const PHASE: usize>(&self, (): ()) {
+        // SAFETY: the caller's grid has a block for each tile.
+        unsafe { visit_tile::<S, ROWS>(&self.source, |_, ()| ()) }
+    }
+}

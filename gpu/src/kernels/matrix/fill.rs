@@ -1,0 +1,103 @@
+//! Sets each item of a matrix to a function of its row and column.
+//!
+//! A thread makes a small patch: up to 16 bytes of each of a few rows. It computes the whole patch before it stores any of
+//! it, so the function's loads are in flight together, and the compiler shares those that neighbours have in common.
+
+use crate::divisor::Divisor;
+use crate::element::Element;
+use crate::fault::Misuse;
+use crate::fingerprint::Fingerprint;
+use crate::matrix::MatrixMut;
+use crate::pending::Pending;
+use crate::program::{Bounds, Program};
+use crate::simt::{self, Registers};
+use crate::source::Shape;
+
+/// Threads in a block.
+pub const THREADS: u32 = 256;
+
+/// Fills a matrix with a function's values.
+#[must_use = "a pipeline runs only the step that it returns"]
+pub struct FillWith<'a, T, F, const W: usize = 4, const R: usize = 2> {
+    #[doc(hidden)]
+    pub output: MatrixMut<'a, T>,
+    #[doc(hidden)]
+    pub function: F,
+    #[doc(hidden)]
+    pub pending: Pending,
+}
+
+/// The launch plan. There is a thread for each patch, in row-major order.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Plan {
+    /// The patches side by side.
+    pub across: Divisor,
+}
+
+impl<'a, T, F, const W: usize, const R: usize> FillWith<'a, T, F, W, R> {
+    /// TEMP
+    #[inline(always)]
+    pub fn shaped<const X: usize, const Y: usize>(self) -> FillWith<'a, T, F, X, Y> {
+        FillWith { output: self.output, function: self.function, pending: self.pending }
+    }
+
+    /// A thread's patch.
+    #[doc(hidden)]
+    pub const PATCH: Shape = match size_of::<T>() {
+        1 | 2 | 4 => Shape { width: W, rows: R },
+        8 => Shape { width: 2, rows: R },
+        ..=32 => Shape { width: 1, rows: R },
+        _ => Shape { width: 1, rows: 1 },
+    };
+}
+
+impl<T: Element, F: Fn(usize, usize) -> T + Sync, const W: usize, const R: usize> Program for FillWith<'_, T, F, W, R> {
+    type Value = ();
+    type Items = ();
+    type Plan = Plan;
+    const PHASES: &'static [Bounds] = &[Bounds { threads: THREADS, blocks: 0 }];
+    const LAYOUT: Fingerprint = T::LAYOUT;
+
+    #[inline(always)]
+    fn check(&self) -> Result<(), Misuse> {
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn extent(&self) -> [usize; 2] {
+        [self.output.rows(), self.output.columns()]
+    }
+
+    #[inline(always)]
+    unsafe fn run<const PHASE: usize>(&self, plan: Plan) {
+        let (Self { output, function, .. }, Shape { width, rows }) = (self, Self::PATCH);
+        let (down, across) = plan.across.divide(simt::grid_thread());
+        let (top, left) = (down * rows, across * width);
+        // SAFETY: each item is in one thread's patch and is checked against the matrix, and a patch fits the registers.
+        unsafe {
+            // This lets the compiler drop the function's tests for negative indices.
+            core::hint::assert_unchecked(top < 1 << 62);
+            core::hint::assert_unchecked(left < 1 << 62);
+            if (top + rows > output.rows()) | (left + width > output.columns()) {
+                for slot in 0..simt::rolled((rows * width) as u32) as usize {
+                    let (row, column) = (top + slot / width, left + slot % width);
+                    if (row < output.rows()) & (column < output.columns()) {
+                        simt::store(output.address(row, column), function(row, column));
+                    }
+                }
+                return;
+            }
+            let (mut items, patch) = (Registers::new(), Self::PATCH.blocked(0, 0));
+            patch.each(|entry| items.set(entry.slot, function(top + entry.row, left + entry.column)));
+            patch.each_row(|first| {
+                let to = output.address(top + first.row, left);
+                if Registers::is_aligned(to, width) {
+                    items.store(first.slot, width, to);
+                } else {
+                    patch.each_in_row(first, |entry| simt::store(to.add(entry.column), items.get(entry.slot)));
+                }
+            });
+        }
+    }
+}

@@ -1,0 +1,171 @@
+//! Indices that are checked once.
+
+use std::fmt;
+use std::sync::OnceLock;
+
+use devvec_gpu::argument::Borrowed;
+use devvec_gpu::divisor::Divisor;
+use devvec_gpu::indices::AnyIndices;
+use devvec_gpu::kernel::Indices;
+
+use super::methods::per_item;
+use super::shipped;
+use crate::algorithms::units::{unit_bytes, with_unit};
+use crate::call::{Lend, Outputs};
+use crate::{Device, DeviceSlice, DeviceVec, Error, Index, Result, Storable};
+
+/// A private copy of indices or offsets, in 32 bits if they fit.
+pub enum Narrowed {
+    Narrow(DeviceVec<u32>),
+    Wide(DeviceVec<u64>),
+}
+
+impl Narrowed {
+    /// Whether numbers up to `most` fit in 32 bits.
+    pub fn is_narrow(most: usize) -> bool {
+        u32::try_from(most).is_ok()
+    }
+
+    pub fn any(&self) -> AnyIndices<'_> {
+        match self {
+            Self::Narrow(indices) => indices.as_indices().argument(),
+            Self::Wide(indices) => indices.as_indices().argument(),
+        }
+    }
+}
+
+/// Indices into slices of one length, checked when they are made. No call that takes them checks again, or waits.
+///
+/// A pipeline takes them for an [`Indices`](crate::kernel::Indices) parameter. A slice of another length than they were
+/// made for is an error.
+///
+/// ```
+/// # use devvec::prelude::*;
+/// let device = Device::auto()?;
+/// let mut x = DeviceVec::from_slice(&device, &['a', 'b', 'c'])?;
+/// let ends = devvec::DeviceIndices::new(&DeviceVec::from_slice(&device, &[2i64, 0])?, x.len())?;
+/// assert_eq!(ends.gather(&x)?.to_vec()?, ['c', 'a']);
+/// ends.scatter(&DeviceVec::from_slice(&device, &['y', 'z'])?, &mut x)?;
+/// assert_eq!(x.to_vec()?, ['z', 'b', 'y']);
+/// # Ok::<(), devvec::Error>(())
+/// ```
+pub struct DeviceIndices {
+    device: Device,
+    indices: Narrowed,
+    bound: usize,
+    /// The indices, with the greatest number in place of all but one of those that are equal.
+    targets: OnceLock<Narrowed>,
+}
+
+impl DeviceIndices {
+    /// Checks that every index is in `0..bound`. This waits, and keeps a copy of them, in 32 bits if they fit.
+    pub fn new(indices: &DeviceSlice<impl Index>, bound: usize) -> Result<Self> {
+        let (device, any) = (indices.device().clone(), indices.as_indices());
+        let indices = match Narrowed::is_narrow(bound) {
+            true => Narrowed::Narrow(Outputs::collect(&device, |outputs| {
+                shipped::copy_indices::<u32>(any, bound, outputs)
+            })?),
+            false => {
+                Narrowed::Wide(Outputs::collect(&device, |outputs| shipped::copy_indices::<u64>(any, bound, outputs))?)
+            }
+        };
+        Ok(Self { device, indices, bound, targets: OnceLock::new() })
+    }
+
+    /// The number of indices.
+    pub fn len(&self) -> usize {
+        self.indices.any().count()
+    }
+
+    /// Whether there are no indices.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// The length that they were checked against.
+    pub fn bound(&self) -> usize {
+        self.bound
+    }
+
+    /// The item at each index.
+    pub fn gather<T: Storable>(&self, items: &DeviceSlice<T>) -> Result<DeviceVec<T>> {
+        // SAFETY: an item is written for each index.
+        unsafe { DeviceVec::written_by(&self.device, self.len(), |output| self.gather_into(items, output)) }
+    }
+
+    /// [`Self::gather`] into a slice as long as the indices.
+    pub fn gather_into<T: Storable>(&self, items: &DeviceSlice<T>, output: &mut DeviceSlice<T>) -> Result<()> {
+        self.check(output, items)?;
+        // SAFETY: the lengths have just been checked, and the indices were in `new`.
+        unsafe {
+            match &self.indices {
+                Narrowed::Narrow(indices) => items.permute_into(indices, output),
+                Narrowed::Wide(indices) => items.permute_into(indices, output),
+            }
+        }
+    }
+
+    /// Writes each item to `output` at its index. An index that comes twice gets one of its items, whole.
+    ///
+    /// The first call finds out which. That takes 8 bytes of scratch for each item of the output, and keeps a second copy
+    /// of the indices.
+    pub fn scatter<T: Storable>(&self, items: &DeviceSlice<T>, output: &mut DeviceSlice<T>) -> Result<()> {
+        self.check(items, output)?;
+        if items.byte_len() == 0 {
+            return Ok(());
+        }
+        let targets = self.targets()?;
+        // SAFETY: whole items are moved, and the lengths have just been checked.
+        with_unit!(unit_bytes(items, output), U => unsafe {
+            let (items, per_item, mut output) = (items.cast::<U>(), Divisor::new(per_item::<T, U>()), output.cast_mut());
+            match targets {
+                Narrowed::Narrow(targets) => shipped::push(&items, per_item, targets, &mut output),
+                Narrowed::Wide(targets) => shipped::push(&items, per_item, targets, &mut output),
+            }
+        })
+    }
+
+    fn targets(&self) -> Result<&Narrowed> {
+        if let Some(targets) = self.targets.get() {
+            return Ok(targets);
+        }
+        let mut writers = DeviceVec::zeros(&self.device, self.bound)?;
+        shipped::elect_checked(self, &mut writers)?;
+        let targets = match self.indices {
+            Narrowed::Narrow(_) => {
+                Narrowed::Narrow(Outputs::collect(&self.device, |to| shipped::elected::<u32>(self, &writers, to))?)
+            }
+            Narrowed::Wide(_) => {
+                Narrowed::Wide(Outputs::collect(&self.device, |to| shipped::elected::<u64>(self, &writers, to))?)
+            }
+        };
+        Ok(self.targets.get_or_init(|| targets))
+    }
+
+    /// `Ok` if one slice has an item for each index, and the other is what they point into.
+    fn check<T>(&self, parallel: &DeviceSlice<T>, indexed: &DeviceSlice<T>) -> Result<()> {
+        self.device.check_same(parallel.device()).and(self.device.check_same(indexed.device()))?;
+        Error::same_len(self.len(), parallel.len()).and(Error::same_len(self.bound, indexed.len()))
+    }
+}
+
+impl fmt::Debug for DeviceIndices {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{} indices below {} on {}", self.len(), self.bound, self.device)
+    }
+}
+
+// SAFETY: the device is checked, and the lifetime is the borrow's.
+unsafe impl<'a> Lend<Borrowed> for Indices<'a> {
+    type Host = &'a DeviceIndices;
+
+    fn device(indices: &Self::Host) -> Option<&Device> {
+        Some(&indices.device)
+    }
+
+    fn lend(indices: Self::Host, device: &Device) -> Result<Self> {
+        device.check_same(&indices.device)?;
+        // SAFETY: `DeviceIndices::new` checked this copy, which nothing can change.
+        Ok(unsafe { Indices::new(indices.indices.any(), indices.bound) })
+    }
+}

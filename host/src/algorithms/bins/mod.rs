@@ -1,0 +1,3 @@
+//! Reductions into bins, by any operator. They have no built-in form.
+
+mod plan;

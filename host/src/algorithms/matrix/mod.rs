@@ -1,0 +1,6 @@
+//! Matrices: their views, transposition, and reductions of rows and columns.
+
+mod methods;
+mod plan;
+mod shipped;
+pub mod view;
