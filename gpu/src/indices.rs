@@ -4,7 +4,7 @@ use core::fmt;
 use core::panic::Location;
 
 use crate::argument::{Argument, Borrowed, Elided};
-use crate::fault::{self, Cause, Misuse};
+use crate::fault::{Cause, Misuse};
 use crate::fingerprint::Fingerprint;
 use crate::number::Index;
 use crate::seal::Sealed;
@@ -72,11 +72,17 @@ impl<'a> AnyIndices<'a> {
         }
     }
 
-    /// The value of what [`Self::get`] gave, if that is below zero.
+    /// What [`Self::get`] gave with its sign extended, if that is below zero.
     #[inline(always)]
-    fn negative(&self, index: usize) -> Option<i64> {
-        let signed = if self.width == 4 { (index as i32).into() } else { index as i64 };
-        (self.is_signed != 0 && signed < 0).then_some(signed)
+    fn negative(&self, index: usize) -> Option<usize> {
+        let signed = if self.width == 4 { index as i32 as isize } else { index as isize };
+        (self.is_signed != 0 && signed < 0).then_some(signed as usize)
+    }
+
+    /// `end`, or less, so that no negative index that [`Self::get`] gives is below it.
+    #[inline(always)]
+    fn end_of_positive(&self, end: usize) -> usize {
+        if self.is_signed == 0 { end } else { end.min(1 << (8 * self.width - 1)) }
     }
 
     /// One index. This faults unless it is in `0..len`.
@@ -87,10 +93,10 @@ impl<'a> AnyIndices<'a> {
     pub unsafe fn get_below(&self, position: usize, len: usize) -> usize {
         // SAFETY: the two methods have one condition.
         let index = unsafe { self.get(position) };
-        if let Some(negative) = self.negative(index) {
-            simt::raise(Cause::NegativeIndex, negative as u64, 0, Location::caller());
+        if index >= self.end_of_positive(len) {
+            let (cause, shown) = self.negative(index).map_or((Cause::Index, index), |at| (Cause::NegativeIndex, at));
+            simt::raise(cause, shown as u64, len as u64, Location::caller());
         }
-        fault::check_index(index, len, Location::caller());
         index
     }
 
@@ -102,12 +108,15 @@ impl<'a> AnyIndices<'a> {
     pub unsafe fn check_offset(&self, position: usize, len: usize) {
         // SAFETY: neither position is past the caller's.
         let (previous, offset) = unsafe { (self.get(position.saturating_sub(1)), self.get(position)) };
-        if let Some(negative) = self.negative(offset) {
-            simt::raise(Cause::NegativeOffset, negative as u64, 0, Location::caller());
-        } else if offset > len {
-            simt::raise(Cause::OffsetPastEnd, offset as u64, len as u64, Location::caller());
-        } else if offset < previous && previous <= len && self.negative(previous).is_none() {
-            simt::raise(Cause::OffsetFalls, offset as u64, previous as u64, Location::caller());
+        // A fall from an offset that is itself wrong is left to that offset's thread to report.
+        let falls = (offset < previous) & (previous <= len) & self.negative(previous).is_none();
+        if (offset >= self.end_of_positive(len.saturating_add(1))) | falls {
+            let (cause, shown, other) = match self.negative(offset) {
+                Some(negative) => (Cause::NegativeOffset, negative, 0),
+                None if falls => (Cause::OffsetFalls, offset, previous),
+                None => (Cause::OffsetPastEnd, offset, len),
+            };
+            simt::raise(cause, shown as u64, other as u64, Location::caller());
         }
     }
 }

@@ -5,7 +5,7 @@
 //!
 //! A body starts from a [`Slice`], [`range`], [`repeat`], [`from_fn`], [`zip`] or [`Random`], and chains the steps of
 //! [`Items`], [`Indexed`], [`Scans`], [`Searches`], [`Sorted`] and [`Bins`]. The steps that work in place are on
-//! [`SliceMut`].
+//! [`SliceMut`], and for several at once on [`InPlace`]. Those for matrices are on [`Matrix`] and [`MatrixMut`].
 //!
 //! # The types in the steps' signatures
 //! They cannot be named, and are no part of the interface: write `impl Trait`. `Self::Item` is the type of the items,
@@ -18,11 +18,13 @@
 //! | `Plain`, `Zip` | [`Indexed`] | |
 //! | `Reduce` | [`Reduction`] | An [`Action`] that fills a slice of one item |
 //! | `Find` | [`Reduction`] | |
-//! | `Collect` | [`Collection`] | |
-//! | `Scan`, `Segmented`, `Histogram` | [`Collection`] | An [`Action`] that fills a slice |
+//! | `Collect` | [`Collection`], or [`Collections`] from `unzip` | |
+//! | `Scan`, `Segmented`, `Histogram`, `ReduceBins`, `ReduceAxis` | [`Collection`], with a `.map(..)` for its results | An [`Action`] that fills a slice |
+//! | `Then` | [`Collection`], or [`Collections`] after `.unzip()` | What it made the step before the `map` |
+//! | `Table` | Lazy matrix, with `map`, `reduce_rows` and `reduce_columns` | |
 //! | `Merge` | [`Collection`], or [`Collections`] after `.unzip()` | For `merge_by`, an [`Action`] that fills a slice or a pair of them. For a set operation, a [`Reduction`] to the number written |
 //! | `Partition`, `ReduceByKey` | [`Collections`] | A [`Reduction`] to the number written to the first of two slices |
-//! | `Write`, `Scatter`, `SortByKey`, `MergeSort`, `To<_, _, ()>` | [`Action`] | |
+//! | `Write`, `ForEach`, `FillWith`, `Scatter`, `SortByKey`, `MergeSort`, `To<_, _, ()>` | [`Action`] | |
 //! | `To<_, _, usize>` | [`Reduction`] to a `usize` | |
 
 use devvec_gpu::columns::{Absent, Present};

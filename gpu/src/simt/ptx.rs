@@ -408,13 +408,14 @@ pub fn raise(cause: Cause, first: u64, second: u64, location: &Location) -> ! {
         if raised == 0 {
             let (report, file) = ((*alarm).report, location.file().as_bytes());
             let kept = file.len().min(Report::FILE_BYTES);
-            for index in 0..kept {
-                (&raw mut (*report).file).cast::<u8>().add(index).write(*file.get_unchecked(file.len() - kept + index));
-            }
+            // These come before the loop, which then needs so few registers that no caller has to spill.
             (*report).file_len = kept as u32;
             (*report).line = location.line();
             (*report).numbers = [first, second];
             (*report).cause = cause;
+            for index in 0..kept {
+                (&raw mut (*report).file).cast::<u8>().add(index).write(*file.get_unchecked(file.len() - kept + index));
+            }
             (*report).is_written = true;
         }
         asm!("exit;", options(noreturn, nostack));

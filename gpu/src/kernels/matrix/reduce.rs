@@ -83,6 +83,13 @@ pub const fn shape<S: Source>() -> Shape {
     Shape::of::<S, S::Item>(IN_FLIGHT)
 }
 
+/// Does something for each chunk in flight. A loop would be too long for LLVM to unroll, and its arrays would then be in
+/// local memory.
+#[inline(always)]
+fn each_slot<R>(mut work: impl FnMut(usize) -> R) -> [R; IN_FLIGHT] {
+    [work(0), work(1), work(2), work(3)]
+}
+
 /// Starts to load the chunk at `first` if the source has all of it, and says whether it has.
 #[inline(always)]
 unsafe fn fetch<S: Source>(source: &S, first: usize, is_wanted: bool) -> (S::Fetched, bool) {
@@ -110,13 +117,19 @@ unsafe fn visit_chunk<S: IndexedSource>(
     // SAFETY: the caller's items are inside the source, and only a chunk that was loaded is unpacked.
     unsafe {
         if *is_inside & (end - start == batch.shape.width as u32) {
-            batch.each(|entry| visit(entry.column, source.unpack_indexed(fetched, entry)));
+            batch.each(
+                #[inline(always)]
+                |entry| visit(entry.column, source.unpack_indexed(fetched, entry)),
+            );
         } else if *is_inside {
-            batch.each(|entry| {
-                if (start..end).contains(&(entry.column as u32)) {
-                    visit(entry.column, source.unpack_indexed(fetched, entry));
-                }
-            });
+            batch.each(
+                #[inline(always)]
+                |entry| {
+                    if (start..end).contains(&(entry.column as u32)) {
+                        visit(entry.column, source.unpack_indexed(fetched, entry));
+                    }
+                },
+            );
         } else {
             // Only the source's first and last chunks come here. Comparing keeps each place a constant.
             let mut place = start;
@@ -187,48 +200,72 @@ impl<S: IndexedSource<Item = T>, T: Element, O: BinaryOp<T>, const ROWS: bool> R
         let first_task = simt::grid_thread() / LANES as usize * (at_once * groups as usize)
             + (simt::lane() >> plan.lanes_log) as usize;
         // Each piece's first chunk, and where in that and the following ones its items start and end.
-        let pieces: [(usize, u32, u32); IN_FLIGHT] = core::array::from_fn(|slot| {
-            let task = first_task + slot * groups as usize;
-            let (row, piece) = if plan.is_last { (task, 0) } else { plan.across.divide(task) };
-            let (left, is_real) = (piece * plan.piece_len, slot < at_once && task < plan.tasks);
-            let position = row.wrapping_mul(plan.dimensions.pitch).wrapping_add(left);
-            let len = if is_real { (plan.dimensions.columns - left).min(plan.piece_len) as u32 } else { 0 };
-            let start = if len > 0 { (position as u32).wrapping_add(plan.shift) % width } else { 0 };
-            (position.wrapping_sub(start as usize), start, start + len)
-        });
+        let pieces: [(usize, u32, u32); IN_FLIGHT] = each_slot(
+            #[inline(always)]
+            |slot| {
+                let task = first_task + slot * groups as usize;
+                let (row, piece) = if plan.is_last { (task, 0) } else { plan.across.divide(task) };
+                let (left, is_real) = (piece * plan.piece_len, slot < at_once && task < plan.tasks);
+                let position = row.wrapping_mul(plan.dimensions.pitch).wrapping_add(left);
+                let len = if is_real { (plan.dimensions.columns - left).min(plan.piece_len) as u32 } else { 0 };
+                let start = if len > 0 { (position as u32).wrapping_add(plan.shift) % width } else { 0 };
+                (position.wrapping_sub(start as usize), start, start + len)
+            },
+        );
         let mut totals = [None; IN_FLIGHT];
         // SAFETY: the plan's pieces are inside the source, and each has one group. Every lane reaches each shuffle.
         unsafe {
             for step in 0..plan.steps {
                 let (before, offset) = (step * lanes, (step * lanes + rank) * width);
-                let fetched: [_; IN_FLIGHT] = core::array::from_fn(|slot| {
-                    fetch(
-                        source,
-                        pieces[slot].0.wrapping_add(offset as usize),
-                        slot < at_once && offset < pieces[slot].2,
-                    )
-                });
-                for slot in 0..at_once {
-                    let ((first, start, end), mut own) = (pieces[slot], None);
-                    let range = (start.saturating_sub(offset), end.saturating_sub(offset).min(width));
-                    let chunk = (source, first.wrapping_add(offset as usize));
-                    visit_chunk(chunk, &fetched[slot], range, |_, item| own = Some(self.op.after(own, item)));
-                    if !O::COMMUTES {
-                        let count = end.div_ceil(width).saturating_sub(before).min(lanes);
-                        own = self.join_lanes(own, rank, count, lanes).filter(|_| rank == 0);
+                let fetched: [_; IN_FLIGHT] = each_slot(
+                    #[inline(always)]
+                    |slot| {
+                        fetch(
+                            source,
+                            pieces[slot].0.wrapping_add(offset as usize),
+                            slot < at_once && offset < pieces[slot].2,
+                        )
+                    },
+                );
+                each_slot(
+                    #[inline(always)]
+                    |slot| {
+                        if slot >= at_once {
+                            return;
+                        }
+                        let ((first, start, end), mut own) = (pieces[slot], None);
+                        let range = (start.saturating_sub(offset), end.saturating_sub(offset).min(width));
+                        let chunk = (source, first.wrapping_add(offset as usize));
+                        visit_chunk(
+                            chunk,
+                            &fetched[slot],
+                            range,
+                            #[inline(always)]
+                            |_, item| own = Some(self.op.after(own, item)),
+                        );
+                        if !O::COMMUTES {
+                            let count = end.div_ceil(width).saturating_sub(before).min(lanes);
+                            own = self.join_lanes(own, rank, count, lanes).filter(|_| rank == 0);
+                        }
+                        totals[slot] = self.op.join(totals[slot], own);
+                    },
+                );
+            }
+            each_slot(
+                #[inline(always)]
+                |slot| {
+                    if slot >= at_once {
+                        return;
                     }
-                    totals[slot] = self.op.join(totals[slot], own);
-                }
-            }
-            for slot in 0..at_once {
-                let (task, mut total) = (first_task + slot * groups as usize, totals[slot]);
-                if O::COMMUTES {
-                    total = self.join_lanes(total, rank, pieces[slot].2.div_ceil(width).min(lanes), lanes);
-                }
-                if (rank == 0) & (task < plan.tasks) {
-                    simt::store(plan.to.add(task), self.result(total, plan.is_last));
-                }
-            }
+                    let (task, mut total) = (first_task + slot * groups as usize, totals[slot]);
+                    if O::COMMUTES {
+                        total = self.join_lanes(total, rank, pieces[slot].2.div_ceil(width).min(lanes), lanes);
+                    }
+                    if (rank == 0) & (task < plan.tasks) {
+                        simt::store(plan.to.add(task), self.result(total, plan.is_last));
+                    }
+                },
+            );
         }
     }
 
@@ -246,21 +283,36 @@ impl<S: IndexedSource<Item = T>, T: Element, O: BinaryOp<T>, const ROWS: bool> R
         // SAFETY: the piece is inside the source, and has one thread. Its first row sets the totals of its columns.
         unsafe {
             while done < height {
-                let fetched: [_; IN_FLIGHT] = core::array::from_fn(|slot| {
-                    fetch(
-                        source,
-                        first.wrapping_add(slot.wrapping_mul(pitch)),
-                        slot < at_once && done + (slot as u32) < height,
-                    )
-                });
-                for (slot, fetched) in fetched.iter().enumerate().take(at_once) {
-                    if done + (slot as u32) < height {
-                        visit_chunk((source, first + slot * pitch), fetched, range, |column, item| {
-                            let is_first = slot == 0 && done == 0;
-                            totals.set(column, if is_first { item } else { self.op.apply(totals.get(column), item) });
-                        });
-                    }
-                }
+                let fetched: [_; IN_FLIGHT] = each_slot(
+                    #[inline(always)]
+                    |slot| {
+                        fetch(
+                            source,
+                            first.wrapping_add(slot.wrapping_mul(pitch)),
+                            slot < at_once && done + (slot as u32) < height,
+                        )
+                    },
+                );
+                each_slot(
+                    #[inline(always)]
+                    |slot| {
+                        if slot < at_once && done + (slot as u32) < height {
+                            visit_chunk(
+                                (source, first + slot * pitch),
+                                &fetched[slot],
+                                range,
+                                #[inline(always)]
+                                |column, item| {
+                                    let is_first = slot == 0 && done == 0;
+                                    totals.set(
+                                        column,
+                                        if is_first { item } else { self.op.apply(totals.get(column), item) },
+                                    );
+                                },
+                            );
+                        }
+                    },
+                );
                 (first, done) = (first.wrapping_add(at_once.wrapping_mul(pitch)), done + at_once as u32);
             }
             for column in 0..width {
@@ -293,7 +345,8 @@ impl<S: IndexedSource<Item = T>, T: Element, O: BinaryOp<T>, const ROWS: bool> P
     type Items = (T,);
     type Plan = Plan<T>;
     /// The first reads the source, and the second partial results.
-    const PHASES: &'static [Bounds] = &[Bounds { threads: THREADS, blocks: 0 }; 2];
+    const PHASES: &'static [Bounds] =
+        &[Bounds { threads: THREADS, blocks: if size_of::<T>() <= 8 { 5 } else { 0 } }; 2];
     const LAYOUT: Fingerprint = {
         assert!(size_of::<T>() <= 1024, "an item of a reduction of rows or columns is at most 1024 bytes");
         T::LAYOUT.number(shape::<S>().width as u64).number(shape::<S>().rows as u64)

@@ -78,8 +78,9 @@ pub fn permute_units<I: Index, U: Element>(
 ) -> impl Action {
     // SAFETY: the caller gives an index into the input for each item of the output.
     let unit_at = move |unit| unsafe {
-        let (item, place) = per_item.divide(unit);
-        simt::load(input.as_ptr().add(simt::load(indices.as_ptr().add(item)).position() * per_item.get() + place))
+        let (item, _) = per_item.divide(unit);
+        let moved_by = simt::load(indices.as_ptr().add(item)).position().wrapping_sub(item);
+        simt::load(input.as_ptr().add(moved_by.wrapping_mul(per_item.get()).wrapping_add(unit)))
     };
     from_fn(output.len(), unit_at).write_to(output)
 }

@@ -34,5 +34,6 @@ pub fn copy_offsets<W: Integer>(offsets: Ready<AnyIndices<'_>>, len: usize) -> i
 
 #[pipeline(shipped = "segmented", W = [u32, u64])]
 pub fn longest_segment<W: Integer>(offsets: Slice<W>) -> impl Reduction<W> {
-    offsets.pairs().map(|(start, end)| end.minus(start)).reduce(W::ZERO, Ord::max)
+    let len = move |segment: usize| Some(offsets.get(segment + 1)?.minus(offsets.get(segment)?));
+    range(0..offsets.len()).filter_map(len).reduce(W::ZERO, Ord::max)
 }
