@@ -82,7 +82,7 @@ pub const SPAN_UNIT: usize = 16 * LANES as usize;
 /// are in different banks.
 const fn stride<T>() -> u32 {
     let piece = piece_bytes(size_of::<T>());
-    ((size_of::<T>() / piece | 1) * piece) as u32
+    (((size_of::<T>() / piece) | 1) * piece) as u32
 }
 
 /// The bins in a warp's cache, in [`GLOBAL`]: a power of two.
@@ -271,7 +271,8 @@ impl<S: Source<Item = (I, T)>, I: Index, T: Element, O: BinaryOp<T>> ReduceBins<
         const UNUSED: usize = usize::MAX;
         let (len, own) = (cached::<T>(), simt::warp() * cached::<T>());
         let cache = Slots::<T, usize>::new(len * simt::warps());
-        let table = plan.tables.wrapping_add((simt::grid_thread() / LANES as usize & (plan.copies - 1)) * self.bins);
+        let copy = (simt::grid_thread() / LANES as usize) & (plan.copies - 1);
+        let table = plan.tables.wrapping_add(copy * self.bins);
         // SAFETY: bins have been checked. A warp keeps to its own cache, in which one lane changes each slot between warp
         // barriers, and a slot whose tag is a bin has a value.
         unsafe {

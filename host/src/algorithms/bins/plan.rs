@@ -66,8 +66,8 @@ impl<S: Source<Item = (I, T)>, I: Index, T: Element, O: BinaryOp<T>> Produce for
     unsafe fn produce_on_cpu(&self, device: &Device, outputs: &mut Outputs<(T,)>) -> Outcome<()> {
         let (Self { source, bins, initial, op, .. }, locks) = (self, [const { Mutex::new(()) }; LOCKS]);
         let output = Address(outputs.reserve(*bins)?.only());
-        // SAFETY: each bin is in one piece.
         cpu::each_piece(*bins, size_of::<T>(), &|piece| {
+            // SAFETY: each bin is in one piece.
             piece.for_each(|bin| unsafe { output.at(bin).write(*initial) })
         });
         let commit = |(bin, value): (usize, T)| {

@@ -55,8 +55,8 @@ impl<S: Source<Item = ()>> Execute for ForEach<S> {
     }
 
     unsafe fn on_cpu(&self, _: &Device) -> Outcome<()> {
-        // SAFETY: the chunks are inside the source.
         cpu::each_chunk(self.source.positions(), &|_, chunk| {
+            // SAFETY: the chunks are inside the source.
             chunk.for_each(|at| _ = unsafe { self.source.item_at(at) })
         })
     }

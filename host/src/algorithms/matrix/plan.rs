@@ -121,7 +121,10 @@ fn in_rounds<T: Element, const ROWS: bool>(
 ) -> Outcome<()> {
     let lines = if ROWS { dimensions.rows } else { dimensions.columns };
     let (output, mut partials) = (outputs.reserve(lines)?.only(), None::<Buffer>);
-    while lines > 0 {
+    if lines == 0 {
+        return Ok(());
+    }
+    loop {
         let (from, len) = (
             partials.as_ref().map(|from| from.start::<T>().cast_const()),
             if ROWS { dimensions.columns } else { dimensions.rows },
@@ -136,7 +139,6 @@ fn in_rounds<T: Element, const ROWS: bool>(
         dimensions = if ROWS { Dimensions::packed(lines, pieces) } else { Dimensions::packed(pieces, lines) };
         partials = Some(next);
     }
-    Ok(())
 }
 
 /// The longest of the fewest equal pieces of at most `most` that `len` can be cut into, as a multiple of `unit`.
@@ -173,7 +175,7 @@ impl<S: IndexedSource<Item = T>, T: Element, O: BinaryOp<T>, const ROWS: bool> P
                 // Fewer lanes need fewer shuffles, but two are needed to read a whole sector.
                 let lanes_log = (chunks / knob("RD", 4)).max(chunks.clamp(1, knob("RM", 2))).min(lanes).ilog2();
                 let (across, tasks, threads) = match ROWS {
-                    true => (pieces, rows * pieces, (rows * pieces << lanes_log).div_ceil(at_once * lanes) * lanes),
+                    true => (pieces, rows * pieces, ((rows * pieces) << lanes_log).div_ceil(at_once * lanes) * lanes),
                     false => {
                         (columns.div_ceil(width), columns.div_ceil(width) * pieces, columns.div_ceil(width) * pieces)
                     }
