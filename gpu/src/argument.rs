@@ -32,6 +32,13 @@ pub unsafe trait Argument {
     #[doc(hidden)]
     #[inline(always)]
     fn blind(&mut self) {}
+
+    /// Whether every matrix in it has so many rows and columns.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn has_shape(&self, _: [usize; 2]) -> bool {
+        true
+    }
 }
 
 /// The kind of an element, which the caller passes as it is.
@@ -61,6 +68,11 @@ unsafe impl<A: Argument, Rest: Argument> Argument for Cons<A, Rest> {
     fn blind(&mut self) {
         self.0.blind();
         self.1.blind();
+    }
+
+    #[inline(always)]
+    fn has_shape(&self, shape: [usize; 2]) -> bool {
+        self.0.has_shape(shape) & self.1.has_shape(shape)
     }
 }
 

@@ -184,8 +184,9 @@ impl<'a, T: Element> MatrixMut<'a, T> {
         self.matrix.address(row, column).cast_mut()
     }
 
+    #[doc(hidden)]
     #[inline(always)]
-    pub(crate) fn pitch(&self) -> usize {
+    pub fn pitch(&self) -> usize {
         self.matrix.dimensions.pitch
     }
 }
@@ -198,6 +199,11 @@ unsafe impl<T: Element> Argument for Matrix<'_, T> {
     #[inline(always)]
     fn blind(&mut self) {
         self.items.blind();
+    }
+
+    #[inline(always)]
+    fn has_shape(&self, [rows, columns]: [usize; 2]) -> bool {
+        (self.rows() == rows) & (self.columns() == columns)
     }
 }
 

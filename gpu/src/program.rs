@@ -63,6 +63,16 @@ pub trait Program: Sized {
     /// [`Self::check`] has passed, and the plan, grid and shared memory are what this program's host half made for
     /// this extent.
     unsafe fn run<const PHASE: usize>(&self, plan: Self::Plan);
+
+    /// [`Self::run`], for a program that is faster if it can ask about the arguments that it was made of.
+    ///
+    /// # Safety
+    /// As for [`Self::run`].
+    #[inline(always)]
+    unsafe fn run_given<const PHASE: usize>(&self, plan: Self::Plan, _: &impl Argument) {
+        // SAFETY: the two methods have the same conditions.
+        unsafe { self.run::<PHASE>(plan) }
+    }
 }
 
 /// Gives a program the expansion of one of its fields, which is a source or a program of this type.
@@ -154,6 +164,8 @@ pub const fn layout<A: Argument, P: Program>() -> Fingerprint {
 pub unsafe fn enter<const PHASE: usize, A: Argument, P: Program>(launch: Launch<A>, body: impl FnOnce(A) -> P) {
     if const { bounds::<P>(PHASE).is_some() } {
         simt::announce::<PhaseOf<A, P, PHASE>>();
+        // SAFETY: arguments have nothing to drop, and this copy is only asked for its sizes.
+        let arguments = ManuallyDrop::new(unsafe { core::ptr::read(&launch.arguments) });
         let (Header { extent, plan }, mut program) = (launch.header, ManuallyDrop::new(body(launch.arguments)));
         // Safe code can make a body that differs between the targets. Its plan would not fit.
         if program.check().is_err() {
@@ -175,7 +187,7 @@ pub unsafe fn enter<const PHASE: usize, A: Argument, P: Program>(launch: Launch<
                 simt::trap();
             }
             if const { PHASE < P::PHASES.len() } {
-                program.run::<PHASE>(plan.as_ptr().cast::<P::Plan>().read());
+                program.run_given::<PHASE>(plan.as_ptr().cast::<P::Plan>().read(), &*arguments);
             }
         }
     }

@@ -27,12 +27,12 @@ fn check_totals<T: Value>(counts: &[usize], most_rows: usize) {
 
 #[test]
 fn narrow_values_match_a_loop() {
-    check_totals::<u8>(&[1, 32, 33, 9000], 9000 + longest() / 8);
+    check_totals::<u8>(&[1, 32, 33, 9000, 14_000], 9000 + longest() / 8);
 }
 
 #[test]
 fn padded_words_match_a_loop() {
-    check_totals::<(bool, u32)>(&[3, 1000, 2000], 9000 + longest() / 8);
+    check_totals::<(bool, u32)>(&[3, 1000, 2000, 6000], 9000 + longest() / 8);
 }
 
 #[test]

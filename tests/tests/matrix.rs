@@ -52,6 +52,10 @@ fn check_shapes(cases: u32, property: impl Fn(Shape) -> devvec::Result<()>) {
     for (rows, columns) in [(0, 0), (0, 5), (5, 0), (1, 1), (2, longest() / 4), (longest() / 4, 2)] {
         property(Shape { rows, columns, margins: [0, rows % 2], seed: 0 }).unwrap();
     }
+    // Rows of whole words with no gaps, short and long; and odd ones, which are joined and leave some over.
+    for (rows, columns) in [(132, 36), (20, 404), (4, 8), (longest() / 8 + 3, 3), (1027, 33)] {
+        property(Shape { rows, columns, margins: [0; 2], seed: 5 }).unwrap();
+    }
     let (side, margin) = (prop_oneof![1..20usize, 1..200usize, (0..8).prop_map(|power| 1usize << power)], || {
         prop_oneof![Just(0), 0..5usize]
     });
@@ -138,6 +142,7 @@ fn any_item_is_transposed_copied_and_filled() {
         });
     }
     of(|bits| bits as u8);
+    of(|bits| bits as u16);
     of(|bits| bits as u32);
     of(|bits| bits);
     of(|bits| u128::from(bits) << 30);

@@ -6,14 +6,14 @@ use devvec::prelude::*;
 pub fn rows(bench: &Bench) -> Vec<Row<'_>> {
     let mut rows = Vec::new();
     macro_rules! stencil { ($($w:literal $r:literal),*) => {$(
-        for (name, f) in [("a", k::a::<$w, $r> as fn(devvec::MatrixView<f32>, devvec::MatrixViewMut<f32>) -> devvec::Result<()>), ("b", k::b::<$w, $r>)] { for c in [16384, 7071] {
-            rows.push(Row::new(format!("tune-stencil-{name}-{}x{}-{c}", $w, $r), &[c * c], move |n| {
+        for (name, f) in [("a", k::a::<$w, $r> as fn(devvec::MatrixView<f32>, devvec::MatrixViewMut<f32>) -> devvec::Result<()>), ("b", k::b::<$w, $r>)] { for c in [16384, 7071, 200] {
+            rows.push(Row::new(format!("tune-stencil-{name}-{}x{}-{c}", $w, $r), &[(1 << 27) / c * c], move |n| {
                 let (x, mut y) = (bench.uniform::<f32>(0, n)?, bench.filled(n, 0.0)?);
-                verified(bench.time(Clock::Device, || f(x.as_matrix(c, c)?, y.as_matrix_mut(c, c)?))?.0, true)
+                verified(bench.time(Clock::Device, || f(x.as_matrix(n / c, c)?, y.as_matrix_mut(n / c, c)?))?.0, true)
             }).against("cuda/copy-u32"));
         }}
     )*}}
-    stencil!(1 4, 1 8, 2 4, 4 1, 4 2, 4 4);
+    stencil!(1 8, 2 4, 2 8, 4 2, 4 4);
     for bins in [1u32, 8, 33, 256, 1000, 3000, 10000, 1000000, 10000000] {
         for hot in [0, 1 << 31] {
             rows.push(

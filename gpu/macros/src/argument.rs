@@ -49,6 +49,11 @@ pub fn expand(mut item: DeriveInput) -> Result<TokenStream> {
             fn blind(&mut self) {
                 #(#private::Argument::blind(&mut self.#members);)*
             }
+
+            #[inline(always)]
+            fn has_shape(&self, shape: [usize; 2]) -> bool {
+                true #(& #private::Argument::has_shape(&self.#members, shape))*
+            }
         }
 
         #[cfg(not(target_arch = "nvptx64"))]

@@ -310,7 +310,9 @@ impl<S: Source<Item: Element>, C: Split<S::Item>> Program for Collect<S, C> {
                 }
                 let written = room.saturating_sub(kept_before) as u32;
                 (items, kept, kept_before) = (items.skip(written), kept - written, kept_before.saturating_sub(room));
-                room = simt::blocks() as usize * (u32::from(plan.span) * simt::warps()) as usize - room;
+                // This is worked out anew, or it would take a register from the loads all the way to here.
+                let tile_len = u32::from(plan.span) * simt::rolled(simt::threads()) / LANES;
+                room = simt::blocks() as usize * tile_len as usize - room;
                 (starts, spill) = (Starts::carve(spill, room), core::ptr::null_mut());
             }
         }

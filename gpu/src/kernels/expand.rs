@@ -2,20 +2,21 @@
 //!
 //! They are the last two phases of every such program, whatever its own are.
 
-use crate::collective::lookback::Lookback;
-use crate::program::{Bounds, MAX_PHASES};
-use crate::simt;
-use crate::source::{Entry, Expansion, Group};
+use core::mem::MaybeUninit;
 
-/// The phase that lists the entries, with a block for each [`tile`].
+use crate::collective::lookback::Lookback;
+use crate::collective::warp;
+use crate::op::Sum;
+use crate::program::{Bounds, MAX_PHASES};
+use crate::simt::{self, LANES, Lane, Shared};
+use crate::source::{Batch, Entry, Expansion, Group, MOST_ROWS, Shape};
+
+/// The phase that lists the entries, with a block for each tile of [`Plan::rows`] inputs for every thread.
 pub const LIST: usize = MAX_PHASES - 2;
 /// The phase that makes the table, with a thread for each group.
 pub const TABULATE: usize = MAX_PHASES - 1;
 /// The launch bounds of both.
 pub const BOUNDS: Bounds = Bounds { threads: 256, blocks: 0 };
-
-/// The most neighbouring inputs that a thread takes.
-const RUN: usize = 4;
 
 /// What the look-back scans: a number of entries, and of their outputs. The second saturates.
 pub type Totals = [usize; 2];
@@ -26,6 +27,8 @@ pub type Totals = [usize; 2];
 pub struct Plan<T> {
     /// Scans the tiles.
     pub lookback: Lookback,
+    /// The inputs that a thread takes: at most [`Expansion::ROWS`].
+    pub rows: usize,
     /// Room for an entry for each input.
     pub entries: *mut Entry<T>,
     /// Gets the totals.
@@ -36,13 +39,46 @@ pub struct Plan<T> {
     pub table: *mut Group,
 }
 
-const fn run_len<T>() -> usize {
-    if size_of::<T>() <= 32 { RUN } else { 1 }
-}
+/// The shared memory of a block of either phase.
+pub const SHARED_BYTES: u32 = Lookback::shared_bytes::<Totals>(BOUNDS.threads) + 4 * BOUNDS.threads;
 
-/// The inputs that a block of [`LIST`] takes.
-pub const fn tile<T>() -> usize {
-    run_len::<T>() * BOUNDS.threads as usize
+/// A warp makes 32 groups. It reads the entries that start among their outputs, and sets a bit in shared memory for each.
+#[inline(always)]
+unsafe fn tabulate<T>(Plan { entries, totals: [count, outputs], table, .. }: Plan<T>) {
+    const SPAN: usize = LANES as usize * Group::LEN;
+    let (number, lane) = (simt::grid_thread(), simt::lane());
+    let (start, heads) = (number / LANES as usize * SPAN, Shared::<u32>::at(0).skip(simt::warp() * LANES));
+    if start >= outputs {
+        return;
+    }
+    // SAFETY: only entries below the count are read, and each group has one thread. A warp keeps to its own words, with
+    // barriers around the atomics.
+    unsafe {
+        heads.write(lane, 0);
+        simt::warp_barrier();
+        let first = Entry::find(entries, count, start);
+        let mut index = first + 1 + lane as usize;
+        loop {
+            let distance =
+                if index < count { simt::load(&raw const (*entries.add(index)).offset) - start } else { SPAN };
+            if distance < SPAN {
+                simt::shared_or(heads.address((distance / Group::LEN) as u32), 1 << (distance % Group::LEN));
+            }
+            if simt::ballot(distance >= SPAN) != 0 {
+                break;
+            }
+            index += LANES as usize;
+        }
+        simt::warp_barrier();
+        let own = heads.read(lane);
+        let through_first = warp::scan_full(own.count_ones(), &Sum) - (own >> 1).count_ones();
+        if number * Group::LEN < outputs {
+            simt::store(table.add(1 + number), Group { first: first + through_first as usize, heads: own & !1 });
+        }
+        if number == 0 {
+            simt::store(table, Group::at(0, entries, count));
+        }
+    }
 }
 
 /// One thread's share of a phase.
@@ -52,33 +88,33 @@ pub const fn tile<T>() -> usize {
 #[inline(always)]
 pub unsafe fn run<const PHASE: usize, E: Expansion>(expansion: &E, plan: Plan<E::Item>) {
     let add = |left: Totals, right: Totals| [left[0] + right[0], left[1].saturating_add(right[1])];
-    // SAFETY: each input has one thread, and there are no more entries than inputs. Each group has one thread too.
+    // SAFETY: each input has one thread, and there are no more entries than inputs.
     unsafe {
         if const { PHASE == TABULATE } {
-            let number = simt::grid_thread();
-            if number < Group::count(plan.totals[1]) {
-                simt::store(plan.table.add(number), Group::at(number, plan.entries, plan.totals[0]));
-            }
-            return;
+            return tabulate(plan);
         }
-        let number = plan.lookback.next_tile();
-        let first = number as usize * tile::<E::Item>() + simt::thread() as usize * run_len::<E::Item>();
-        let (mut items, mut own) = ([None; RUN], [0; 2]);
-        for (step, slot) in items.iter_mut().enumerate() {
-            if step < run_len::<E::Item>() && first + step < expansion.inputs() {
-                *slot = expansion.counted(first + step);
-            }
-            own = add(own, slot.map_or([0; 2], |(_, count)| [1, count]));
-        }
-        let mut before = plan.lookback.scan(number, Some(own), &add).unwrap_or([0; 2]);
-        for slot in &items {
-            if let Some((item, count)) = *slot {
-                simt::store(plan.entries.add(before[0]), Entry { offset: before[1], item });
-                before = add(before, [1, count]);
-            }
-        }
+        let (number, lane) = (plan.lookback.next_tile(), simt::lane());
+        let first = (number as usize * simt::warps() as usize + simt::warp() as usize) * plan.rows * LANES as usize;
+        let (mut items, mut counts) = ([MaybeUninit::uninit(); MOST_ROWS], [0; MOST_ROWS]);
+        let left = expansion.inputs().saturating_sub(first + lane as usize);
+        let live = left.div_ceil(LANES as usize).min(plan.rows) as u32;
+        let batch = Batch { live, ..Shape { width: 1, rows: E::ROWS }.striped(first, lane, LANES) };
+        expansion.each_counted(batch, |row, item, count| (items[row], counts[row]) = (MaybeUninit::new(item), count));
+        let own = counts.iter().fold([0; 2], |own, &count| add(own, [usize::from(count > 0), count]));
+        let total = simt::shuffle(warp::reduce_full(own, &add), Lane::At(0));
+        let mut before = plan.lookback.scan_warps(number, Some(total), &add).unwrap_or([0; 2]);
         if number == simt::blocks() - 1 && simt::thread() == simt::threads() - 1 {
-            simt::store(plan.result, before);
+            simt::store(plan.result, add(before, total));
+        }
+        // If the offsets wrap, the total has saturated, and nobody reads them.
+        for row in 0..E::ROWS {
+            let (listed, through) = (simt::ballot(counts[row] > 0), warp::scan_full(counts[row], &Sum));
+            if counts[row] > 0 {
+                let offset = before[1].wrapping_add(through).wrapping_sub(counts[row]);
+                let to = plan.entries.add(before[0] + (listed & warp::lanes_before()).count_ones() as usize);
+                simt::store(to, Entry { offset, item: items[row].assume_init() });
+            }
+            before = add(before, [listed.count_ones() as usize, simt::shuffle(through, Lane::At(LANES - 1))]);
         }
     }
 }

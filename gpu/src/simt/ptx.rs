@@ -360,6 +360,17 @@ pub unsafe fn shared_add(address: u32, value: u32) -> u32 {
 }
 
 #[inline(always)]
+pub unsafe fn shared_swap(address: u32, value: u32) -> u32 {
+    let old;
+    // SAFETY: the caller gives a valid address.
+    unsafe {
+        asm!("atom.relaxed.cta.shared.exch.b32 {}, [{}], {};", out(reg32) old, in(reg32) address, in(reg32) value,
+            options(nostack));
+    }
+    old
+}
+
+#[inline(always)]
 pub unsafe fn shared_max(address: u32, value: u32) {
     // SAFETY: the caller gives a valid address.
     unsafe { asm!("red.relaxed.cta.shared.max.u32 [{}], {};", in(reg32) address, in(reg32) value, options(nostack)) };

@@ -337,6 +337,11 @@ pub unsafe fn shared_add(address: u32, value: u32) -> u32 {
     shared_atomic(address, |old| old.wrapping_add(value))
 }
 
+/// Sets shared memory, and gives the old value.
+pub unsafe fn shared_swap(address: u32, value: u32) -> u32 {
+    shared_atomic(address, |_| value)
+}
+
 /// Raises shared memory to at least `value`.
 pub unsafe fn shared_max(address: u32, value: u32) {
     shared_atomic(address, |old| old.max(value));

@@ -4,7 +4,7 @@
 //! that has outputs as an [`Entry`]. The second makes a [`Group`] for every 32 outputs. An output then finds its entry with
 //! one load and a count of bits, however uneven the items are.
 
-use super::{Batch, BatchEntry, Source};
+use super::{Batch, BatchEntry, Shape, Source};
 use crate::element::Element;
 use crate::fault::Misuse;
 use crate::fingerprint::Fingerprint;
@@ -19,6 +19,19 @@ pub struct Entry<T> {
     pub offset: usize,
     /// The item.
     pub item: T,
+}
+
+impl<T> Entry<T> {
+    /// The entry that the output at `position` belongs to.
+    ///
+    /// # Safety
+    /// There are `count` entries, whose offsets rise from zero.
+    #[inline(always)]
+    pub unsafe fn find(entries: *const Self, count: usize, position: usize) -> usize {
+        // SAFETY: only indices below the count are passed.
+        partition_point(1..count, |index| unsafe { simt::load(&raw const (*entries.add(index)).offset) } <= position)
+            - 1
+    }
 }
 
 /// Which entries 32 neighbouring outputs belong to. In a table of these, the first holds the entries' address instead.
@@ -40,7 +53,7 @@ impl Group {
         1 + outputs.div_ceil(Self::LEN)
     }
 
-    /// The group at `number` in the table.
+    /// The group at `number` in the table, as one thread finds it alone.
     ///
     /// # Safety
     /// There are `count` entries, whose offsets rise from zero, and `number` is below [`Self::count`].
@@ -51,7 +64,8 @@ impl Group {
         };
         // SAFETY: only indices below the count are passed.
         let offset = |index| unsafe { simt::load(&raw const (*entries.add(index)).offset) };
-        let first = partition_point(1..count, |index| offset(index) <= start) - 1;
+        // SAFETY: the two functions have the same conditions.
+        let first = unsafe { Entry::find(entries, count, start) };
         let (mut index, mut heads) = (first + 1, 0);
         while index < count
             && let distance @ ..Self::LEN = offset(index) - start
@@ -67,6 +81,9 @@ pub trait Expansion: Sync {
     /// What an entry holds.
     type Item: Element;
 
+    /// The most inputs that a thread has registers for.
+    const ROWS: usize;
+
     /// The positions of the source before the `flat_map`.
     fn inputs(&self) -> usize;
 
@@ -76,6 +93,12 @@ pub trait Expansion: Sync {
     /// The source has passed its check, and the position is below [`Self::inputs`].
     unsafe fn counted(&self, position: usize) -> Option<(Self::Item, usize)>;
 
+    /// Visits the slot, the item and the number of outputs for each position of a batch that has an item.
+    ///
+    /// # Safety
+    /// As for [`Self::counted`], for each live position.
+    unsafe fn each_counted(&self, batch: Batch, visit: impl FnMut(usize, Self::Item, usize));
+
     /// Gives the source its positions.
     ///
     /// # Safety
@@ -83,11 +106,19 @@ pub trait Expansion: Sync {
     unsafe fn bind(&mut self, table: *const Group, outputs: usize);
 }
 
+/// The greatest [`Expansion::ROWS`].
+pub const MOST_ROWS: usize = 12;
+
+const fn rows<S: Source>() -> usize {
+    Shape::with_width::<S, (S::Item, u32)>(1, MOST_ROWS).rows
+}
+
 /// The expansion of a source that has none.
 pub enum Never {}
 
 impl Expansion for Never {
     type Item = ();
+    const ROWS: usize = 0;
 
     fn inputs(&self) -> usize {
         match *self {}
@@ -96,6 +127,8 @@ impl Expansion for Never {
     unsafe fn counted(&self, _: usize) -> Option<((), usize)> {
         match *self {}
     }
+
+    unsafe fn each_counted(&self, _: Batch, _: impl FnMut(usize, (), usize)) {}
 
     unsafe fn bind(&mut self, _: *const Group, _: usize) {}
 }
@@ -121,6 +154,7 @@ impl<S, C, F> FlatMap<S, C, F> {
 
 impl<S: Source<Item: Element>, C: Fn(S::Item) -> usize + Sync, F: Sync> Expansion for FlatMap<S, C, F> {
     type Item = S::Item;
+    const ROWS: usize = rows::<S>();
 
     #[inline(always)]
     fn inputs(&self) -> usize {
@@ -132,6 +166,22 @@ impl<S: Source<Item: Element>, C: Fn(S::Item) -> usize + Sync, F: Sync> Expansio
         // SAFETY: the two methods have the same conditions.
         let item = unsafe { self.source.item_at(position) }?;
         Some((item, (self.count)(item))).filter(|counted| counted.1 > 0)
+    }
+
+    #[inline(always)]
+    unsafe fn each_counted(&self, batch: Batch, mut visit: impl FnMut(usize, S::Item, usize)) {
+        // SAFETY: the caller keeps the batch below the length.
+        unsafe {
+            let fetched = self.source.fetch(batch);
+            batch.each(
+                #[inline(always)]
+                |entry| {
+                    if let Some(item) = self.source.unpack(&fetched, entry) {
+                        visit(entry.slot, item, (self.count)(item));
+                    }
+                },
+            );
+        }
     }
 
     #[inline(always)]
@@ -157,7 +207,7 @@ where
             S::EXPANSION.is_none(),
             "a pipeline can have one `flat_map`: `collect` the first, and use a second pipeline"
         );
-        Some(Fingerprint::of::<Entry<S::Item>>())
+        Some(Fingerprint::of::<Entry<S::Item>>().number(rows::<S>() as u64))
     };
 
     #[inline(always)]

@@ -20,7 +20,7 @@ mod window;
 mod zip;
 
 pub use batch::{Batch, BatchEntry, Shape, width_for};
-pub use flat_map::{Entry, Expansion, FlatMap, Group, Never};
+pub use flat_map::{Entry, Expansion, FlatMap, Group, MOST_ROWS, Never};
 pub use map::{Map, Step};
 pub use plain::{Chain, Gather, Lookup, Plain, Strided, from_fn, range, repeat};
 pub use previous::WithPrevious;

@@ -20,7 +20,7 @@ pub struct Cluster {
 #[inline(always)]
 pub fn nearest(point: &Point, centres: &[Point]) -> u32 {
     let (mut best, mut least) = (0, f32::INFINITY);
-    for (index, centre) in centres.iter().enumerate() {
+    for (index, &centre) in centres.iter().enumerate() {
         let steps = point.0.iter().zip(&centre.0).map(|(a, b)| a - b);
         let distance = steps.fold(0.0, |sum, step| FloatMath::mul_add(step, step, sum));
         if distance < least {

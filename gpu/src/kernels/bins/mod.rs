@@ -6,17 +6,16 @@
 //! | Phase | A copy for each | Two values for one bin |
 //! |---|---|---|
 //! | [`PER_THREAD`] | thread, in shared memory | never meet |
-//! | [`PER_WARP`] | warp, in shared memory | are found by votes, and combined by shuffles |
-//! | [`GLOBAL`] | few of all the warps, in global memory | also meet in a [`Cell`]. A warp keeps busy bins in a small cache |
+//! | [`PER_WARP`] | warp, in shared memory | take turns, or are combined by shuffles if they are many |
+//! | [`GLOBAL`] | few of all the warps, in global memory | meet in a [`Cell`]. A warp keeps busy bins in a small cache |
 
 use core::mem::MaybeUninit;
 use core::panic::Location;
 
 use self::cell::Cell;
 use super::To;
-use super::reduce::fold_loose;
 use super::then::Then;
-use crate::collective::warp;
+use crate::collective::{block, warp};
 use crate::element::Element;
 use crate::fault::{self, Cause, Misuse};
 use crate::fingerprint::Fingerprint;
@@ -36,11 +35,18 @@ pub const PER_THREAD: usize = 0;
 pub const PER_WARP: usize = 1;
 /// The phase for any table. The tables start as zeros.
 pub const GLOBAL: usize = 2;
-/// The phase that folds the tables, with a warp for each bin if there are more than [`LANES`] and else a thread.
+/// The phase that folds the tables, with a block for each bin if there are more than [`LANES`] and else a thread.
 pub const FINISH: usize = 3;
 
-/// The most threads in a block.
-pub const THREADS: u32 = 128;
+/// The most threads in a block of a phase. Those of [`GLOBAL`] join their caches at the end, so the larger the blocks are,
+/// the fewer compete for a bin that all of them have.
+pub const fn threads<T>(phase: usize) -> u32 {
+    match (phase, size_of::<T>()) {
+        (GLOBAL, ..=32) | (FINISH, ..=64) => 512,
+        _ => 128,
+    }
+}
+
 /// A thread notes which of its bins have a value in one register.
 pub const PER_THREAD_BINS: usize = 32;
 
@@ -69,14 +75,9 @@ pub struct Plan<T: Copy> {
     pub tables: *mut Cell<T>,
     /// Their number, which for [`GLOBAL`] is a power of two.
     pub copies: usize,
-    /// Positions for each warp. It is fastest as a multiple of [`SPAN_UNIT`].
-    pub span: usize,
     /// Room for a result for each bin.
     pub output: *mut T,
 }
-
-/// A multiple of the positions that a warp takes at a time, in any phase.
-pub const SPAN_UNIT: usize = 16 * LANES as usize;
 
 /// The bytes from one value to the next in shared memory: an odd number of its pieces, so that neighbouring lanes' values
 /// are in different banks.
@@ -87,15 +88,16 @@ const fn stride<T>() -> u32 {
 
 /// The bins in a warp's cache, in [`GLOBAL`]: a power of two.
 const fn cached<T>() -> u32 {
-    1 << (4096 / (stride::<T>() + 16)).ilog2()
+    1 << (2048 / (stride::<T>() + 16)).ilog2()
 }
 
-/// A block's shared memory in a phase that reads the source. The number of bins is small enough for that phase.
+/// A block's shared memory in a phase. The number of bins is small enough for that phase.
 pub const fn shared_bytes<T>(phase: usize, bins: u32, threads: u32) -> u32 {
     match phase {
         PER_THREAD => threads * (bins * stride::<T>() + 4),
-        PER_WARP => threads / LANES * bins * (stride::<T>() + 1),
-        _ => threads / LANES * cached::<T>() * (stride::<T>() + 8),
+        PER_WARP => threads / LANES * bins * (stride::<T>() + 4),
+        GLOBAL => threads / LANES * cached::<T>() * (stride::<T>() + 8),
+        _ => threads / LANES * size_of::<Option<T>>() as u32,
     }
     .next_multiple_of(16)
         + 16
@@ -133,15 +135,52 @@ impl<T: Copy, Tag: Copy> Slots<T, Tag> {
     #[inline(always)]
     unsafe fn combine(self, index: u32, is_full: bool, value: T, op: &impl BinaryOp<T>) {
         // SAFETY: the caller vouches for the slot.
-        unsafe { self.value(index).write(0, op.after(self.get(index, is_full), value)) }
+        unsafe {
+            // If a predicated load met the other case in one store, each copy of this would keep registers of its own.
+            if is_full {
+                self.value(index).write(0, op.apply(self.value(index).read(0), value));
+            } else {
+                simt::aside(|| self.value(index).write(0, value));
+            }
+        }
     }
 }
 
-/// A thread's batch of at most `most` positions, for each of which the kernel has a copy of its work.
-const fn shape<S: Source, T>(most: usize) -> Shape {
-    let most = if size_of::<T>() > 64 { 1 } else { most };
+/// A thread's batch in a phase. The kernel has a copy of its work for each position, so the longer work has the fewer.
+const fn shape<S: Source, T>(phase: usize) -> Shape {
+    let most = match (phase, size_of::<T>()) {
+        (PER_THREAD, ..=64) => 16,
+        (PER_WARP, ..=16) => 8,
+        (PER_WARP, ..=64) => 2,
+        _ => 1,
+    };
     let width = if Shape::of::<S, ()>(1).width < most { Shape::of::<S, ()>(1).width } else { most };
     Shape { width, rows: 1 << Shape::with_width::<S, ()>(width, most / width).rows.ilog2() }
+}
+
+/// The positions that a warp takes at a time in a phase.
+pub const fn step<S: Source, T>(phase: usize) -> usize {
+    shape::<S, T>(phase).slots() * LANES as usize
+}
+
+/// An item's bin and value, or any bin and no value.
+#[inline(always)]
+fn split<T>(item: Option<(usize, T)>) -> (usize, MaybeUninit<T>) {
+    item.map_or((0, MaybeUninit::uninit()), |(bin, value)| (bin, MaybeUninit::new(value)))
+}
+
+/// Folds what `item_at` has for `first` and every `stride` after it, up to `end`. Only one item is in registers at a time.
+#[inline(always)]
+fn fold_strided<T: Copy>(
+    (mut first, end, stride): (usize, usize, usize),
+    op: &impl BinaryOp<T>,
+    item_at: impl Fn(usize) -> Option<T>,
+) -> Option<T> {
+    let mut total = None;
+    while first < end {
+        (total, first) = (op.join(total, item_at(first)), first + simt::rolled(stride as u32) as usize);
+    }
+    total
 }
 
 impl<S: Source<Item = (I, T)>, I: Index, T: Element, O: BinaryOp<T>> ReduceBins<S, T, O> {
@@ -165,41 +204,45 @@ impl<S: Source<Item = (I, T)>, I: Index, T: Element, O: BinaryOp<T>> ReduceBins<
         Some((fault::position_below(bin, self.bins, [Cause::Bin, Cause::NegativeBin], self.at), value))
     }
 
-    /// Visits what each position of this warp's span yields. All its lanes make the same number of visits.
+    /// Visits what each of this warp's positions yields. The warps take steps in turn, and all the lanes of one make the
+    /// same number of visits.
     #[inline(always)]
-    unsafe fn each(&self, shape: Shape, span: usize, mut visit: impl FnMut(Option<(usize, T)>)) {
-        let (source, step, lane) = (&self.source, shape.slots() * LANES as usize, simt::lane());
-        let mut start = (simt::grid_thread() / LANES as usize * span).min(source.positions());
-        let end = source.positions().min(start + span);
+    unsafe fn each<const PHASE: usize>(&self, mut visit: impl FnMut(Option<(usize, T)>)) {
+        let (source, step, lane) = (&self.source, const { step::<S, T>(PHASE) }, simt::lane());
+        let (warp, warps) = (simt::grid_thread() / LANES as usize, simt::blocks() as usize * simt::warps() as usize);
+        let (mut start, whole) = (warp * step, source.positions() / step * step);
         // SAFETY: every position is below the length.
         unsafe {
-            while start + step <= end {
-                let batch = shape.striped(start, lane, LANES);
+            while start < whole {
+                let batch = const { shape::<S, T>(PHASE) }.striped(start, lane, LANES);
                 let fetched = source.fetch(batch);
                 batch.each(
                     #[inline(always)]
                     |entry| visit(self.checked(source.unpack(&fetched, entry))),
                 );
-                start += step;
+                start += warps * step;
             }
-            while start < end {
+            // The last warps have had the fewest steps, so they take what is left.
+            start = whole + (warps - 1 - warp) * LANES as usize;
+            while start < source.positions() {
                 let position = start + lane as usize;
-                visit(self.checked(if position < end { source.item_at(position) } else { None }));
-                start += LANES as usize;
+                visit(self.checked(if position < source.positions() { source.item_at(position) } else { None }));
+                start += warps * LANES as usize;
             }
         }
     }
 
-    /// Combines the warp's items for each bin. The first lane that has a bin gets it, its value, and whether others had it.
+    /// Combines the values that the warp's lanes have for each bin into the first of them, which is told whether there
+    /// were others.
+    ///
+    /// # Safety
+    /// A lane that takes part has a value.
     #[inline(always)]
-    fn merged(&self, item: Option<(usize, T)>) -> Option<(usize, T, bool)> {
-        let (bin, mut value) = item.map_or((0, MaybeUninit::uninit()), |(bin, value)| (bin, MaybeUninit::new(value)));
-        let peers = warp::matching(item.is_some(), bin, usize::BITS - self.bins.saturating_sub(1).leading_zeros());
-        // SAFETY: only lanes that have a value are in a set.
-        unsafe {
-            warp::reduce_matching(peers, &mut value, &self.op);
-            (peers.trailing_zeros() == simt::lane()).then(|| (bin, value.assume_init(), !peers.is_power_of_two()))
-        }
+    unsafe fn merge(&self, takes_part: bool, bin: usize, value: &mut MaybeUninit<T>) -> Option<bool> {
+        let peers = warp::matching(takes_part, bin, usize::BITS - self.bins.saturating_sub(1).leading_zeros());
+        // SAFETY: only lanes that take part are in a set.
+        unsafe { warp::reduce_matching(peers, value, &self.op) };
+        (peers.trailing_zeros() == simt::lane()).then_some(!peers.is_power_of_two())
     }
 
     #[inline(always)]
@@ -208,9 +251,7 @@ impl<S: Source<Item = (I, T)>, I: Index, T: Element, O: BinaryOp<T>> ReduceBins<
         let slots = Slots::<T, u32>::new(bins * threads);
         // SAFETY: until the barrier a thread keeps to its own slots, and its bits say which have values.
         unsafe {
-            self.each(
-                const { shape::<S, T>(16) },
-                plan.span,
+            self.each::<PER_THREAD>(
                 #[inline(always)]
                 |item| {
                     if let Some((bin, value)) = item {
@@ -226,7 +267,8 @@ impl<S: Source<Item = (I, T)>, I: Index, T: Element, O: BinaryOp<T>> ReduceBins<
                 let of = |thread: usize| {
                     slots.get(bin * threads + thread as u32, slots.tags.read(thread as u32) >> bin & 1 == 1)
                 };
-                let total = fold_loose(0..threads as usize, &self.op, of);
+                let own = fold_strided((simt::lane() as usize, threads as usize, LANES as usize), &self.op, of);
+                let total = warp::reduce(own, &self.op);
                 if simt::lane() == 0 {
                     simt::store(plan.tables.add(simt::block() as usize * self.bins + bin as usize), Cell::new(total));
                 }
@@ -235,31 +277,46 @@ impl<S: Source<Item = (I, T)>, I: Index, T: Element, O: BinaryOp<T>> ReduceBins<
         }
     }
 
+    /// In each round, the lanes that still have a value swap the round's number into their bins' tags. The one that gets
+    /// an older number has the bin for that round, and if that is zero, the bin has no value yet.
     #[inline(always)]
     unsafe fn per_warp(&self, plan: Plan<T>) {
-        let (bins, own) = (self.bins as u32, simt::warp() * self.bins as u32);
-        let slots = Slots::<T, bool>::new(bins * simt::warps());
+        let (bins, own, mut round) = (self.bins as u32, simt::warp() * self.bins as u32, 1u32);
+        let slots = Slots::<T, u32>::new(bins * simt::warps());
         // SAFETY: until the barrier a warp keeps to its own slots, in which one lane has each bin between warp barriers.
         unsafe {
-            (simt::lane()..bins).step_by(LANES as usize).for_each(|bin| slots.tags.write(own + bin, false));
-            self.each(
-                const { shape::<S, T>(if size_of::<T>() <= 16 { 8 } else { 2 }) },
-                plan.span,
+            (simt::lane()..bins).step_by(LANES as usize).for_each(|bin| slots.tags.write(own + bin, 0));
+            self.each::<PER_WARP>(
                 #[inline(always)]
                 |item| {
-                    let merged = self.merged(item);
-                    simt::warp_barrier();
-                    if let Some((bin, value, _)) = merged {
-                        slots.combine(own + bin as u32, slots.tags.read(own + bin as u32), value, &self.op);
-                        slots.tags.write(own + bin as u32, true);
+                    let (mut is_waiting, (bin, mut value), mut waiting) = (item.is_some(), split(item), LANES);
+                    loop {
+                        // The number stays odd, so it is never zero. One that has come round again only costs a round.
+                        round = round.wrapping_add(2);
+                        simt::warp_barrier();
+                        if is_waiting {
+                            let last = simt::shared_swap(slots.tags.address(own + bin as u32), round);
+                            is_waiting = last == round;
+                            if !is_waiting {
+                                slots.combine(own + bin as u32, last != 0, value.assume_init(), &self.op);
+                            }
+                        }
+                        let left = simt::ballot(is_waiting).count_ones();
+                        if left == 0 {
+                            break;
+                        }
+                        if 3 * left > 2 * waiting + 3 {
+                            is_waiting = self.merge(is_waiting, bin, &mut value).is_some();
+                        }
+                        waiting = left;
                     }
                 },
             );
             simt::barrier();
             let mut bin = simt::thread();
             while bin < bins {
-                let of = |warp: u32| slots.get(warp * bins + bin, slots.tags.read(warp * bins + bin));
-                let total = (0..simt::warps()).fold(None, |total, warp| self.op.join(total, of(warp)));
+                let of = |slot: usize| slots.get(slot as u32, slots.tags.read(slot as u32) != 0);
+                let total = fold_strided((bin as usize, (bins * simt::warps()) as usize, bins as usize), &self.op, of);
                 simt::store(plan.tables.add(simt::block() as usize * self.bins + bin as usize), Cell::new(total));
                 bin += simt::threads();
             }
@@ -286,62 +343,79 @@ impl<S: Source<Item = (I, T)>, I: Index, T: Element, O: BinaryOp<T>> ReduceBins<
                 cache.get(slot, bin != UNUSED).map(|value| (bin, value))
             };
             (simt::lane()..len).step_by(LANES as usize).for_each(|slot| cache.tags.write(own + slot, UNUSED));
-            self.each(
-                const { shape::<S, T>(1) },
-                plan.span,
+            self.each::<GLOBAL>(
                 #[inline(always)]
                 |item| {
-                    let (merged, mut left) = (self.merged(item), None);
-                    let slot = merged.map_or(0, |(bin, ..)| (bin as u32).wrapping_mul(0x9e37_79b9) >> 16 & (len - 1));
+                    let ((mut bin, mut value), mut is_left) = (split(item), false);
+                    let merged = self.merge(item.is_some(), bin, &mut value);
+                    let slot = (bin as u32).wrapping_mul(0x9e37_79b9) >> 16 & (len - 1);
                     simt::warp_barrier();
-                    if let Some((bin, value, is_repeated)) = merged {
+                    if let Some(is_repeated) = merged {
                         if cache.tags.read(own + slot) == bin {
-                            cache.combine(own + slot, true, value, &self.op);
-                        } else if is_repeated || !Cell::try_combine(table.add(bin), value, &self.op) {
-                            left = Some((bin, value));
+                            cache.combine(own + slot, true, value.assume_init(), &self.op);
+                        } else {
+                            is_left = is_repeated || !Cell::try_combine(table.add(bin), value.assume_init(), &self.op);
                         }
                     }
                     // The bins that are left are busy ones. Each takes its slot in the cache, unless another lane's does.
-                    if simt::ballot(left.is_some()) != 0 {
-                        let is_first =
-                            warp::matching(left.is_some(), slot as usize, len.ilog2()).trailing_zeros() == simt::lane();
+                    if simt::ballot(is_left) != 0 {
+                        let peers = warp::matching(is_left, slot as usize, len.ilog2());
                         simt::warp_barrier();
-                        if let Some((bin, value)) = left.filter(|_| is_first) {
-                            left = resident(own + slot);
+                        if peers.trailing_zeros() == simt::lane() {
+                            let (new, evicted) = (value.assume_init(), resident(own + slot));
                             cache.tags.write(own + slot, bin);
-                            cache.combine(own + slot, false, value, &self.op);
+                            cache.value(own + slot).write(0, new);
+                            (is_left, (bin, value)) = (evicted.is_some(), split(evicted));
                         }
-                        if let Some((bin, value)) = left {
-                            commit(bin, value);
+                        if is_left {
+                            commit(bin, value.assume_init());
                         }
                     }
                 },
             );
-            simt::warp_barrier();
-            let slots = (simt::lane()..len).step_by(LANES as usize);
-            slots.filter_map(|slot| resident(own + slot)).for_each(|(bin, value)| commit(bin, value));
+            // A bin has the same slot in every warp's cache, so a thread goes through one slot of them all.
+            simt::barrier();
+            let mut slot = simt::thread();
+            while slot < len {
+                let mut held: Option<(usize, T)> = None;
+                for warp in 0..=simt::warps() {
+                    let is_end = warp == simt::warps();
+                    match (held, if is_end { None } else { resident(warp * len + slot) }) {
+                        (Some((bin, total)), Some((other, value))) if bin == other => {
+                            held = Some((bin, self.op.apply(total, value)));
+                        }
+                        (_, None) if !is_end => {}
+                        (_, next) => {
+                            held.into_iter().for_each(|(bin, total)| commit(bin, total));
+                            held = next;
+                        }
+                    }
+                }
+                slot += simt::threads();
+            }
         }
     }
 
     #[inline(always)]
     unsafe fn finish(&self, plan: Plan<T>) {
-        let is_by_warps = plan.copies > LANES as usize;
-        let bin = if is_by_warps { simt::grid_thread() / LANES as usize } else { simt::grid_thread() };
+        let is_by_blocks = plan.copies > LANES as usize;
+        let (bin, first, stride) = match is_by_blocks {
+            true => (simt::block() as usize, simt::thread() as usize, simt::threads() as usize),
+            false => (simt::grid_thread(), 0, 1),
+        };
         if bin >= self.bins {
             return;
         }
         // SAFETY: the launch before has filled the tables, and one thread writes each bin's result.
         unsafe {
             let of = |copy: usize| simt::load(plan.tables.add(copy * self.bins + bin)).get();
-            let total = match is_by_warps {
-                true => fold_loose(0..plan.copies, &self.op, of),
-                false => (0..plan.copies).fold(None, |total, copy| self.op.join(total, of(copy))),
-            };
-            if !is_by_warps | (simt::lane() == 0) {
-                simt::store(
-                    plan.output.add(bin),
-                    total.map_or(self.initial, |total| self.op.apply(self.initial, total)),
-                );
+            let mut total = fold_strided((first, plan.copies, stride), &self.op, of);
+            if is_by_blocks {
+                total = block::reduce_warps(warp::reduce(total, &self.op), &self.op, Shared::at(0));
+            }
+            if first == 0 {
+                let total = total.map_or(self.initial, |total| self.op.apply(self.initial, total));
+                simt::store(plan.output.add(bin), total);
             }
         }
     }
@@ -351,7 +425,12 @@ impl<S: Source<Item = (I, T)>, I: Index, T: Element, O: BinaryOp<T>> Program for
     type Value = ();
     type Items = (T,);
     type Plan = Plan<T>;
-    const PHASES: &'static [Bounds] = &[Bounds { threads: THREADS, blocks: 0 }; 4];
+    const PHASES: &'static [Bounds] = &[
+        Bounds { threads: threads::<T>(PER_THREAD), blocks: 0 },
+        Bounds { threads: threads::<T>(PER_WARP), blocks: if size_of::<T>() <= 128 { 4 } else { 0 } },
+        Bounds { threads: threads::<T>(GLOBAL), blocks: 0 },
+        Bounds { threads: threads::<T>(FINISH), blocks: 0 },
+    ];
     const LAYOUT: Fingerprint = {
         assert!(size_of::<T>() <= 1024, "a bin's value is at most 1024 bytes");
         T::LAYOUT.room_for::<Cell<T>>()

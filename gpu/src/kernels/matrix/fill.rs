@@ -2,7 +2,11 @@
 //!
 //! A thread makes a small patch: up to 16 bytes of each of a few rows. It computes the whole patch before it stores any of
 //! it, so the function's loads are in flight together, and the compiler shares those that neighbours have in common.
+//!
+//! Away from the edges, and where every matrix among the arguments has the output's shape, a second copy of the code runs.
+//! In that one the compiler can see that a stencil's bounds checks, clamps and tests for an edge all pass, and drops them.
 
+use crate::argument::Argument;
 use crate::divisor::Divisor;
 use crate::element::Element;
 use crate::fault::Misuse;
@@ -15,6 +19,9 @@ use crate::source::Shape;
 
 /// Threads in a block.
 pub const THREADS: u32 = 256;
+
+/// So far from a patch, a stencil's reads need no check.
+const HALO: usize = 4;
 
 /// Fills a matrix with a function's values.
 #[must_use = "a pipeline runs only the step that it returns"]
@@ -71,33 +78,64 @@ impl<T: Element, F: Fn(usize, usize) -> T + Sync, const W: usize, const R: usize
 
     #[inline(always)]
     unsafe fn run<const PHASE: usize>(&self, plan: Plan) {
+        // SAFETY: the two methods have the same conditions.
+        unsafe { self.run_given::<PHASE>(plan, &()) }
+    }
+
+    #[inline(always)]
+    unsafe fn run_given<const PHASE: usize>(&self, plan: Plan, arguments: &impl Argument) {
         let (Self { output, function, .. }, Shape { width, rows }) = (self, Self::PATCH);
         let (down, across) = plan.across.divide(simt::grid_thread());
         let (top, left) = (down * rows, across * width);
-        // SAFETY: each item is in one thread's patch and is checked against the matrix, and a patch fits the registers.
+        // SAFETY: each item is in one thread's patch and is checked against the matrix.
         unsafe {
             // This lets the compiler drop the function's tests for negative indices.
             core::hint::assert_unchecked(top < 1 << 62);
             core::hint::assert_unchecked(left < 1 << 62);
-            if (top + rows > output.rows()) | (left + width > output.columns()) {
+            let is_inner = |start: usize, len: usize, end: usize| (start >= HALO) & (start + len + HALO <= end);
+            let is_plain = is_inner(top, rows, output.rows())
+                & is_inner(left, width, output.columns())
+                & arguments.has_shape(self.extent());
+            // A warp takes one copy or the other, since it would run both in turn.
+            if is_plain & (simt::ballot(!is_plain) == 0) {
+                self.fill_patch(top, left);
+            } else if (top + rows <= output.rows()) & (left + width <= output.columns()) {
+                self.fill_patch(top, left);
+            } else {
                 for slot in 0..simt::rolled((rows * width) as u32) as usize {
                     let (row, column) = (top + slot / width, left + slot % width);
                     if (row < output.rows()) & (column < output.columns()) {
                         simt::store(output.address(row, column), function(row, column));
                     }
                 }
-                return;
             }
-            let (mut items, patch) = (Registers::new(), Self::PATCH.blocked(0, 0));
-            patch.each(|entry| items.set(entry.slot, function(top + entry.row, left + entry.column)));
-            patch.each_row(|first| {
-                let to = output.address(top + first.row, left);
-                if Registers::is_aligned(to, width) {
-                    items.store(first.slot, width, to);
-                } else {
-                    patch.each_in_row(first, |entry| simt::store(to.add(entry.column), items.get(entry.slot)));
-                }
-            });
+        }
+    }
+}
+
+impl<T: Element, F: Fn(usize, usize) -> T + Sync, const W: usize, const R: usize> FillWith<'_, T, F, W, R> {
+    /// # Safety
+    /// The patch is inside the matrix, and is this thread's.
+    #[inline(always)]
+    unsafe fn fill_patch(&self, top: usize, left: usize) {
+        let (mut items, patch, width) = (Registers::new(), Self::PATCH.blocked(0, 0), Self::PATCH.width);
+        // SAFETY: a patch fits the registers, and the caller vouches for its place.
+        unsafe {
+            patch.each(
+                #[inline(always)]
+                |entry| items.set(entry.slot, (self.function)(top + entry.row, left + entry.column)),
+            );
+            patch.each_row(
+                #[inline(always)]
+                |first| {
+                    let to = self.output.address(top + first.row, left);
+                    if Registers::is_aligned(to, width) {
+                        items.store(first.slot, width, to);
+                    } else {
+                        patch.each_in_row(first, |entry| simt::store(to.add(entry.column), items.get(entry.slot)));
+                    }
+                },
+            );
         }
     }
 }

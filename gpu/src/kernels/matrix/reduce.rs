@@ -7,10 +7,13 @@
 //! Threads read chunks of 16 bytes where they can. For columns, a thread goes down a piece with one running result for each
 //! column of its chunk. For rows, a group of lanes takes a piece, and shuffles join their chunks. Those chunks lie on
 //! aligned addresses wherever the rows start, and the items that belong to other rows are masked out.
+//!
+//! Short rows with no gaps would leave a thread too little to load. A warp copies many of them to shared memory instead,
+//! where each lane folds one, or a part of one.
 
 use core::mem::MaybeUninit;
 
-use crate::divisor::Divisor;
+use crate::divisor::{Divisor, SmallDivisor};
 use crate::element::Element;
 use crate::fault::Misuse;
 use crate::fingerprint::Fingerprint;
@@ -20,12 +23,19 @@ use crate::matrix::Dimensions;
 use crate::op::BinaryOp;
 use crate::pending::Pending;
 use crate::program::{Bounds, Program};
-use crate::simt::{self, LANES, Lane, Registers};
+use crate::simt::{self, LANES, Lane, Registers, Shared};
 use crate::slice::{Slice, SliceMut};
 use crate::source::{self, Batch, IndexedSource, Shape, Source};
 
 /// Threads in a block.
 pub const THREADS: u32 = 128;
+
+/// The phase that reads the source in pieces.
+pub const PIECES: usize = 0;
+/// The phase that reads partial results.
+pub const PARTIALS: usize = 1;
+/// The phase for rows that have no gaps and are at most [`longest_staged`].
+pub const STAGED: usize = 2;
 
 /// The most chunks that a thread has in flight.
 const IN_FLIGHT: usize = 4;
@@ -62,15 +72,19 @@ pub struct Plan<T> {
     pub from: *const T,
     /// Room for a result for each piece, as a matrix with no gaps.
     pub to: *mut T,
-    /// The items in a piece.
+    /// The items in a piece. For [`STAGED`], those in a lane's part of a row.
     pub piece_len: usize,
-    /// The pieces in all.
+    /// For columns, the items in a last row that is shorter than the others, and is not counted in the dimensions.
+    pub tail: usize,
+    /// For [`STAGED`], the columns.
+    pub columns: SmallDivisor,
+    /// The pieces in all. For [`STAGED`], the parts of a row.
     pub tasks: usize,
     /// For rows, the pieces in one. For columns, the chunks in a row.
     pub across: Divisor,
     /// The base-2 logarithm of the lanes that share a piece of a row.
     pub lanes_log: u32,
-    /// The chunks that each of those lanes takes.
+    /// The chunks that each of those lanes takes. For [`STAGED`], the rows that a warp takes.
     pub steps: u32,
     /// A position plus this is a multiple of the chunk's width where its address is aligned.
     pub shift: u32,
@@ -81,6 +95,22 @@ pub struct Plan<T> {
 /// A thread's chunks: their width, and how many it has in flight.
 pub const fn shape<S: Source>() -> Shape {
     Shape::of::<S, S::Item>(IN_FLIGHT)
+}
+
+/// A thread's batch in [`STAGED`].
+const fn staged_shape<S: Source>() -> Shape {
+    let made = if size_of::<S::Item>() > 4 { 128 / size_of::<S::Item>() } else { 32 };
+    Shape::with_width::<S, S::Item>(1, if made > 0 { made } else { 1 })
+}
+
+/// The most items that a warp takes in [`STAGED`].
+pub const fn staged_len<S: Source>() -> usize {
+    staged_shape::<S>().rows * LANES as usize
+}
+
+/// The longest row for [`STAGED`].
+pub const fn longest_staged<S: Source>() -> usize {
+    if size_of::<S::Item>() <= 32 { staged_len::<S>() / 4 } else { 0 }
 }
 
 /// Does something for each chunk in flight. A loop would be too long for LLVM to unroll, and its arrays would then be in
@@ -269,6 +299,45 @@ impl<S: IndexedSource<Item = T>, T: Element, O: BinaryOp<T>, const ROWS: bool> R
         }
     }
 
+    /// A row's items lie an odd number apart in shared memory, so that the lanes read different banks.
+    #[inline(always)]
+    unsafe fn reduce_staged(&self, plan: Plan<T>) {
+        let (source, lane, columns) = (&self.source, simt::lane(), plan.columns.get());
+        let top = simt::grid_thread() / LANES as usize * plan.steps as usize;
+        let rows = plan.dimensions.rows.saturating_sub(top).min(plan.steps as usize) as u32;
+        let (stride, lanes, part) = (columns | 1, 1 << plan.lanes_log, plan.piece_len as u32);
+        let stage = Shared::<T>::at(0).skip(simt::warp() * plan.steps * stride);
+        let live = (rows * columns + (LANES - 1 - lane)) / LANES;
+        let batch = Batch { live, ..const { staged_shape::<S>() }.striped(top * columns as usize, lane, LANES) };
+        // SAFETY: the live positions are those of this warp's rows, for which its stage has room. A barrier stands
+        // between the writes and the reads, and every lane reaches each shuffle.
+        unsafe {
+            let fetched = source.fetch(batch);
+            batch.each(
+                #[inline(always)]
+                |entry| {
+                    let index = entry.row as u32 * LANES + lane;
+                    let padding = plan.columns.divide(index).0 * (stride - columns);
+                    stage.write(index + padding, source.unpack_indexed(&fetched, entry));
+                },
+            );
+            simt::warp_barrier();
+            let (rank, mut first) = (lane & (lanes - 1), 0);
+            let (left, right) = (rank * part, columns.min((rank + 1) * part));
+            while first < rows {
+                let row = first + (lane >> plan.lanes_log);
+                let own = stage.skip(row.min(rows - 1) * stride);
+                let total = (left < right)
+                    .then(|| (left + 1..right).fold(own.read(left), |total, at| self.op.apply(total, own.read(at))));
+                let total = self.join_lanes(total, rank, plan.tasks as u32, lanes);
+                if (rank == 0) & (row < rows) {
+                    simt::store(plan.to.add(top + row as usize), self.result(total, true));
+                }
+                first += LANES >> plan.lanes_log;
+            }
+        }
+    }
+
     #[inline(always)]
     unsafe fn reduce_columns<From: IndexedSource<Item = T>>(&self, source: &From, plan: Plan<T>) {
         let (Shape { width, rows: at_once }, Dimensions { rows, columns, pitch }) =
@@ -315,6 +384,16 @@ impl<S: IndexedSource<Item = T>, T: Element, O: BinaryOp<T>, const ROWS: bool> R
                 );
                 (first, done) = (first.wrapping_add(at_once.wrapping_mul(pitch)), done + at_once as u32);
             }
+            if O::COMMUTES && top + height as usize == rows && left < plan.tail {
+                let (first, range) = (rows * pitch + left, (0, (plan.tail - left).min(width) as u32));
+                visit_chunk(
+                    (source, first),
+                    &fetch(source, first, false),
+                    range,
+                    #[inline(always)]
+                    |column, item| totals.set(column, self.op.apply(totals.get(column), item)),
+                );
+            }
             for column in 0..width {
                 if (column as u32) < range.1 {
                     let total = (height > 0).then(|| totals.get(column));
@@ -344,12 +423,13 @@ impl<S: IndexedSource<Item = T>, T: Element, O: BinaryOp<T>, const ROWS: bool> P
     type Value = ();
     type Items = (T,);
     type Plan = Plan<T>;
-    /// The first reads the source, and the second partial results.
     const PHASES: &'static [Bounds] =
-        &[Bounds { threads: THREADS, blocks: if size_of::<T>() <= 8 { 5 } else { 0 } }; 2];
+        const { &[Bounds { threads: THREADS, blocks: if size_of::<T>() <= 8 { 5 } else { 0 } }; 3] }
+            .split_at(if ROWS && longest_staged::<S>() > 0 { 3 } else { 2 })
+            .0;
     const LAYOUT: Fingerprint = {
         assert!(size_of::<T>() <= 1024, "an item of a reduction of rows or columns is at most 1024 bytes");
-        T::LAYOUT.number(shape::<S>().width as u64).number(shape::<S>().rows as u64)
+        T::LAYOUT.number(shape::<S>().width as u64).number(shape::<S>().rows as u64).number(staged_len::<S>() as u64)
     };
 
     #[inline(always)]
@@ -376,10 +456,13 @@ impl<S: IndexedSource<Item = T>, T: Element, O: BinaryOp<T>, const ROWS: bool> P
     unsafe fn run<const PHASE: usize>(&self, plan: Plan<T>) {
         // SAFETY: the plan's matrix is inside the source, or in the second phase is what the launch before wrote.
         unsafe {
-            if const { PHASE == 0 } {
+            if const { PHASE == PIECES } {
                 self.reduce(&self.source, plan);
+            } else if const { PHASE == STAGED } {
+                self.reduce_staged(plan);
             } else {
-                self.reduce(&Slice::from_raw_parts(plan.from, plan.dimensions.rows * plan.dimensions.columns), plan);
+                let len = plan.dimensions.rows * plan.dimensions.columns + plan.tail;
+                self.reduce(&Slice::from_raw_parts(plan.from, len), plan);
             }
         }
     }

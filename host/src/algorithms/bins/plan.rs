@@ -4,9 +4,7 @@ use std::ops::Range;
 use std::sync::Mutex;
 
 use devvec_gpu::kernels::bins::cell::Cell;
-use devvec_gpu::kernels::bins::{
-    self, FINISH, GLOBAL, PER_THREAD, PER_THREAD_BINS, PER_WARP, Plan, ReduceBins, SPAN_UNIT, THREADS,
-};
+use devvec_gpu::kernels::bins::{self, FINISH, GLOBAL, PER_THREAD, PER_THREAD_BINS, PER_WARP, Plan, ReduceBins};
 use devvec_gpu::op::BinaryOp;
 use devvec_gpu::simt::LANES;
 use devvec_gpu::source::Source;
@@ -27,20 +25,20 @@ const LOCKS: usize = 1 << 10;
 impl<S: Source<Item = (I, T)>, I: Index, T: Element, O: BinaryOp<T>> Produce for ReduceBins<S, T, O> {
     unsafe fn produce_on_gpu(&self, gpu: &mut Gpu, outputs: &mut Outputs<(T,)>) -> Outcome<()> {
         let (output, len, count) = (outputs.reserve(self.bins)?.only(), self.source.positions(), self.bins);
-        let shared_for = |phase| bins::shared_bytes::<T>(phase, count.min(1 << 16) as u32, THREADS);
-        let fits = |phase, most| count <= most && shared_for(phase) <= Grid::MAX_SHARED;
-        let phase = match () {
-            () if fits(PER_THREAD, PER_THREAD_BINS) => PER_THREAD,
-            () if fits(PER_WARP, 1 << 14) => PER_WARP,
-            () => GLOBAL,
+        let shared_for = |phase, threads| bins::shared_bytes::<T>(phase, count.min(1 << 16) as u32, threads);
+        let fits = |&(phase, threads): &(usize, u32)| {
+            (phase != PER_THREAD || count <= PER_THREAD_BINS) && shared_for(phase, threads) <= Grid::MAX_SHARED
         };
+        // Even a few warps with tables in shared memory are faster than many with one in global memory.
+        let most = bins::threads::<T>;
+        let forms =
+            [(PER_THREAD, most(PER_THREAD)), (PER_WARP, most(PER_WARP)), (PER_WARP, 2 * LANES), (PER_WARP, LANES)];
+        let (phase, threads) = forms.into_iter().find(fits).unwrap_or((GLOBAL, most(GLOBAL)));
 
         // One wave of blocks takes all the items. A warp that has a table to clear takes at least as many as that has bins.
-        let (shared, lanes, warps) = (shared_for(phase), LANES as usize, (THREADS / LANES) as usize);
-        let share = len.div_ceil(gpu.resident_blocks(phase, THREADS, shared)? * warps);
-        let share = share.max(if phase == PER_WARP { count } else { 1 });
-        let span = share.next_multiple_of(if share >= 8 * SPAN_UNIT { SPAN_UNIT } else { lanes });
-        let blocks = len.div_ceil(span * warps);
+        let (shared, lanes) = (shared_for(phase, threads), LANES as usize);
+        let share = bins::step::<S, T>(phase).max(if phase == PER_WARP { count } else { 1 });
+        let blocks = len.div_ceil(share * (threads / LANES) as usize).min(gpu.resident_blocks(phase, threads, shared)?);
 
         let (copies, tables) = if phase == GLOBAL {
             let copies = 1 << (COPIES_BYTES / size_of::<Cell<T>>()).min(len).div_euclid(count).clamp(1, lanes).ilog2();
@@ -48,16 +46,19 @@ impl<S: Source<Item = (I, T)>, I: Index, T: Element, O: BinaryOp<T>> Produce for
         } else {
             (blocks, Buffer::new::<Cell<T>>(gpu.device(), blocks * count)?)
         };
-        let plan = Plan::<T> { tables: tables.start(), copies, span, output };
-        let finishers = (count * if copies > lanes { lanes } else { 1 }).div_ceil(THREADS as usize);
-        // SAFETY: the spans cover the source, the tables and the shared memory are the phase's, and there is a thread or a
-        // warp to finish each bin.
+        let plan = Plan::<T> { tables: tables.start(), copies, output };
+        let (finishers, folding) = match copies > lanes {
+            true => (count, (copies / 2).next_multiple_of(lanes).min(most(FINISH) as usize) as u32),
+            false => (count.div_ceil(most(FINISH) as usize), most(FINISH)),
+        };
+        let finish = Grid { blocks: finishers, threads: folding, shared: shared_for(FINISH, folding) };
+        // SAFETY: the tables and the shared memory are the phase's, and there is a thread or a block to finish each bin.
         unsafe {
             if blocks > 0 {
-                gpu.launch(phase, Grid { blocks, threads: THREADS, shared }, plan)?;
+                gpu.launch(phase, Grid { blocks, threads, shared }, plan)?;
             }
             if finishers > 0 {
-                gpu.launch(FINISH, Grid { blocks: finishers, threads: THREADS, shared: 0 }, plan)?;
+                gpu.launch(FINISH, finish, plan)?;
             }
         }
         Ok(())

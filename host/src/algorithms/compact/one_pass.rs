@@ -25,7 +25,8 @@ const SPILL_BYTES: usize = 1 << 30;
 /// A vector keeps spare room of up to an eighth of its length and so many bytes.
 const SLACK_BYTES: usize = 4 << 10;
 
-/// A filter over `len` positions, in tiles of `tile_len`. `run` filters a range of tiles, and gives the number kept.
+/// A filter over `len` positions, in tiles of `tile_len`. `run` filters a range of tiles, and gives the number kept. It
+/// calls its last argument once its work is queued, before it waits.
 pub struct Filter<F, C> {
     len: usize,
     tile_len: usize,
@@ -33,7 +34,10 @@ pub struct Filter<F, C> {
     columns: PhantomData<C>,
 }
 
-impl<F: FnMut(Range<usize>, Rows<C>) -> Outcome<usize>, C: Columns> Filter<F, C> {
+/// Host work that a launch need not wait for.
+pub type Meanwhile<'a> = &'a mut dyn FnMut() -> Result<()>;
+
+impl<F: FnMut(Range<usize>, Rows<C>, Meanwhile) -> Outcome<usize>, C: Columns> Filter<F, C> {
     pub fn new(len: usize, tile_len: usize, run: F) -> Self {
         Self { len, tile_len, run, columns: PhantomData }
     }
@@ -62,7 +66,11 @@ impl<F: FnMut(Range<usize>, Rows<C>) -> Outcome<usize>, C: Columns> Filter<F, C>
 
     fn all(&mut self, starts: Starts<C>, room: usize) -> Outcome<usize> {
         let tiles = self.tiles();
-        if tiles == 0 { Ok(0) } else { (self.run)(0..tiles, Rows { starts, room, spill: ptr::null_mut() }) }
+        if tiles == 0 {
+            Ok(0)
+        } else {
+            (self.run)(0..tiles, Rows { starts, room, spill: ptr::null_mut() }, &mut || Ok(()))
+        }
     }
 
     /// The results are known to be at most `room`.
@@ -80,21 +88,32 @@ impl<F: FnMut(Range<usize>, Rows<C>) -> Outcome<usize>, C: Columns> Filter<F, C>
 
     fn growing(&mut self, outputs: &mut Outputs<C>) -> Outcome<()> {
         let (device, tiles, len, tile_len) = (outputs.device().clone(), self.tiles(), self.len, self.tile_len);
-        let (mut done, mut count) = (0, 0);
+        let (mut done, mut count, mut spilled) = (0, 0, None);
+        // The spilled rows are copied behind the next launch, for which the GPU would otherwise wait longer.
+        let settle = |spilled: Option<(Buffer, Starts<C>, Starts<C>, usize)>| {
+            // SAFETY: the spill has the rows that the outputs lacked, which now have room for them.
+            spilled.map_or(Ok(()), |(_spill, from, to, len)| unsafe { copy_rows(&device, from, to, len) })
+        };
         while done < tiles {
             let free = outputs.room() - count;
             let wanted = if done == 0 { tiles.div_ceil(SAMPLED_SHARE) } else { tiles - done };
-            let (taken, spill, spilled) = spill::<C>(&device, wanted, tile_len, free)?;
+            let (taken, spill, from) = match spill::<C>(&device, wanted, tile_len, free) {
+                Err(Error::OutOfMemory { .. }) if spilled.is_some() => {
+                    settle(spilled.take())?;
+                    continue;
+                }
+                spill => spill?,
+            };
             let rows = Rows { starts: outputs.starts().skip(count as isize), room: free, spill: spill.start() };
-            let kept = (self.run)(done..done + taken, rows)?;
+            let kept = (self.run)(done..done + taken, rows, &mut || settle(spilled.take()))?;
             let (is_first, held) = (done == 0, count + kept.min(free));
             (done, count) = (done + taken, count + kept);
             if is_first || held < count {
                 grow(outputs, held, count, estimate(count, done * tile_len, len))?;
-                // SAFETY: the spill has the rows that the outputs lacked, which now have room for them.
-                unsafe { copy_rows(&device, spilled, outputs.starts().skip(held as isize), count - held) }?;
+                spilled = Some((spill, from, outputs.starts().skip(held as isize), count - held));
             }
         }
+        settle(spilled)?;
         outputs.truncate(count);
         Ok(())
     }

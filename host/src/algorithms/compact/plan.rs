@@ -10,7 +10,7 @@ use devvec_gpu::simt::LANES;
 use devvec_gpu::source::{IndexedSource, Source};
 
 use super::cpu::{self, Job};
-use super::one_pass::Filter;
+use super::one_pass::{Filter, Meanwhile};
 use crate::algorithms::map::plan as map;
 use crate::algorithms::tiles;
 use crate::backend::Grid;
@@ -49,7 +49,7 @@ impl Tiles {
     ///
     /// # Safety
     /// The tiles are the source's, and `to` is the program's kind of destination, with the room that it says.
-    unsafe fn run(&self, gpu: &mut Gpu, tiles: Range<usize>, to: impl Copy) -> Outcome<usize> {
+    unsafe fn run(&self, gpu: &mut Gpu, tiles: Range<usize>, to: impl Copy, meanwhile: Meanwhile) -> Outcome<usize> {
         let Self { threads, shared, span, ahead, .. } = *self;
         Gpu::check_blocks(tiles.end)?;
         let (lookback, first, count) = (gpu.lookback::<usize>(tiles.len())?, tiles.start as u32, gpu.mailbox());
@@ -60,6 +60,7 @@ impl Tiles {
                 Grid { blocks: tiles.len(), threads, shared },
                 Plan { lookback, first, span, ahead, count, to },
             )?;
+            meanwhile()?;
             Ok(gpu.receive()?)
         }
     }
@@ -76,7 +77,8 @@ impl<S: Source<Item: Element>, C: Split<S::Item>> Produce for Collect<S, C> {
         }
         let tiles = Tiles::new::<S, S::Item>(gpu, len);
         // SAFETY: the filter gives tiles of the source, and outputs and a spill of the sizes that the kernel expects.
-        Filter::new(len, tiles.len, |range, to| unsafe { tiles.run(gpu, range, to) }).fill(outputs)
+        Filter::new(len, tiles.len, |range, to, meanwhile: Meanwhile| unsafe { tiles.run(gpu, range, to, meanwhile) })
+            .fill(outputs)
     }
 
     unsafe fn produce_on_cpu(&self, _: &Device, outputs: &mut Outputs<Self::Items>) -> Outcome<()> {
@@ -98,7 +100,8 @@ impl<S: Source<Item: Element>, C: Split<S::Item>> Produce for Collect<S, C> {
             .map(drop);
         }
         // Memory is short and no closure may run twice, so one thread does what a GPU's launch would.
-        let run = |tiles: Range<usize>, Rows { starts, room, spill }: Rows<C::Columns>| {
+        let run = |tiles: Range<usize>, Rows { starts, room, spill }: Rows<C::Columns>, meanwhile: Meanwhile| {
+            meanwhile()?;
             let (spilled, mut count) = (Starts::carve(spill, (tiles.len() * CPU_TILE).saturating_sub(room)), 0);
             for row in rows_of(tiles.start * CPU_TILE..len.min(tiles.end * CPU_TILE)) {
                 // SAFETY: the outputs have that room, and a spill has room for the rest.
@@ -127,7 +130,8 @@ impl<S: IndexedSource<Item = (bool, T)>, T: Element> Produce for Partition<S> {
         let mut pass = |starts: Starts<(T, T)>, room| {
             let starts = [starts.split().0.only(), starts.split().1.only()];
             // SAFETY: these are all the tiles, and the outputs have the room that they are said to.
-            unsafe { tiles.run(gpu, 0..len.div_ceil(tiles.len), Sides { starts, room }) }.map(|kept| [kept, len - kept])
+            unsafe { tiles.run(gpu, 0..len.div_ceil(tiles.len), Sides { starts, room }, &mut || Ok(())) }
+                .map(|kept| [kept, len - kept])
         };
         let room = if outputs.can_take(len) { [len; 2] } else { pass(Starts::NULL, [0; 2])? };
         pass(outputs.reserve_each(room)?, room).map(|lens| outputs.truncate_each(lens))

@@ -34,7 +34,14 @@ impl<T: Storable> MatrixView<'_, T> {
             return unsafe { output.copy_strided(&self.span(), [1, self.pitch()]) };
         }
         // SAFETY: whole items are moved.
-        with_unit!(unit, U => unsafe { shipped::transpose::<U>(self.cast(), output.cast()) })
+        unsafe {
+            let is_on_gpu = self.device().backend().launcher().is_some();
+            match (unit, is_on_gpu && self.is_in_words() && output.as_view().is_in_words()) {
+                (1, true) => shipped::transpose_packed::<4>(self.cast(), output.cast()),
+                (2, true) => shipped::transpose_packed::<2>(self.cast(), output.cast()),
+                _ => with_unit!(unit, U => shipped::transpose::<U>(self.cast(), output.cast())),
+            }
+        }
     }
 
     /// `write` sets every item of the matrix that it is given, and reads none.

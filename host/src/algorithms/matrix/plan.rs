@@ -2,13 +2,14 @@
 
 use std::ptr;
 
-use devvec_gpu::divisor::Divisor;
+use devvec_gpu::divisor::{Divisor, SmallDivisor};
 use devvec_gpu::kernel::Slice;
 use devvec_gpu::kernels::matrix::fill::{self, FillWith};
 use devvec_gpu::kernels::matrix::reduce::{self, ReduceAxis};
 use devvec_gpu::kernels::matrix::transpose::{self, Transpose};
 use devvec_gpu::matrix::Dimensions;
 use devvec_gpu::op::BinaryOp;
+use devvec_gpu::program::Program;
 use devvec_gpu::simt::{LANES, Shared};
 use devvec_gpu::source::{self, IndexedSource, Shape};
 
@@ -19,6 +20,12 @@ use crate::buffer::Buffer;
 use crate::call::{Execute, Gpu, Outputs, Produce};
 use crate::error::Outcome;
 use crate::{Device, Element};
+
+/// The most tiles side by side in a band of a transposition.
+const BAND: usize = 4;
+
+/// The bytes that a GPU reads or writes at least.
+const SECTOR: usize = 32;
 
 /// About so many items are one thread's turn on the CPU.
 const CPU_TURN: usize = 1 << 14;
@@ -66,27 +73,44 @@ impl<T: Element, F: Fn(usize, usize) -> T + Sync, const W: usize, const R: usize
     }
 }
 
-impl<T: Element> Execute for Transpose<'_, T> {
+impl<T: Element, const SIDE: usize> Execute for Transpose<'_, T, SIDE> {
     unsafe fn on_gpu(&self, gpu: &mut Gpu) -> Outcome<()> {
-        let (rows, columns, len_log) = (self.input.rows(), self.input.columns(), transpose::tile_len::<T>().ilog2());
+        let ([rows, columns], most) = (self.extent(), transpose::tile_len::<[T; SIDE]>() as usize);
         if rows == 0 || columns == 0 {
             return Ok(());
         }
-        let covering = |len: usize| len.next_power_of_two().ilog2();
-        let width_log = (knob("TW", (len_log / 2) as usize) as u32)
-            .max(len_log.saturating_sub(covering(rows)))
-            .min(covering(columns));
-        let (width, height) = (1 << width_log, 1 << (len_log - width_log));
-        let stride = width + if width > 1 { (LANES / height).max(1) } else { 0 };
-        let down = rows.div_ceil(height as usize);
-        let (blocks, shared) = (down * columns.div_ceil(width as usize), Shared::<T>::bytes(height * stride));
-        let plan = transpose::Plan { down: Divisor::new(down), width_log, stride };
+        let (side, size) = (most.isqrt(), size_of::<T>());
+        let is_unaligned = !(self.output.address(0, 0).addr() | (self.output.pitch() * size)).is_multiple_of(SECTOR);
+        // A tile takes whole columns if they are short. Else the rows are cut into equal parts, and then the columns.
+        let (width, height, halo) = if rows <= knob("TS", 2) * side {
+            (most / rows / 8 * 8, rows, 0)
+        } else {
+            let width = if columns <= side { columns } else { evened(columns, knob("TW", 8) * side / 8, 8) };
+            let halo = if is_unaligned && SIDE == 1 && size >= 4 { SECTOR / size } else { 0 };
+            (width, evened(rows + halo, (most / width - halo) / 8 * 8, 8), halo)
+        };
+        let lanes = LANES as usize;
+        let stride = if height >= lanes {
+            width | usize::from(width > 1)
+        } else {
+            width / lanes * lanes + lanes + lanes.div_ceil(height)
+        };
+        let (down, tiles_across) = ((rows + halo.saturating_sub(1)).div_ceil(height), columns.div_ceil(width));
+        let across = evened(tiles_across, knob("TB", BAND), 1);
+        let (blocks, shared) = (
+            down * tiles_across.next_multiple_of(across),
+            Shared::<[T; SIDE]>::bytes(((height + halo) * stride) as u32),
+        );
+        let (band, sides) = (Divisor::new(down * across), [width, height].map(SmallDivisor::new));
+        let plan =
+            transpose::Plan { band, across: Divisor::new(across), sides, stride: stride as u32, halo: halo as u32 };
         // SAFETY: there is a block for each tile, with shared memory for it.
         unsafe { gpu.launch(0, Grid { blocks, threads: transpose::THREADS, shared }, plan) }
     }
 
     unsafe fn on_cpu(&self, _: &Device) -> Outcome<()> {
-        let (Self { input, output }, rows, columns) = (self, self.input.rows(), self.input.columns());
+        assert_eq!(SIDE, 1, "only a GPU moves items in squares");
+        let (Self { input, output }, [rows, columns]) = (self, self.extent());
         let down = rows.div_ceil(CPU_SQUARE);
         cpu::each_chunk_of(down * columns.div_ceil(CPU_SQUARE), CPU_TURN / CPU_SQUARE.pow(2), &|_, squares| {
             for (top, left) in squares.map(|square| (square % down * CPU_SQUARE, square / down * CPU_SQUARE)) {
@@ -104,19 +128,25 @@ impl<T: Element> Execute for Transpose<'_, T> {
 #[derive(Clone, Copy)]
 struct Round<T> {
     dimensions: Dimensions,
+    /// The items in a last, shorter row.
+    tail: usize,
     /// The partial results of the round before, unless this is the first.
     from: Option<*const T>,
     piece_len: usize,
     /// In each row or column.
     pieces: usize,
     to: *mut T,
+    is_last: bool,
 }
 
-/// Runs rounds until each row, or each column, has one result. `piece_len` gives the longest piece for a matrix.
+/// Runs rounds until each row, or each column, has one result.
+///
+/// `cut` gives the longest piece for a matrix, and whether it is the source's. For columns it also says how many rows to
+/// take for one, which needs an operator that commutes, no gaps, and at least twice so many.
 fn in_rounds<T: Element, const ROWS: bool>(
     mut dimensions: Dimensions,
     outputs: &mut Outputs<(T,)>,
-    piece_len: impl Fn(Dimensions, bool) -> usize,
+    cut: impl Fn(Dimensions, bool) -> (usize, usize),
     mut run: impl FnMut(Round<T>) -> Outcome<()>,
 ) -> Outcome<()> {
     let lines = if ROWS { dimensions.rows } else { dimensions.columns };
@@ -125,18 +155,20 @@ fn in_rounds<T: Element, const ROWS: bool>(
         return Ok(());
     }
     loop {
-        let (from, len) = (
-            partials.as_ref().map(|from| from.start::<T>().cast_const()),
-            if ROWS { dimensions.columns } else { dimensions.rows },
-        );
-        let piece_len = piece_len(dimensions, from.is_none());
-        let pieces = len.div_ceil(piece_len).max(1);
-        if pieces == 1 {
-            return run(Round { dimensions, from, piece_len, pieces, to: output });
+        let from = partials.as_ref().map(|from| from.start::<T>().cast_const());
+        let ((piece_len, joined), mut tail) = (cut(dimensions, from.is_none()), 0);
+        if joined > 1 {
+            tail = dimensions.rows % joined * lines;
+            dimensions = Dimensions::packed(dimensions.rows / joined, joined * lines);
         }
-        let next = Buffer::new::<T>(outputs.device(), lines * pieces)?;
-        run(Round { dimensions, from, piece_len, pieces, to: next.start() })?;
-        dimensions = if ROWS { Dimensions::packed(lines, pieces) } else { Dimensions::packed(pieces, lines) };
+        let pieces = if ROWS { dimensions.columns } else { dimensions.rows }.div_ceil(piece_len).max(1);
+        let round = Round { dimensions, tail, from, piece_len, pieces, to: output, is_last: pieces * joined == 1 };
+        if round.is_last {
+            return run(round);
+        }
+        let next = Buffer::new::<T>(outputs.device(), lines * pieces * joined)?;
+        run(Round { to: next.start(), ..round })?;
+        dimensions = if ROWS { Dimensions::packed(lines, pieces) } else { Dimensions::packed(pieces * joined, lines) };
         partials = Some(next);
     }
 }
@@ -150,60 +182,66 @@ impl<S: IndexedSource<Item = T>, T: Element, O: BinaryOp<T>, const ROWS: bool> P
     unsafe fn produce_on_gpu(&self, gpu: &mut Gpu, outputs: &mut Outputs<(T,)>) -> Outcome<()> {
         let shape = |is_first| if is_first { reduce::shape::<S>() } else { reduce::shape::<Slice<T>>() };
         let (lanes, multiprocessors) = (LANES as usize, gpu.multiprocessors());
-        let piece_len = |Dimensions { rows, columns, .. }, is_first| {
+        let Dimensions { rows, columns, pitch } = self.dimensions();
+        if ROWS
+            && rows > 0
+            && pitch == columns
+            && (1..=reduce::longest_staged::<S>().min(knob("SL", 1000))).contains(&columns)
+        {
+            // SAFETY: the rows are such as that needs, and there is room for their results.
+            return unsafe { staged::<S, T>(gpu, self.dimensions(), outputs.reserve(rows)?.only()) };
+        }
+        let cut = |Dimensions { rows, columns, pitch }, is_first| {
             let width = shape(is_first).width;
-            match ROWS {
-                true => evened(columns, knob("RS", 8) * lanes * width, lanes * width),
-                // Long pieces leave few partial results, but there must be enough to fill the GPU a few times over.
-                false => evened(
-                    rows,
-                    (rows * columns.div_ceil(width) / (multiprocessors * knob("CT", 4096))).clamp(knob("CM", 32), 256),
-                    1,
-                ),
+            if ROWS {
+                return (evened(columns, knob("RS", 8) * lanes * width, lanes * width), 1);
             }
+            // Rows that are short, or leave the next one unaligned, are taken several at a time for one long one.
+            let aligning = width >> columns.trailing_zeros().min(width.ilog2());
+            let wanted = aligning.max((knob("CJ", 512) * width / columns).next_power_of_two());
+            let joined = if O::COMMUTES && pitch == columns && rows >= 32 * wanted { wanted } else { 1 };
+            // Long pieces leave few partial results, but there must be enough to fill the GPU a few times over.
+            let filling = rows * columns.div_ceil(width) / (multiprocessors * knob("CT", 2048));
+            (evened(rows / joined, filling.clamp(knob("CM", 16), 256), 1), joined)
         };
-        in_rounds::<T, ROWS>(
-            self.dimensions(),
-            outputs,
-            piece_len,
-            |Round { dimensions, from, piece_len, pieces, to }| {
-                let (Shape { width, rows: at_once }, Dimensions { rows, columns, pitch }) =
-                    (shape(from.is_none()), dimensions);
-                let shift = if from.is_none() { source::lead(&self.source).wrapping_neg() % width } else { 0 };
-                let chunks =
-                    (columns.min(piece_len) + if pitch % width == 0 { shift } else { width - 1 }).div_ceil(width);
-                // Fewer lanes need fewer shuffles, but two are needed to read a whole sector.
-                let lanes_log = (chunks / knob("RD", 4)).max(chunks.clamp(1, knob("RM", 2))).min(lanes).ilog2();
-                let (across, tasks, threads) = match ROWS {
-                    true => (pieces, rows * pieces, ((rows * pieces) << lanes_log).div_ceil(at_once * lanes) * lanes),
-                    false => {
-                        (columns.div_ceil(width), columns.div_ceil(width) * pieces, columns.div_ceil(width) * pieces)
-                    }
-                };
-                let plan = reduce::Plan {
-                    dimensions,
-                    from: from.unwrap_or(ptr::null()),
-                    to,
-                    piece_len,
-                    tasks,
-                    across: Divisor::new(across),
-                    lanes_log,
-                    steps: chunks.div_ceil(1 << lanes_log) as u32,
-                    shift: shift as u32,
-                    is_last: pieces == 1,
-                };
-                let grid =
-                    Grid { blocks: threads.div_ceil(reduce::THREADS as usize), threads: reduce::THREADS, shared: 0 };
-                // SAFETY: the grid covers the pieces, the steps cover each, and there is room for their results.
-                unsafe { gpu.launch(usize::from(from.is_some()), grid, plan) }
-            },
-        )
+        let run = |Round { dimensions, tail, from, piece_len, pieces, to, is_last }| {
+            let (Shape { width, rows: at_once }, Dimensions { rows, columns, pitch }) =
+                (shape(from.is_none()), dimensions);
+            let shift = if from.is_none() { source::lead(&self.source).wrapping_neg() % width } else { 0 };
+            let chunks = (columns.min(piece_len) + if pitch % width == 0 { shift } else { width - 1 }).div_ceil(width);
+            // Fewer lanes need fewer shuffles, but two are needed to read a whole sector.
+            let lanes_log = (chunks / knob("RD", 4)).max(chunks.clamp(1, 2)).min(lanes).ilog2();
+            let (across, tasks) = if ROWS {
+                (pieces, rows * pieces)
+            } else {
+                (columns.div_ceil(width), columns.div_ceil(width) * pieces)
+            };
+            let threads = if ROWS { (tasks << lanes_log).div_ceil(at_once * lanes) * lanes } else { tasks };
+            let plan = reduce::Plan {
+                dimensions,
+                from: from.unwrap_or(ptr::null()),
+                to,
+                piece_len,
+                tail,
+                columns: SmallDivisor::new(1),
+                tasks,
+                across: Divisor::new(across),
+                lanes_log,
+                steps: chunks.div_ceil(1 << lanes_log) as u32,
+                shift: shift as u32,
+                is_last,
+            };
+            let grid = Grid { blocks: threads.div_ceil(reduce::THREADS as usize), threads: reduce::THREADS, shared: 0 };
+            // SAFETY: the grid covers the pieces, the steps cover each, and there is room for their results.
+            unsafe { gpu.launch(if from.is_none() { reduce::PIECES } else { reduce::PARTIALS }, grid, plan) }
+        };
+        in_rounds::<T, ROWS>(self.dimensions(), outputs, cut, run)
     }
 
     unsafe fn produce_on_cpu(&self, _: &Device, outputs: &mut Outputs<(T,)>) -> Outcome<()> {
-        let piece_len = |_, _| if ROWS { CPU_ROW_PIECE } else { CPU_COLUMN_PIECE };
+        let cut = |_, _| (if ROWS { CPU_ROW_PIECE } else { CPU_COLUMN_PIECE }, 1);
         // SAFETY: a round's matrix is inside the source, or is the partial results of the round before.
-        in_rounds::<T, ROWS>(self.dimensions(), outputs, piece_len, |round| unsafe {
+        in_rounds::<T, ROWS>(self.dimensions(), outputs, cut, |round| unsafe {
             match round.from {
                 None => round_on_cpu(self, &self.source, round),
                 Some(from) => round_on_cpu(
@@ -216,14 +254,49 @@ impl<S: IndexedSource<Item = T>, T: Element, O: BinaryOp<T>, const ROWS: bool> P
     }
 }
 
+/// Reduces short rows by way of shared memory.
+///
+/// # Safety
+/// The source holds the matrix, which is not empty, has no gaps, and has rows of at most [`reduce::longest_staged`].
+/// There is room for a result for each.
+unsafe fn staged<S: IndexedSource, T: Element>(gpu: &mut Gpu, dimensions: Dimensions, to: *mut T) -> Outcome<()> {
+    let (Dimensions { rows, columns, .. }, lanes) = (dimensions, LANES as usize);
+    let fitting = reduce::staged_len::<S>() / columns;
+    let steps = if fitting > lanes { fitting / 8 * 8 } else { fitting };
+    let lanes_log = (lanes / steps).max(1).ilog2();
+    let piece_len = columns.div_ceil(1 << lanes_log) | 1;
+    let plan = reduce::Plan {
+        dimensions,
+        from: ptr::null(),
+        to,
+        piece_len,
+        tail: 0,
+        columns: SmallDivisor::new(columns),
+        tasks: columns.div_ceil(piece_len),
+        across: Divisor::new(1),
+        lanes_log,
+        steps: steps as u32,
+        shift: 0,
+        is_last: true,
+    };
+    let (threads, block_rows) = (reduce::THREADS, steps * (reduce::THREADS / LANES) as usize);
+    let grid = Grid {
+        blocks: rows.div_ceil(block_rows),
+        threads,
+        shared: Shared::<T>::bytes((block_rows * (columns | 1)) as u32),
+    };
+    // SAFETY: there is a warp for each of so many rows, with shared memory for them.
+    unsafe { gpu.launch(reduce::STAGED, grid, plan) }
+}
+
 /// # Safety
 /// The source has passed its check and holds the round's matrix, and there is room for the results.
 unsafe fn round_on_cpu<S: IndexedSource<Item = T>, T: Element, O: BinaryOp<T>, const ROWS: bool>(
     program: &ReduceAxis<S, T, O, ROWS>,
     source: &impl IndexedSource<Item = T>,
-    Round { dimensions: Dimensions { rows, columns, pitch }, piece_len, pieces, to, .. }: Round<T>,
+    Round { dimensions: Dimensions { rows, columns, pitch }, piece_len, pieces, to, is_last, .. }: Round<T>,
 ) -> Outcome<()> {
-    let (op, to, is_last) = (&program.op, Address(to), pieces == 1);
+    let (op, to) = (&program.op, Address(to));
     // SAFETY: the pieces are inside the matrix, and each result has one task, which sets it before it reads it.
     unsafe {
         if const { ROWS } {

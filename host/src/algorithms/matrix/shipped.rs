@@ -11,7 +11,16 @@ use devvec::kernel::*;
 
 #[pipeline(shipped = "matrix", U = [Unit<u8>, Unit<u16>, Unit<u32>, Unit<u64>, Unit<u128>])]
 pub fn transpose<U: Element>(input: Matrix<'_, U>, output: MatrixMut<'_, U>) -> impl Action {
-    Transpose { input, output }
+    Transpose::<_, 1> { input, output }
+}
+
+/// [`transpose`] for items of which `SIDE` make a word.
+#[pipeline(shipped = "matrix", SIDE = [2, 4])]
+pub fn transpose_packed<const SIDE: usize>(
+    input: Matrix<'_, Unit<u32>>,
+    output: MatrixMut<'_, Unit<u32>>,
+) -> impl Action {
+    Transpose::<_, SIDE> { input, output }
 }
 
 /// Gives the output's item at a row and a column the input's at `row * steps[0] + column * steps[1]` units.

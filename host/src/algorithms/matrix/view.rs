@@ -139,14 +139,21 @@ impl<'a, T> MatrixView<'a, T> {
         View::new(Span { device: self.device.clone(), start: self.start, len })
     }
 
-    /// The same memory as items of another type, whose size divides that of `T`.
+    /// Whether each row is a whole number of aligned words of 4 bytes.
+    pub(super) fn is_in_words(&self) -> bool {
+        let bytes = (self.columns() | self.pitch()).wrapping_mul(size_of::<T>());
+        (bytes | self.span().as_ptr().addr()).is_multiple_of(4)
+    }
+
+    /// The same memory as items of another type, of which each row and the pitch are a whole number.
     ///
     /// # Safety
     /// As for `DeviceSlice::cast`.
     pub(super) unsafe fn cast<U>(self) -> MatrixView<'a, U> {
-        let (Dimensions { rows, columns, pitch }, per_item) = (self.dimensions, size_of::<T>() / size_of::<U>());
-        let dimensions = Dimensions { rows, columns: columns * per_item, pitch: pitch * per_item };
-        MatrixView::new(self.device, self.span().span_as().start, dimensions)
+        let Dimensions { rows, columns, pitch } = self.dimensions;
+        let [columns, pitch] = [columns, pitch].map(|len| len * size_of::<T>() / size_of::<U>());
+        let dimensions = Dimensions { rows, columns, pitch };
+        MatrixView::new(self.device, self.span().span.start.cast(), dimensions)
     }
 }
 

@@ -1,0 +1,6 @@
+use devvec::kernel::*;
+
+#[pipeline] // error: one `flat_map`
+pub fn twice(x: Slice<u32>) -> impl Collection<u32> {
+    x.flat_map(|_| 2, |item, _| item).flat_map(|_| 2, |item, _| item).collect()
+}
