@@ -94,6 +94,7 @@ impl<C: Columns> Starts<C> {
     }
 
     /// The address and the item size of each array.
+    #[inline(always)]
     pub fn arrays(self) -> impl Iterator<Item = (*mut u8, usize)> {
         self.arrays.into_iter().zip(C::ITEMS.iter().map(Layout::size))
     }

@@ -3,7 +3,7 @@ use devvec::kernel::*;
 pub fn relaxed(cell: f32, [north, south, west, east]: [f32; 4]) -> f32 {
     0.2 * (cell + north + south + west + east)
 }
-#[pipeline((W, R) = [(1, 8), (2, 4), (2, 8), (4, 2), (4, 4)])]
+#[pipeline((W, R) = [(2, 4), (2, 6), (2, 8), (1, 12)])]
 pub fn a<const W: usize, const R: usize>(plate: Matrix<f32>, next: MatrixMut<f32>) -> impl Action {
     next.fill_with(move |row, column| {
         let at = |down: isize, right: isize| plate.clamped(row as isize + down, column as isize + right);
@@ -11,7 +11,7 @@ pub fn a<const W: usize, const R: usize>(plate: Matrix<f32>, next: MatrixMut<f32
     })
     .shaped::<W, R>()
 }
-#[pipeline((W, R) = [(1, 8), (2, 4), (2, 8), (4, 2), (4, 4)])]
+#[pipeline((W, R) = [(2, 4), (2, 6), (2, 8), (1, 12)])]
 pub fn b<const W: usize, const R: usize>(plate: Matrix<f32>, next: MatrixMut<f32>) -> impl Action {
     next.fill_with(move |row, column| {
         if row == 0 || column == 0 || row + 1 == plate.rows() || column + 1 == plate.columns() {

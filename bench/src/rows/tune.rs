@@ -13,7 +13,7 @@ pub fn rows(bench: &Bench) -> Vec<Row<'_>> {
             }).against("cuda/copy-u32"));
         }}
     )*}}
-    stencil!(1 8, 2 4, 2 8, 4 2, 4 4);
+    stencil!(2 4, 2 6, 2 8, 1 12);
     for bins in [1u32, 8, 33, 256, 1000, 3000, 10000, 1000000, 10000000] {
         for hot in [0, 1 << 31] {
             rows.push(

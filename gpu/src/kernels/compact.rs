@@ -154,9 +154,13 @@ impl<S: Source, T, F: Fn(Option<S::Item>) -> (bool, MaybeUninit<T>) + Copy> Clas
 #[inline(always)]
 unsafe fn flush<C: Columns>(output: Starts<C>, room: usize, first: usize, count: u32, item: impl Fn(u32) -> C) {
     const AT_ONCE: u32 = 4;
+    // An output need not start on a line, as when a launch goes on from the one before.
+    let lead =
+        output.arrays().next().map_or(0, |(start, size)| if size.is_power_of_two() { start.addr() / size } else { 0 })
+            as u32;
     let (count, output) = (room.saturating_sub(first).min(count as usize) as u32, output.skip(first as isize));
     // Lanes start below zero, so that each store covers whole lines.
-    let mut index = simt::lane().wrapping_sub(first as u32 % LANES);
+    let mut index = simt::lane().wrapping_sub((first as u32).wrapping_add(lead) % LANES);
     while (index as i32) < count as i32 {
         let mut items = [None; AT_ONCE as usize];
         for (step, slot) in items.iter_mut().enumerate() {

@@ -23,7 +23,7 @@ use crate::number::Index;
 use crate::op::BinaryOp;
 use crate::pending::Pending;
 use crate::program::{Bounds, Program, expands_as};
-use crate::simt::{self, LANES, Shared, piece_bytes};
+use crate::simt::{self, LANES, Lane, Shared, piece_bytes};
 use crate::slice::SliceMut;
 use crate::source::{Shape, Source};
 
@@ -232,19 +232,6 @@ impl<S: Source<Item = (I, T)>, I: Index, T: Element, O: BinaryOp<T>> ReduceBins<
         }
     }
 
-    /// Combines the values that the warp's lanes have for each bin into the first of them, which is told whether there
-    /// were others.
-    ///
-    /// # Safety
-    /// A lane that takes part has a value.
-    #[inline(always)]
-    unsafe fn merge(&self, takes_part: bool, bin: usize, value: &mut MaybeUninit<T>) -> Option<bool> {
-        let peers = warp::matching(takes_part, bin, usize::BITS - self.bins.saturating_sub(1).leading_zeros());
-        // SAFETY: only lanes that take part are in a set.
-        unsafe { warp::reduce_matching(peers, value, &self.op) };
-        (peers.trailing_zeros() == simt::lane()).then_some(!peers.is_power_of_two())
-    }
-
     #[inline(always)]
     unsafe fn per_thread(&self, plan: Plan<T>) {
         let (bins, thread, threads, mut full) = (self.bins as u32, simt::thread(), simt::threads(), 0u32);
@@ -279,9 +266,12 @@ impl<S: Source<Item = (I, T)>, I: Index, T: Element, O: BinaryOp<T>> ReduceBins<
 
     /// In each round, the lanes that still have a value swap the round's number into their bins' tags. The one that gets
     /// an older number has the bin for that round, and if that is zero, the bin has no value yet.
+    ///
+    /// A bin that many lanes have would take as many rounds. So before each, the lanes that have the bin that last had to
+    /// wait combine their values by shuffles.
     #[inline(always)]
     unsafe fn per_warp(&self, plan: Plan<T>) {
-        let (bins, own, mut round) = (self.bins as u32, simt::warp() * self.bins as u32, 1u32);
+        let (bins, own, mut round, mut busy) = (self.bins as u32, simt::warp() * self.bins as u32, 1u32, 0);
         let slots = Slots::<T, u32>::new(bins * simt::warps());
         // SAFETY: until the barrier a warp keeps to its own slots, in which one lane has each bin between warp barriers.
         unsafe {
@@ -289,8 +279,14 @@ impl<S: Source<Item = (I, T)>, I: Index, T: Element, O: BinaryOp<T>> ReduceBins<
             self.each::<PER_WARP>(
                 #[inline(always)]
                 |item| {
-                    let (mut is_waiting, (bin, mut value), mut waiting) = (item.is_some(), split(item), LANES);
+                    let (mut is_waiting, (bin, mut value)) = (item.is_some(), split(item));
                     loop {
+                        let is_busy = is_waiting & (bin as u32 == busy);
+                        let peers = simt::ballot(is_busy);
+                        if peers.count_ones() > 2 {
+                            warp::reduce_matching(if is_busy { peers } else { 0 }, &mut value, &self.op);
+                            is_waiting &= !is_busy | (peers.trailing_zeros() == simt::lane());
+                        }
                         // The number stays odd, so it is never zero. One that has come round again only costs a round.
                         round = round.wrapping_add(2);
                         simt::warp_barrier();
@@ -301,14 +297,11 @@ impl<S: Source<Item = (I, T)>, I: Index, T: Element, O: BinaryOp<T>> ReduceBins<
                                 slots.combine(own + bin as u32, last != 0, value.assume_init(), &self.op);
                             }
                         }
-                        let left = simt::ballot(is_waiting).count_ones();
+                        let left = simt::ballot(is_waiting);
                         if left == 0 {
                             break;
                         }
-                        if 3 * left > 2 * waiting + 3 {
-                            is_waiting = self.merge(is_waiting, bin, &mut value).is_some();
-                        }
-                        waiting = left;
+                        busy = simt::shuffle(bin as u32, Lane::At(left.trailing_zeros()));
                     }
                 },
             );
@@ -325,7 +318,9 @@ impl<S: Source<Item = (I, T)>, I: Index, T: Element, O: BinaryOp<T>> ReduceBins<
 
     #[inline(always)]
     unsafe fn global(&self, plan: Plan<T>) {
-        const UNUSED: usize = usize::MAX;
+        // A tag is a bin, with this bit if it has been used since another bin last wanted the slot.
+        const USED: usize = 1 << 63;
+        const UNUSED: usize = !USED;
         let (len, own) = (cached::<T>(), simt::warp() * cached::<T>());
         let cache = Slots::<T, usize>::new(len * simt::warps());
         let copy = (simt::grid_thread() / LANES as usize) & (plan.copies - 1);
@@ -339,7 +334,7 @@ impl<S: Source<Item = (I, T)>, I: Index, T: Element, O: BinaryOp<T>> ReduceBins<
                 }
             };
             let resident = |slot: u32| {
-                let bin = cache.tags.read(slot);
+                let bin = cache.tags.read(slot) & !USED;
                 cache.get(slot, bin != UNUSED).map(|value| (bin, value))
             };
             (simt::lane()..len).step_by(LANES as usize).for_each(|slot| cache.tags.write(own + slot, UNUSED));
@@ -347,25 +342,36 @@ impl<S: Source<Item = (I, T)>, I: Index, T: Element, O: BinaryOp<T>> ReduceBins<
                 #[inline(always)]
                 |item| {
                     let ((mut bin, mut value), mut is_left) = (split(item), false);
-                    let merged = self.merge(item.is_some(), bin, &mut value);
+                    let bits = usize::BITS - self.bins.saturating_sub(1).leading_zeros();
+                    let peers = warp::matching(item.is_some(), bin, bits);
+                    warp::reduce_matching(peers, &mut value, &self.op);
                     let slot = (bin as u32).wrapping_mul(0x9e37_79b9) >> 16 & (len - 1);
                     simt::warp_barrier();
-                    if let Some(is_repeated) = merged {
-                        if cache.tags.read(own + slot) == bin {
+                    let tag = cache.tags.read(own + slot);
+                    simt::warp_barrier();
+                    if peers.trailing_zeros() == simt::lane() {
+                        if tag & !USED == bin {
+                            cache.tags.write(own + slot, bin | USED);
                             cache.combine(own + slot, true, value.assume_init(), &self.op);
                         } else {
-                            is_left = is_repeated || !Cell::try_combine(table.add(bin), value.assume_init(), &self.op);
+                            is_left = !peers.is_power_of_two()
+                                || !Cell::try_combine(table.add(bin), value.assume_init(), &self.op);
                         }
                     }
-                    // The bins that are left are busy ones. Each takes its slot in the cache, unless another lane's does.
+                    // The bins that are left are busy ones. Each takes its slot in the cache, unless that is in use.
                     if simt::ballot(is_left) != 0 {
                         let peers = warp::matching(is_left, slot as usize, len.ilog2());
                         simt::warp_barrier();
                         if peers.trailing_zeros() == simt::lane() {
-                            let (new, evicted) = (value.assume_init(), resident(own + slot));
-                            cache.tags.write(own + slot, bin);
-                            cache.value(own + slot).write(0, new);
-                            (is_left, (bin, value)) = (evicted.is_some(), split(evicted));
+                            let tag = cache.tags.read(own + slot);
+                            if tag & USED == 0 {
+                                let (new, evicted) = (value.assume_init(), resident(own + slot));
+                                cache.tags.write(own + slot, bin);
+                                cache.value(own + slot).write(0, new);
+                                (is_left, (bin, value)) = (evicted.is_some(), split(evicted));
+                            } else {
+                                cache.tags.write(own + slot, tag & !USED);
+                            }
                         }
                         if is_left {
                             commit(bin, value.assume_init());

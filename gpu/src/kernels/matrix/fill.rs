@@ -25,7 +25,7 @@ const HALO: usize = 4;
 
 /// Fills a matrix with a function's values.
 #[must_use = "a pipeline runs only the step that it returns"]
-pub struct FillWith<'a, T, F, const W: usize = 4, const R: usize = 2> {
+pub struct FillWith<'a, T, F, const W: usize = 2, const R: usize = 4> {
     #[doc(hidden)]
     pub output: MatrixMut<'a, T>,
     #[doc(hidden)]

@@ -34,7 +34,7 @@ pub const THREADS: u32 = 128;
 pub const PIECES: usize = 0;
 /// The phase that reads partial results.
 pub const PARTIALS: usize = 1;
-/// The phase for rows that have no gaps and are at most [`longest_staged`].
+/// The phase that reads the source through shared memory. A warp takes one piece, or several whole rows with no gaps.
 pub const STAGED: usize = 2;
 
 /// The most chunks that a thread has in flight.
@@ -72,19 +72,19 @@ pub struct Plan<T> {
     pub from: *const T,
     /// Room for a result for each piece, as a matrix with no gaps.
     pub to: *mut T,
-    /// The items in a piece. For [`STAGED`], those in a lane's part of a row.
+    /// The items in a piece. For [`STAGED`], those in a lane's part of one.
     pub piece_len: usize,
     /// For columns, the items in a last row that is shorter than the others, and is not counted in the dimensions.
     pub tail: usize,
-    /// For [`STAGED`], the columns.
+    /// For [`STAGED`], the items in a piece.
     pub columns: SmallDivisor,
-    /// The pieces in all. For [`STAGED`], the parts of a row.
+    /// The pieces in all.
     pub tasks: usize,
     /// For rows, the pieces in one. For columns, the chunks in a row.
     pub across: Divisor,
     /// The base-2 logarithm of the lanes that share a piece of a row.
     pub lanes_log: u32,
-    /// The chunks that each of those lanes takes. For [`STAGED`], the rows that a warp takes.
+    /// The chunks that each of those lanes takes. For [`STAGED`], the pieces that a warp takes.
     pub steps: u32,
     /// A position plus this is a multiple of the chunk's width where its address is aligned.
     pub shift: u32,
@@ -103,14 +103,9 @@ const fn staged_shape<S: Source>() -> Shape {
     Shape::with_width::<S, S::Item>(1, if made > 0 { made } else { 1 })
 }
 
-/// The most items that a warp takes in [`STAGED`].
+/// The most items that a warp takes in [`STAGED`], which large ones do not have.
 pub const fn staged_len<S: Source>() -> usize {
-    staged_shape::<S>().rows * LANES as usize
-}
-
-/// The longest row for [`STAGED`].
-pub const fn longest_staged<S: Source>() -> usize {
-    if size_of::<S::Item>() <= 32 { staged_len::<S>() / 4 } else { 0 }
+    if size_of::<S::Item>() <= 32 { staged_shape::<S>().rows * LANES as usize } else { 0 }
 }
 
 /// Does something for each chunk in flight. A loop would be too long for LLVM to unroll, and its arrays would then be in
@@ -302,13 +297,18 @@ impl<S: IndexedSource<Item = T>, T: Element, O: BinaryOp<T>, const ROWS: bool> R
     /// A row's items lie an odd number apart in shared memory, so that the lanes read different banks.
     #[inline(always)]
     unsafe fn reduce_staged(&self, plan: Plan<T>) {
-        let (source, lane, columns) = (&self.source, simt::lane(), plan.columns.get());
+        let (source, lane) = (&self.source, simt::lane());
         let top = simt::grid_thread() / LANES as usize * plan.steps as usize;
-        let rows = plan.dimensions.rows.saturating_sub(top).min(plan.steps as usize) as u32;
-        let (stride, lanes, part) = (columns | 1, 1 << plan.lanes_log, plan.piece_len as u32);
+        if top >= plan.tasks {
+            return;
+        }
+        let (rows, (row, piece)) = ((plan.tasks - top).min(plan.steps as usize) as u32, plan.across.divide(top));
+        let skipped = piece * plan.columns.get() as usize;
+        let columns = (plan.dimensions.columns - skipped).min(plan.columns.get() as usize) as u32;
+        let (stride, lanes, part) = (plan.columns.get() | 1, 1 << plan.lanes_log, plan.piece_len as u32);
         let stage = Shared::<T>::at(0).skip(simt::warp() * plan.steps * stride);
-        let live = (rows * columns + (LANES - 1 - lane)) / LANES;
-        let batch = Batch { live, ..const { staged_shape::<S>() }.striped(top * columns as usize, lane, LANES) };
+        let (start, live) = (row * plan.dimensions.pitch + skipped, (rows * columns + (LANES - 1 - lane)) / LANES);
+        let batch = Batch { live, ..const { staged_shape::<S>() }.striped(start, lane, LANES) };
         // SAFETY: the live positions are those of this warp's rows, for which its stage has room. A barrier stands
         // between the writes and the reads, and every lane reaches each shuffle.
         unsafe {
@@ -317,21 +317,22 @@ impl<S: IndexedSource<Item = T>, T: Element, O: BinaryOp<T>, const ROWS: bool> R
                 #[inline(always)]
                 |entry| {
                     let index = entry.row as u32 * LANES + lane;
-                    let padding = plan.columns.divide(index).0 * (stride - columns);
+                    let padding = plan.columns.divide(index).0 * (stride - plan.columns.get());
                     stage.write(index + padding, source.unpack_indexed(&fetched, entry));
                 },
             );
             simt::warp_barrier();
             let (rank, mut first) = (lane & (lanes - 1), 0);
             let (left, right) = (rank * part, columns.min((rank + 1) * part));
+            let parts = simt::ballot((left < right) & (lane < lanes)).count_ones();
             while first < rows {
                 let row = first + (lane >> plan.lanes_log);
                 let own = stage.skip(row.min(rows - 1) * stride);
                 let total = (left < right)
                     .then(|| (left + 1..right).fold(own.read(left), |total, at| self.op.apply(total, own.read(at))));
-                let total = self.join_lanes(total, rank, plan.tasks as u32, lanes);
+                let total = self.join_lanes(total, rank, parts, lanes);
                 if (rank == 0) & (row < rows) {
-                    simt::store(plan.to.add(top + row as usize), self.result(total, true));
+                    simt::store(plan.to.add(top + row as usize), self.result(total, plan.is_last));
                 }
                 first += LANES >> plan.lanes_log;
             }
@@ -425,7 +426,7 @@ impl<S: IndexedSource<Item = T>, T: Element, O: BinaryOp<T>, const ROWS: bool> P
     type Plan = Plan<T>;
     const PHASES: &'static [Bounds] =
         const { &[Bounds { threads: THREADS, blocks: if size_of::<T>() <= 8 { 5 } else { 0 } }; 3] }
-            .split_at(if ROWS && longest_staged::<S>() > 0 { 3 } else { 2 })
+            .split_at(if ROWS && staged_len::<S>() > 0 { 3 } else { 2 })
             .0;
     const LAYOUT: Fingerprint = {
         assert!(size_of::<T>() <= 1024, "an item of a reduction of rows or columns is at most 1024 bytes");

@@ -9,6 +9,8 @@
 //! A sector that two blocks each write a part of costs about as much as four whole ones. So where the output's rows are
 //! unaligned, a tile also reads a few rows above its own, and each of its columns is written from a sector's start.
 
+use core::mem::MaybeUninit;
+
 use crate::divisor::{Divisor, SmallDivisor};
 use crate::element::Element;
 use crate::fault::Misuse;
@@ -39,8 +41,10 @@ pub struct Plan {
     pub band: Divisor,
     /// See `band`.
     pub across: Divisor,
-    /// A tile's width and height. With its halo it has at most [`tile_len`] squares.
-    pub sides: [SmallDivisor; 2],
+    /// A tile's width and height.
+    pub sides: [u32; 2],
+    /// How the threads read the rows of a tile and its halo, in [`per_thread`] steps, and how they write its columns.
+    pub walks: [Walk; 2],
     /// From one of a tile's rows to the next in shared memory. What it has beyond the width keeps a column's items in
     /// different banks.
     pub stride: u32,
@@ -48,14 +52,38 @@ pub struct Plan {
     pub halo: u32,
 }
 
-/// The squares of up to 16 bytes that a thread moves.
-const fn per_thread<Square>() -> u32 {
-    if size_of::<Square>() <= 8 { 16 } else { 4 }
+/// How a block's threads cover some lines. They stand in rows, and all make the same steps, so that an address costs an
+/// addition.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Walk {
+    /// The threads side by side.
+    along: SmallDivisor,
+    /// Those that take part.
+    threads: u32,
+    /// The lines and the places from one of a thread's squares to the next. One of them is zero.
+    step: [u32; 2],
+    steps: u32,
 }
 
-/// The most squares in a tile.
-pub const fn tile_len<Square>() -> u32 {
-    per_thread::<Square>() * THREADS
+impl Walk {
+    /// The threads go down lines that they can span, and along longer ones, of which there are at most 32.
+    pub fn new(lines: u32, len: u32) -> Self {
+        let (along, down) = if len <= THREADS { (len, THREADS / len) } else { (THREADS / lines / 8 * 8, lines) };
+        let (step, steps) =
+            if len <= THREADS { ([down, 0], lines.div_ceil(down)) } else { ([0, along], len.div_ceil(along)) };
+        Self { along: SmallDivisor::new(along as usize), threads: along * down, step, steps }
+    }
+
+    /// The lines that so many steps reach.
+    pub fn lines(self, steps: u32) -> u32 {
+        self.threads / self.along.get() + (steps - 1) * self.step[0]
+    }
+}
+
+/// The most squares of up to 16 bytes that a thread reads.
+pub const fn per_thread<Square>() -> u32 {
+    if size_of::<Square>() <= 8 { 16 } else { 4 }
 }
 
 /// The transpose of a square.
@@ -82,7 +110,7 @@ impl<T: Element, const SIDE: usize> Program for Transpose<'_, T, SIDE> {
     type Items = ();
     type Plan = Plan;
     const PHASES: &'static [Bounds] =
-        &[Bounds { threads: THREADS, blocks: if size_of::<[T; SIDE]>() == 8 { 3 } else { 5 } }];
+        &[Bounds { threads: THREADS, blocks: if size_of::<[T; SIDE]>() >= 8 { 4 } else { 6 } }];
     const LAYOUT: Fingerprint = {
         assert!(if SIDE == 1 { size_of::<T>() <= 16 } else { size_of::<T>() == 4 });
         T::LAYOUT
@@ -100,52 +128,55 @@ impl<T: Element, const SIDE: usize> Program for Transpose<'_, T, SIDE> {
     }
 
     #[inline(always)]
-    unsafe fn run<const PHASE: usize>(&self, Plan { band, across, sides: [wide, high], stride, halo }: Plan) {
-        let (Self { input, output }, [rows, columns], tile) = (self, self.extent(), Shared::<[T; SIDE]>::at(0));
+    unsafe fn run<const PHASE: usize>(&self, plan: Plan) {
+        let Plan { band, across, sides: [wide, high], walks: [reads, writes], stride, halo } = plan;
+        let (Self { input, output }, [rows, columns], tile) = (self, self.extent(), Shared::at(0));
         let (band, in_band) = band.divide(simt::block() as usize);
         let (down, along) = across.divide(in_band);
-        let (top, left) = (down * high.get() as usize, (band * across.get() + along) * wide.get() as usize);
+        let (top, left) = (down * high as usize, (band * across.get() + along) * wide as usize);
         if left >= columns {
             return;
         }
         // The rows of the tile and its halo that the matrix has.
-        let (first, end) =
-            (if top == 0 { halo } else { 0 }, (rows + halo as usize - top).min((high.get() + halo) as usize) as u32);
-        let top = top.wrapping_sub(halo as usize);
-        let width = (columns - left).min(wide.get() as usize) as u32;
-        // The line and the place in it of one of this thread's squares, where the tile is cut into lines of that length.
-        let (thread, place) =
-            (simt::thread(), |thread: u32, step: u32, line: SmallDivisor| line.divide(step * THREADS + thread));
-        let (steps, pitches) = (0..per_thread::<[T; SIDE]>(), [input.dimensions.pitch, output.pitch()]);
+        let first = if top == 0 { halo } else { 0 };
+        let height = (rows + halo as usize - top).min((high + halo) as usize) as u32 - first;
+        let (top, width) = (top.wrapping_sub(halo as usize), (columns - left).min(wide as usize) as u32);
+        let is_inside = |row: u32, column: u32| (row.wrapping_sub(first) < height) & (column < width);
+        let (from_pitch, to_pitch) = (input.dimensions.pitch, output.pitch());
         // SAFETY: every square is checked against the tile's part of the matrix. Each has one thread on either side of the
-        // barrier, and the launch has shared memory for the tile's rows at this stride.
+        // barrier, and the launch has shared memory for all that the reads reach.
         unsafe {
-            let from = input.address(0, left).wrapping_add(top.wrapping_mul(SIDE * pitches[0]));
-            let (to, mut squares) = (output.address(left * SIDE, 0).wrapping_add(top), Registers::new());
-            for step in steps.clone() {
-                // A square beyond the edge is read from the edge, so that no branch comes between the loads.
-                let (row, column) = place(thread, step, wide);
-                let (row, column) = (row.max(first).min(end - 1), column.min(width - 1));
-                let from = from.wrapping_add(row as usize * SIDE * pitches[0] + column as usize);
-                squares.set(step as usize, core::array::from_fn(|line| simt::load(from.add(line * pitches[0]))));
-            }
-            // With the same thread number, the compiler would keep each load's place in a register until here.
-            let thread = simt::rolled(thread);
-            for step in steps.clone() {
-                let (row, column) = place(thread, step, wide);
-                if row < end {
-                    tile.write(row * stride + column, turned(squares.get(step as usize)));
+            if simt::thread() < reads.threads {
+                let ((row, column), [down, along]) = (reads.along.divide(simt::thread()), reads.step);
+                let line = top.wrapping_add(row as usize).wrapping_mul(SIDE * from_pitch);
+                let mut from = input.address(0, left + column as usize).wrapping_add(line).cast::<MaybeUninit<T>>();
+                let mut squares = Registers::new();
+                for step in 0..per_thread::<[T; SIDE]>() {
+                    let square = is_inside(row + step * down, column + step * along)
+                        .then(|| core::array::from_fn(|line| simt::load(from.add(line * from_pitch))));
+                    squares.set(step as usize, square.unwrap_or([MaybeUninit::uninit(); SIDE]));
+                    from = from.wrapping_add(down as usize * SIDE * from_pitch + along as usize);
+                }
+                for step in 0..per_thread::<[T; SIDE]>() {
+                    let place = row * stride + column + step * (down * stride + along);
+                    tile.write(place, turned(squares.get(step as usize)));
                 }
             }
             simt::barrier();
-            let (origin, mask) = ((to.addr() / size_of::<T>()) as u32, halo.saturating_sub(1));
-            for step in steps {
-                let (column, row) = place(thread, step, high);
-                let row = row + halo - (column.wrapping_mul(pitches[1] as u32).wrapping_add(origin) & mask);
-                if (first..end).contains(&row) & (column < width) {
-                    let square = tile.read(row * stride + column);
-                    let to = to.wrapping_add(column as usize * SIDE * pitches[1] + row as usize);
-                    (0..SIDE).for_each(|line| simt::store(to.add(line * pitches[1]), square[line]));
+            if simt::thread() < writes.threads {
+                let ((mut column, mut place), [down, along]) = (writes.along.divide(simt::thread()), writes.step);
+                let mut to =
+                    output.address((left + column as usize) * SIDE, 0).wrapping_add(top).cast::<MaybeUninit<T>>();
+                for _ in 0..writes.steps {
+                    let row = place + halo - ((to.addr() as u32 / size_of::<T>() as u32) & halo.saturating_sub(1));
+                    if is_inside(row, column) & (place < high) {
+                        let square = tile.read(row * stride + column);
+                        (0..SIDE).for_each(|line| {
+                            simt::store(to.wrapping_add(row as usize + line * to_pitch), square[line])
+                        });
+                    }
+                    (column, place, to) =
+                        (column + down, place + along, to.wrapping_add(down as usize * SIDE * to_pitch));
                 }
             }
         }

@@ -6,7 +6,7 @@ use devvec_gpu::divisor::{Divisor, SmallDivisor};
 use devvec_gpu::kernel::Slice;
 use devvec_gpu::kernels::matrix::fill::{self, FillWith};
 use devvec_gpu::kernels::matrix::reduce::{self, ReduceAxis};
-use devvec_gpu::kernels::matrix::transpose::{self, Transpose};
+use devvec_gpu::kernels::matrix::transpose::{self, Transpose, Walk};
 use devvec_gpu::matrix::Dimensions;
 use devvec_gpu::op::BinaryOp;
 use devvec_gpu::program::Program;
@@ -75,19 +75,31 @@ impl<T: Element, F: Fn(usize, usize) -> T + Sync, const W: usize, const R: usize
 
 impl<T: Element, const SIDE: usize> Execute for Transpose<'_, T, SIDE> {
     unsafe fn on_gpu(&self, gpu: &mut Gpu) -> Outcome<()> {
-        let ([rows, columns], most) = (self.extent(), transpose::tile_len::<[T; SIDE]>() as usize);
+        let ([rows, columns], size) = (self.extent(), size_of::<T>());
         if rows == 0 || columns == 0 {
             return Ok(());
         }
-        let (side, size) = (most.isqrt(), size_of::<T>());
-        let is_unaligned = !(self.output.address(0, 0).addr() | (self.output.pitch() * size)).is_multiple_of(SECTOR);
+        let (threads, steps) = (transpose::THREADS as usize, transpose::per_thread::<[T; SIDE]>() as usize);
+        let side = (threads * steps).isqrt();
         // A tile takes whole columns if they are short. Else the rows are cut into equal parts, and then the columns.
-        let (width, height, halo) = if rows <= knob("TS", 2) * side {
-            (most / rows / 8 * 8, rows, 0)
+        let (width, height, halo) = if rows < steps {
+            (threads / rows / 8 * 8 * steps, rows, 0)
+        } else if rows <= 2 * side {
+            (threads / rows.div_ceil(steps) / 8 * 8, rows, 0)
         } else {
-            let width = if columns <= side { columns } else { evened(columns, knob("TW", 8) * side / 8, 8) };
-            let halo = if is_unaligned && SIDE == 1 && size >= 4 { SECTOR / size } else { 0 };
-            (width, evened(rows + halo, (most / width - halo) / 8 * 8, 8), halo)
+            let is_aligned = (self.output.address(0, 0).addr() | (self.output.pitch() * size)).is_multiple_of(SECTOR);
+            let halo = if !is_aligned && SIDE == 1 && size >= 4 { SECTOR / size } else { 0 };
+            let widest = if halo > 0 && rows >= knob("TR", 16) * side { knob("TW", 4) * side / 8 } else { side };
+            let width = if columns <= side {
+                columns
+            } else {
+                evened(
+                    columns,
+                    if columns < 4 * side { knob("TN", 8) * side / 8 } else { widest },
+                    if columns < 4 * side { 1 } else { 8 },
+                )
+            };
+            (width, evened(rows + halo, (threads / width * steps - halo) / 8 * 8, 8), halo)
         };
         let lanes = LANES as usize;
         let stride = if height >= lanes {
@@ -97,13 +109,11 @@ impl<T: Element, const SIDE: usize> Execute for Transpose<'_, T, SIDE> {
         };
         let (down, tiles_across) = ((rows + halo.saturating_sub(1)).div_ceil(height), columns.div_ceil(width));
         let across = evened(tiles_across, knob("TB", BAND), 1);
-        let (blocks, shared) = (
-            down * tiles_across.next_multiple_of(across),
-            Shared::<[T; SIDE]>::bytes(((height + halo) * stride) as u32),
-        );
-        let (band, sides) = (Divisor::new(down * across), [width, height].map(SmallDivisor::new));
-        let plan =
-            transpose::Plan { band, across: Divisor::new(across), sides, stride: stride as u32, halo: halo as u32 };
+        let [width, height, halo, stride] = [width, height, halo, stride].map(|len| len as u32);
+        let walks = [Walk::new(height + halo, width), Walk::new(width, height)];
+        let shared = Shared::<[T; SIDE]>::bytes(walks[0].lines(steps as u32) * stride);
+        let (blocks, band) = (down * tiles_across.next_multiple_of(across), Divisor::new(down * across));
+        let plan = transpose::Plan { band, across: Divisor::new(across), sides: [width, height], walks, stride, halo };
         // SAFETY: there is a block for each tile, with shared memory for it.
         unsafe { gpu.launch(0, Grid { blocks, threads: transpose::THREADS, shared }, plan) }
     }
@@ -182,19 +192,22 @@ impl<S: IndexedSource<Item = T>, T: Element, O: BinaryOp<T>, const ROWS: bool> P
     unsafe fn produce_on_gpu(&self, gpu: &mut Gpu, outputs: &mut Outputs<(T,)>) -> Outcome<()> {
         let shape = |is_first| if is_first { reduce::shape::<S>() } else { reduce::shape::<Slice<T>>() };
         let (lanes, multiprocessors) = (LANES as usize, gpu.multiprocessors());
-        let Dimensions { rows, columns, pitch } = self.dimensions();
-        if ROWS
-            && rows > 0
-            && pitch == columns
-            && (1..=reduce::longest_staged::<S>().min(knob("SL", 1000))).contains(&columns)
-        {
-            // SAFETY: the rows are such as that needs, and there is room for their results.
-            return unsafe { staged::<S, T>(gpu, self.dimensions(), outputs.reserve(rows)?.only()) };
-        }
+        // Short rows are staged. So are the pieces of long ones whose order matters, which saves most of the shuffles.
+        let (Dimensions { columns, pitch, .. }, room) = (self.dimensions(), reduce::staged_len::<S>());
+        let is_staged = ROWS
+            && room > 0
+            && columns > 0
+            && if O::COMMUTES {
+                pitch == columns && 5 * columns <= room
+            } else {
+                pitch == columns || 2 * columns > room
+            };
         let cut = |Dimensions { rows, columns, pitch }, is_first| {
             let width = shape(is_first).width;
-            if ROWS {
-                return (evened(columns, knob("RS", 8) * lanes * width, lanes * width), 1);
+            if is_staged && is_first {
+                return (if columns <= room { columns } else { evened(columns, room, lanes) }, 1);
+            } else if ROWS {
+                return (evened(columns, knob("RS", 16) * lanes * width, lanes * width), 1);
             }
             // Rows that are short, or leave the next one unaligned, are taken several at a time for one long one.
             let aligning = width >> columns.trailing_zeros().min(width.ilog2());
@@ -204,7 +217,12 @@ impl<S: IndexedSource<Item = T>, T: Element, O: BinaryOp<T>, const ROWS: bool> P
             let filling = rows * columns.div_ceil(width) / (multiprocessors * knob("CT", 2048));
             (evened(rows / joined, filling.clamp(knob("CM", 16), 256), 1), joined)
         };
-        let run = |Round { dimensions, tail, from, piece_len, pieces, to, is_last }| {
+        let run = |round| {
+            let Round { dimensions, tail, from, piece_len, pieces, to, is_last } = round;
+            if is_staged && from.is_none() {
+                // SAFETY: the pieces fit the stage, and there is room for their results.
+                return unsafe { staged(gpu, round, room) };
+            }
             let (Shape { width, rows: at_once }, Dimensions { rows, columns, pitch }) =
                 (shape(from.is_none()), dimensions);
             let shift = if from.is_none() { source::lead(&self.source).wrapping_neg() % width } else { 0 };
@@ -254,39 +272,33 @@ impl<S: IndexedSource<Item = T>, T: Element, O: BinaryOp<T>, const ROWS: bool> P
     }
 }
 
-/// Reduces short rows by way of shared memory.
+/// Reduces rows, or their pieces, by way of shared memory.
 ///
 /// # Safety
-/// The source holds the matrix, which is not empty, has no gaps, and has rows of at most [`reduce::longest_staged`].
-/// There is room for a result for each.
-unsafe fn staged<S: IndexedSource, T: Element>(gpu: &mut Gpu, dimensions: Dimensions, to: *mut T) -> Outcome<()> {
-    let (Dimensions { rows, columns, .. }, lanes) = (dimensions, LANES as usize);
-    let fitting = reduce::staged_len::<S>() / columns;
+/// The round is the first for rows that are not empty. `room` is the source's [`reduce::staged_len`], which a piece fits.
+unsafe fn staged<T: Element>(gpu: &mut Gpu, round: Round<T>, room: usize) -> Outcome<()> {
+    let (Round { dimensions, piece_len, pieces, to, is_last, .. }, lanes) = (round, LANES as usize);
+    let fitting = if is_last && dimensions.pitch == piece_len { room / piece_len } else { 1 };
     let steps = if fitting > lanes { fitting / 8 * 8 } else { fitting };
     let lanes_log = (lanes / steps).max(1).ilog2();
-    let piece_len = columns.div_ceil(1 << lanes_log) | 1;
     let plan = reduce::Plan {
         dimensions,
         from: ptr::null(),
         to,
-        piece_len,
+        piece_len: piece_len.div_ceil(1 << lanes_log) | 1,
         tail: 0,
-        columns: SmallDivisor::new(columns),
-        tasks: columns.div_ceil(piece_len),
-        across: Divisor::new(1),
+        columns: SmallDivisor::new(piece_len),
+        tasks: dimensions.rows * pieces,
+        across: Divisor::new(pieces),
         lanes_log,
         steps: steps as u32,
         shift: 0,
-        is_last: true,
+        is_last,
     };
-    let (threads, block_rows) = (reduce::THREADS, steps * (reduce::THREADS / LANES) as usize);
-    let grid = Grid {
-        blocks: rows.div_ceil(block_rows),
-        threads,
-        shared: Shared::<T>::bytes((block_rows * (columns | 1)) as u32),
-    };
-    // SAFETY: there is a warp for each of so many rows, with shared memory for them.
-    unsafe { gpu.launch(reduce::STAGED, grid, plan) }
+    let (threads, each_block) = (reduce::THREADS, steps * (reduce::THREADS / LANES) as usize);
+    let shared = Shared::<T>::bytes((each_block * (piece_len | 1)) as u32);
+    // SAFETY: there is a warp for each of so many pieces, with shared memory for them.
+    unsafe { gpu.launch(reduce::STAGED, Grid { blocks: plan.tasks.div_ceil(each_block), threads, shared }, plan) }
 }
 
 /// # Safety
