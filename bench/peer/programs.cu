@@ -22,7 +22,7 @@ template <class T> std::vector<T> download(const Buffer<T>& items, size_t count)
 }
 
 // TPC-H Q1. The number of groups is an argument, so the sums cannot be in registers. Each thread has its own in shared
-// memory, which is several times faster than atomics there.
+// memory, which is more than twice as fast as atomics there. It loads four rows at a time.
 
 using Sum = unsigned long long;
 constexpr int sums = 6, q1_threads = 128;
@@ -32,19 +32,18 @@ struct LineItems {
     const u8 *flag, *status, *quantity, *discount, *tax;
 };
 
-template <int mode> __global__ void pricing_kernel(LineItems in, int n, u32 last_date, int statuses, int groups, Sum* totals) {
+__global__ void pricing_kernel(LineItems in, int n, u32 last_date, int statuses, int groups, Sum* totals) {
     extern __shared__ Sum own[];
     for (int slot = 0; slot < groups * sums; slot++) own[slot * q1_threads + threadIdx.x] = 0;
-    if (mode == 2) __syncthreads();
     auto add = [&](u32 date, u32 price, u8 flag, u8 status, u8 quantity, u8 discount, u8 tax) {
         if (date > last_date) return;
         Sum discounted = Sum(price) * (100 - discount);
         Sum row[sums] = {1, quantity, price, discounted, discounted * (100 + tax), discount};
-        Sum* group = own + (flag * statuses + status) * sums * q1_threads + (mode == 2 ? threadIdx.x % 32 : threadIdx.x);
-        for (int sum = 0; sum < sums; sum++) { if (mode == 2) atomicAdd(group + sum * q1_threads, row[sum]); else group[sum * q1_threads] += row[sum]; }
+        Sum* group = own + (flag * statuses + status) * sums * q1_threads + threadIdx.x;
+        for (int sum = 0; sum < sums; sum++) group[sum * q1_threads] += row[sum];
     };
     int first = blockIdx.x * q1_threads + threadIdx.x, stride = gridDim.x * q1_threads;
-    int quads = mode == 0 ? n / 4 : 0;
+    int quads = n / 4;
 #pragma unroll 2
     for (int i = first; i < quads; i += stride) {
         auto words = [=](const u32* column) { return __ldg(reinterpret_cast<const uint4*>(column) + i); };
@@ -72,19 +71,19 @@ template <class T> Buffer<T> column(u64 stream, int n, u32 first, u32 count) {
     return generate<T>(n, [=] __device__(u64 i) { return T(first + uniform<u32>(stream, i) % count); });
 }
 
-template <int mode> Measurement pricing_summary(int n) {
+Measurement pricing_summary(int n) {
     auto date = column<u32>(0, n, 0, 2500), price = column<u32>(1, n, 90000, 10000000);
     auto flag = column<u8>(2, n, 0, 3), status = column<u8>(3, n, 0, 2), quantity = column<u8>(4, n, 1, 50);
     auto discount = column<u8>(5, n, 0, 11), tax = column<u8>(6, n, 0, 9);
     LineItems items{date.get(), price.get(), flag.get(), status.get(), quantity.get(), discount.get(), tax.get()};
     int statuses = 2, groups = 3 * statuses;
     size_t shared = groups * sums * q1_threads * sizeof(Sum);
-    int blocks = resident_blocks(pricing_kernel<mode>, q1_threads, shared);
+    int blocks = resident_blocks(pricing_kernel, q1_threads, shared);
     Buffer<Sum> totals(groups * sums);
     std::vector<Sum> result;
     double time = measure_blocking([&] {
         check(cudaMemsetAsync(totals.get(), 0, groups * sums * sizeof(Sum)));
-        pricing_kernel<mode><<<blocks, q1_threads, shared>>>(items, n, 2450, statuses, groups, totals.get());
+        pricing_kernel<<<blocks, q1_threads, shared>>>(items, n, 2450, statuses, groups, totals.get());
         result = download(totals, groups * sums);
     });
     u64 sum = 0;
@@ -200,9 +199,7 @@ Measurement breadth_first_search(int n) {
 }
 
 const Cases cases{
-    {"cuda/tpch-q1", pricing_summary<0>},
-    {"cuda/tpch-q1-scalar", pricing_summary<1>},
-    {"cuda/tpch-q1-atomic", pricing_summary<2>},
+    {"cuda/tpch-q1", pricing_summary},
     {"cuda/k-means", k_means},
     {"cuda/breadth-first-search", breadth_first_search},
 };

@@ -68,6 +68,7 @@ fn every_input_is_seen_in_order_and_reduced() {
         assert_same(&collect(stream())?, items);
         assert_eq!(stream().sum()?, items.iter().fold(0, |sum, &item| item.wrapping_add(sum)));
         assert_eq!(stream().sum_as::<u64>()?, items.iter().map(|&item| u64::from(item)).sum());
+        assert_eq!(stream().sum_as::<i128>()?, items.iter().map(|&item| i128::from(item)).sum());
         assert_eq!(stream().reduce(77, op::BitXor)?, items.iter().fold(77, |bits, item| bits ^ item));
         assert_eq!(stream().minmax()?, items.iter().copied().min().zip(items.iter().copied().max()));
         Ok(())

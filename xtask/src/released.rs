@@ -78,6 +78,7 @@ fn record() -> Result<()> {
     let git = |args: &[&str]| Command::new("git").args(args).current_dir(root()).read();
     let archive = format!("--output=tests/released/{}.tar.gz", git(&["rev-parse", "--short", "HEAD"])?.trim_end());
     git(&["archive", &archive, "HEAD", "examples/build.rs", "examples/src", "host/examples"])?;
-    let lines: String = promised()?.union(&api::listing()?).map(|line| format!("{line}\n")).collect();
+    let lines: String = respelled()?.union(&api::listing()?).map(|line| format!("{line}\n")).collect();
+    fs::write(dir().join("respelled.txt"), "")?;
     Ok(fs::write(dir().join("api.txt"), lines)?)
 }

@@ -8,7 +8,6 @@ pub mod pipeline;
 pub mod programs;
 pub mod scan;
 pub mod sort;
-pub mod tune;
 
 use data::Item;
 

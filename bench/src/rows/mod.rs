@@ -15,7 +15,6 @@ mod search;
 mod sort;
 mod stream;
 mod transfer;
-mod tune;
 
 pub use reduce::{FIRST_SUM, first_sum};
 
@@ -36,7 +35,6 @@ pub fn targets(bench: &Bench) -> Vec<Row<'_>> {
         pipeline::rows,
         programs::rows,
         matrix::rows,
-        tune::rows,
         scan::rows,
         search::rows,
         sort::rows,

@@ -77,9 +77,7 @@ pub fn rows(bench: &Bench) -> Vec<Row<'_>> {
     let mut rows = vec![
         Row::new("tpch-q1", &[LINE_ITEMS], |n| pricing_summary(bench, n).and_then(|(time, sum)| exact(time, sum)))
             .target(1.0)
-            .against("cuda/tpch-q1")
-            .against("cuda/tpch-q1-scalar")
-            .against("cuda/tpch-q1-atomic"),
+            .against("cuda/tpch-q1"),
         Row::new("tpch-q1", &[LINE_ITEMS], |n| verified(pricing_summary(bench, n)?.0, true))
             .target(0.5)
             .against_rust("only reading", |n| read_columns(bench, n)),

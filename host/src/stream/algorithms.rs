@@ -7,7 +7,7 @@ use super::order::InOrder;
 use super::{Chunk, Stream};
 use crate::backend::cpu::pairwise::Pairwise;
 use crate::op::{self, Operator};
-use crate::{DeviceVec, Number, Result, Storable};
+use crate::{DeviceVec, Number, Result, Storable, Total};
 
 /// How many results may wait for that of a slow chunk before them.
 const MOST_WAITING: usize = 256;
@@ -84,7 +84,7 @@ impl<T: Storable> Stream<'_, T> {
 impl<T: Number> Stream<'_, T> {
     /// Combines `initial` and the items with one of the [operators](op).
     pub fn reduce(self, initial: T, op: impl Operator<T> + Sync) -> Result<T> {
-        self.combine(|chunk| chunk.reduce_nonempty(op), initial, op)
+        self.combine(|chunk| chunk.reduce_nonempty(op), initial, move |left, right| apply(op, left, right))
     }
 
     /// The sum. Integers wrap. Floats give the same bits on every run on one device with one [`Self::chunk_len`].
@@ -92,9 +92,9 @@ impl<T: Number> Stream<'_, T> {
         self.reduce(T::ZERO, op::Sum)
     }
 
-    /// The sum in a wider type.
-    pub fn sum_as<Wide: Number + From<T>>(self) -> Result<Wide> {
-        self.combine(|chunk| chunk.sum_as(), Wide::ZERO, op::Sum)
+    /// The sum in a type that can hold every item, or in `f64`.
+    pub fn sum_as<Wide: Total>(self) -> Result<Wide> {
+        self.combine(|chunk| chunk.sum_as(), Wide::ZERO, Wide::plus)
     }
 
     /// The least and the greatest item. NaN is skipped unless all are NaN.
@@ -106,13 +106,13 @@ impl<T: Number> Stream<'_, T> {
     }
 
     /// Combines `initial` and the total of each chunk.
-    fn combine<U: Number>(
+    fn combine<U: Total>(
         self,
         total: impl Fn(Chunk<'_, T>) -> Result<U> + Sync,
         initial: U,
-        op: impl Operator<U>,
+        op: impl Fn(U, U) -> U + Send + Sync,
     ) -> Result<U> {
-        let totals = self.any_order().map_fold(total, running(Some(initial), op), |mut totals, total| {
+        let totals = self.any_order().map_fold(total, Pairwise::new(Some(initial), op), |mut totals, total| {
             totals.push(total);
             totals
         })?;

@@ -31,14 +31,3 @@ pub fn advance(
             }
         })
 }
-
-#[pipeline]
-pub fn advance2(graph: Graph<'_>, frontier: Slice<u32>, level: u32, levels: Atomics<u32>) -> impl Collection<u32> {
-    frontier
-        .map(move |vertex| (graph.offsets[vertex as usize], graph.offsets[vertex as usize + 1]))
-        .flat_map(|(start, end)| (end - start) as usize, move |(start, _), rank| graph.targets[start as usize + rank])
-        .filter(move |&vertex| {
-            levels.load(vertex as usize) == UNSEEN && levels.compare_exchange(vertex as usize, UNSEEN, level).is_ok()
-        })
-        .collect()
-}

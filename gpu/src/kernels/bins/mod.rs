@@ -13,6 +13,8 @@ use core::mem::MaybeUninit;
 use core::panic::Location;
 
 use self::cell::Cell;
+use self::global::cached;
+use self::slots::stride;
 use super::To;
 use super::then::Then;
 use crate::collective::{block, warp};
@@ -23,11 +25,14 @@ use crate::number::Index;
 use crate::op::BinaryOp;
 use crate::pending::Pending;
 use crate::program::{Bounds, Program, expands_as};
-use crate::simt::{self, LANES, Lane, Shared, piece_bytes};
+use crate::simt::{self, LANES, Shared};
 use crate::slice::SliceMut;
 use crate::source::{Shape, Source};
 
 pub mod cell;
+mod global;
+mod private;
+mod slots;
 
 /// The phase for at most [`PER_THREAD_BINS`] bins. Each block writes one table.
 pub const PER_THREAD: usize = 0;
@@ -79,18 +84,6 @@ pub struct Plan<T: Copy> {
     pub output: *mut T,
 }
 
-/// The bytes from one value to the next in shared memory: an odd number of its pieces, so that neighbouring lanes' values
-/// are in different banks.
-const fn stride<T>() -> u32 {
-    let piece = piece_bytes(size_of::<T>());
-    (((size_of::<T>() / piece) | 1) * piece) as u32
-}
-
-/// The bins in a warp's cache, in [`GLOBAL`]: a power of two.
-const fn cached<T>() -> u32 {
-    1 << (2048 / (stride::<T>() + 16)).ilog2()
-}
-
 /// A block's shared memory in a phase. The number of bins is small enough for that phase.
 pub const fn shared_bytes<T>(phase: usize, bins: u32, threads: u32) -> u32 {
     match phase {
@@ -101,49 +94,6 @@ pub const fn shared_bytes<T>(phase: usize, bins: u32, threads: u32) -> u32 {
     }
     .next_multiple_of(16)
         + 16
-}
-
-/// Values in shared memory, with an array of tags after them that says which are in use.
-#[derive(Clone, Copy)]
-struct Slots<T, Tag> {
-    values: Shared<T>,
-    tags: Shared<Tag>,
-}
-
-impl<T: Copy, Tag: Copy> Slots<T, Tag> {
-    /// The block's `len` values.
-    #[inline(always)]
-    fn new(len: u32) -> Self {
-        Self { values: Shared::at(0), tags: Shared::at((len * stride::<T>()).next_multiple_of(16)) }
-    }
-
-    #[inline(always)]
-    fn value(self, index: u32) -> Shared<T> {
-        self.values.cast::<u8>().skip(index * stride::<T>()).cast()
-    }
-
-    /// # Safety
-    /// As for [`Shared`], and the slot has a value if `is_full`.
-    #[inline(always)]
-    unsafe fn get(self, index: u32, is_full: bool) -> Option<T> {
-        // SAFETY: the caller vouches for the slot.
-        if is_full { Some(unsafe { self.value(index).read(0) }) } else { None }
-    }
-
-    /// # Safety
-    /// As for [`Self::get`].
-    #[inline(always)]
-    unsafe fn combine(self, index: u32, is_full: bool, value: T, op: &impl BinaryOp<T>) {
-        // SAFETY: the caller vouches for the slot.
-        unsafe {
-            // If a predicated load met the other case in one store, each copy of this would keep registers of its own.
-            if is_full {
-                self.value(index).write(0, op.apply(self.value(index).read(0), value));
-            } else {
-                simt::aside(|| self.value(index).write(0, value));
-            }
-        }
-    }
 }
 
 /// A thread's batch in a phase. The kernel has a copy of its work for each position, so the longer work has the fewer.
@@ -228,176 +178,6 @@ impl<S: Source<Item = (I, T)>, I: Index, T: Element, O: BinaryOp<T>> ReduceBins<
                 let position = start + lane as usize;
                 visit(self.checked(if position < source.positions() { source.item_at(position) } else { None }));
                 start += warps * LANES as usize;
-            }
-        }
-    }
-
-    #[inline(always)]
-    unsafe fn per_thread(&self, plan: Plan<T>) {
-        let (bins, thread, threads, mut full) = (self.bins as u32, simt::thread(), simt::threads(), 0u32);
-        let slots = Slots::<T, u32>::new(bins * threads);
-        // SAFETY: until the barrier a thread keeps to its own slots, and its bits say which have values.
-        unsafe {
-            self.each::<PER_THREAD>(
-                #[inline(always)]
-                |item| {
-                    if let Some((bin, value)) = item {
-                        slots.combine(bin as u32 * threads + thread, full >> bin as u32 & 1 == 1, value, &self.op);
-                        full |= 1 << bin as u32;
-                    }
-                },
-            );
-            slots.tags.write(thread, full);
-            simt::barrier();
-            let mut bin = simt::warp();
-            while bin < bins {
-                let of = |thread: usize| {
-                    slots.get(bin * threads + thread as u32, slots.tags.read(thread as u32) >> bin & 1 == 1)
-                };
-                let own = fold_strided((simt::lane() as usize, threads as usize, LANES as usize), &self.op, of);
-                let total = warp::reduce(own, &self.op);
-                if simt::lane() == 0 {
-                    simt::store(plan.tables.add(simt::block() as usize * self.bins + bin as usize), Cell::new(total));
-                }
-                bin += simt::warps();
-            }
-        }
-    }
-
-    /// In each round, the lanes that still have a value swap the round's number into their bins' tags. The one that gets
-    /// an older number has the bin for that round, and if that is zero, the bin has no value yet.
-    ///
-    /// A bin that many lanes have would take as many rounds. So before each, the lanes that have the bin that last had to
-    /// wait combine their values by shuffles.
-    #[inline(always)]
-    unsafe fn per_warp(&self, plan: Plan<T>) {
-        let (bins, own, mut round, mut busy) = (self.bins as u32, simt::warp() * self.bins as u32, 1u32, 0);
-        let slots = Slots::<T, u32>::new(bins * simt::warps());
-        // SAFETY: until the barrier a warp keeps to its own slots, in which one lane has each bin between warp barriers.
-        unsafe {
-            (simt::lane()..bins).step_by(LANES as usize).for_each(|bin| slots.tags.write(own + bin, 0));
-            self.each::<PER_WARP>(
-                #[inline(always)]
-                |item| {
-                    let (mut is_waiting, (bin, mut value)) = (item.is_some(), split(item));
-                    loop {
-                        let is_busy = is_waiting & (bin as u32 == busy);
-                        let peers = simt::ballot(is_busy);
-                        if peers.count_ones() > 2 {
-                            warp::reduce_matching(if is_busy { peers } else { 0 }, &mut value, &self.op);
-                            is_waiting &= !is_busy | (peers.trailing_zeros() == simt::lane());
-                        }
-                        // The number stays odd, so it is never zero. One that has come round again only costs a round.
-                        round = round.wrapping_add(2);
-                        simt::warp_barrier();
-                        if is_waiting {
-                            let last = simt::shared_swap(slots.tags.address(own + bin as u32), round);
-                            is_waiting = last == round;
-                            if !is_waiting {
-                                slots.combine(own + bin as u32, last != 0, value.assume_init(), &self.op);
-                            }
-                        }
-                        let left = simt::ballot(is_waiting);
-                        if left == 0 {
-                            break;
-                        }
-                        busy = simt::shuffle(bin as u32, Lane::At(left.trailing_zeros()));
-                    }
-                },
-            );
-            simt::barrier();
-            let mut bin = simt::thread();
-            while bin < bins {
-                let of = |slot: usize| slots.get(slot as u32, slots.tags.read(slot as u32) != 0);
-                let total = fold_strided((bin as usize, (bins * simt::warps()) as usize, bins as usize), &self.op, of);
-                simt::store(plan.tables.add(simt::block() as usize * self.bins + bin as usize), Cell::new(total));
-                bin += simt::threads();
-            }
-        }
-    }
-
-    #[inline(always)]
-    unsafe fn global(&self, plan: Plan<T>) {
-        // A tag is a bin, with this bit if it has been used since another bin last wanted the slot.
-        const USED: usize = 1 << 63;
-        const UNUSED: usize = !USED;
-        let (len, own) = (cached::<T>(), simt::warp() * cached::<T>());
-        let cache = Slots::<T, usize>::new(len * simt::warps());
-        let copy = (simt::grid_thread() / LANES as usize) & (plan.copies - 1);
-        let table = plan.tables.wrapping_add(copy * self.bins);
-        // SAFETY: bins have been checked. A warp keeps to its own cache, in which one lane changes each slot between warp
-        // barriers, and a slot whose tag is a bin has a value.
-        unsafe {
-            let commit = |bin: usize, value: T| {
-                while !Cell::try_combine(table.add(bin), value, &self.op) {
-                    simt::pause(64);
-                }
-            };
-            let resident = |slot: u32| {
-                let bin = cache.tags.read(slot) & !USED;
-                cache.get(slot, bin != UNUSED).map(|value| (bin, value))
-            };
-            (simt::lane()..len).step_by(LANES as usize).for_each(|slot| cache.tags.write(own + slot, UNUSED));
-            self.each::<GLOBAL>(
-                #[inline(always)]
-                |item| {
-                    let ((mut bin, mut value), mut is_left) = (split(item), false);
-                    let bits = usize::BITS - self.bins.saturating_sub(1).leading_zeros();
-                    let peers = warp::matching(item.is_some(), bin, bits);
-                    warp::reduce_matching(peers, &mut value, &self.op);
-                    let slot = (bin as u32).wrapping_mul(0x9e37_79b9) >> 16 & (len - 1);
-                    simt::warp_barrier();
-                    let tag = cache.tags.read(own + slot);
-                    simt::warp_barrier();
-                    if peers.trailing_zeros() == simt::lane() {
-                        if tag & !USED == bin {
-                            cache.tags.write(own + slot, bin | USED);
-                            cache.combine(own + slot, true, value.assume_init(), &self.op);
-                        } else {
-                            is_left = !peers.is_power_of_two()
-                                || !Cell::try_combine(table.add(bin), value.assume_init(), &self.op);
-                        }
-                    }
-                    // The bins that are left are busy ones. Each takes its slot in the cache, unless that is in use.
-                    if simt::ballot(is_left) != 0 {
-                        let peers = warp::matching(is_left, slot as usize, len.ilog2());
-                        simt::warp_barrier();
-                        if peers.trailing_zeros() == simt::lane() {
-                            let tag = cache.tags.read(own + slot);
-                            if tag & USED == 0 {
-                                let (new, evicted) = (value.assume_init(), resident(own + slot));
-                                cache.tags.write(own + slot, bin);
-                                cache.value(own + slot).write(0, new);
-                                (is_left, (bin, value)) = (evicted.is_some(), split(evicted));
-                            } else {
-                                cache.tags.write(own + slot, tag & !USED);
-                            }
-                        }
-                        if is_left {
-                            commit(bin, value.assume_init());
-                        }
-                    }
-                },
-            );
-            // A bin has the same slot in every warp's cache, so a thread goes through one slot of them all.
-            simt::barrier();
-            let mut slot = simt::thread();
-            while slot < len {
-                let mut held: Option<(usize, T)> = None;
-                for warp in 0..=simt::warps() {
-                    let is_end = warp == simt::warps();
-                    match (held, if is_end { None } else { resident(warp * len + slot) }) {
-                        (Some((bin, total)), Some((other, value))) if bin == other => {
-                            held = Some((bin, self.op.apply(total, value)));
-                        }
-                        (_, None) if !is_end => {}
-                        (_, next) => {
-                            held.into_iter().for_each(|(bin, total)| commit(bin, total));
-                            held = next;
-                        }
-                    }
-                }
-                slot += simt::threads();
             }
         }
     }

@@ -1,6 +1,6 @@
 //! Sets each item of a matrix to a function of its row and column.
 //!
-//! A thread makes a small patch: up to 16 bytes of each of a few rows. It computes the whole patch before it stores any of
+//! A thread makes a small patch: a few items of each of a few rows. It computes the whole patch before it stores any of
 //! it, so the function's loads are in flight together, and the compiler shares those that neighbours have in common.
 //!
 //! Away from the edges, and where every matrix among the arguments has the output's shape, a second copy of the code runs.
@@ -25,7 +25,7 @@ const HALO: usize = 4;
 
 /// Fills a matrix with a function's values.
 #[must_use = "a pipeline runs only the step that it returns"]
-pub struct FillWith<'a, T, F, const W: usize = 2, const R: usize = 4> {
+pub struct FillWith<'a, T, F> {
     #[doc(hidden)]
     pub output: MatrixMut<'a, T>,
     #[doc(hidden)]
@@ -42,24 +42,18 @@ pub struct Plan {
     pub across: Divisor,
 }
 
-impl<'a, T, F, const W: usize, const R: usize> FillWith<'a, T, F, W, R> {
-    /// TEMP
-    #[inline(always)]
-    pub fn shaped<const X: usize, const Y: usize>(self) -> FillWith<'a, T, F, X, Y> {
-        FillWith { output: self.output, function: self.function, pending: self.pending }
-    }
-
+impl<T, F> FillWith<'_, T, F> {
     /// A thread's patch.
     #[doc(hidden)]
     pub const PATCH: Shape = match size_of::<T>() {
-        1 | 2 | 4 => Shape { width: W, rows: R },
-        8 => Shape { width: 2, rows: R },
-        ..=32 => Shape { width: 1, rows: R },
+        1 | 2 => Shape { width: 4, rows: 4 },
+        4 | 8 => Shape { width: 2, rows: 4 },
+        ..=32 => Shape { width: 1, rows: 2 },
         _ => Shape { width: 1, rows: 1 },
     };
 }
 
-impl<T: Element, F: Fn(usize, usize) -> T + Sync, const W: usize, const R: usize> Program for FillWith<'_, T, F, W, R> {
+impl<T: Element, F: Fn(usize, usize) -> T + Sync> Program for FillWith<'_, T, F> {
     type Value = ();
     type Items = ();
     type Plan = Plan;
@@ -97,6 +91,7 @@ impl<T: Element, F: Fn(usize, usize) -> T + Sync, const W: usize, const R: usize
                 & is_inner(left, width, output.columns())
                 & arguments.has_shape(self.extent());
             // A warp takes one copy or the other, since it would run both in turn.
+            #[allow(clippy::if_same_then_else)]
             if is_plain & (simt::ballot(!is_plain) == 0) {
                 self.fill_patch(top, left);
             } else if (top + rows <= output.rows()) & (left + width <= output.columns()) {
@@ -113,7 +108,7 @@ impl<T: Element, F: Fn(usize, usize) -> T + Sync, const W: usize, const R: usize
     }
 }
 
-impl<T: Element, F: Fn(usize, usize) -> T + Sync, const W: usize, const R: usize> FillWith<'_, T, F, W, R> {
+impl<T: Element, F: Fn(usize, usize) -> T + Sync> FillWith<'_, T, F> {
     /// # Safety
     /// The patch is inside the matrix, and is this thread's.
     #[inline(always)]

@@ -6,7 +6,7 @@
 //! Rows seldom start on a cache line, so neighbouring tiles share lines on both sides. Blocks therefore go down bands that
 //! are a few tiles wide, which keeps each tile's neighbours close enough in time for the L2 cache to have those lines.
 //!
-//! A sector that two blocks each write a part of costs about as much as four whole ones. So where the output's rows are
+//! A sector that two blocks each write a part of costs much more than a whole one. So where the output's rows are
 //! unaligned, a tile also reads a few rows above its own, and each of its columns is written from a sector's start.
 
 use core::mem::MaybeUninit;
@@ -154,7 +154,8 @@ impl<T: Element, const SIDE: usize> Program for Transpose<'_, T, SIDE> {
                 for step in 0..per_thread::<[T; SIDE]>() {
                     let square = is_inside(row + step * down, column + step * along)
                         .then(|| core::array::from_fn(|line| simt::load(from.add(line * from_pitch))));
-                    squares.set(step as usize, square.unwrap_or([MaybeUninit::uninit(); SIDE]));
+                    // For an undefined value the compiler would take the load before, and so wait for that.
+                    squares.set(step as usize, square.unwrap_or([MaybeUninit::zeroed(); SIDE]));
                     from = from.wrapping_add(down as usize * SIDE * from_pitch + along as usize);
                 }
                 for step in 0..per_thread::<[T; SIDE]>() {

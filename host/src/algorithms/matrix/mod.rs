@@ -2,5 +2,6 @@
 
 mod methods;
 mod plan;
+mod rounds;
 mod shipped;
 pub mod view;
