@@ -95,7 +95,12 @@ unsafe impl<A: Argument> Argument for Ready<A> {
 ///
 /// A macro cannot tell whether `Matrix<f32>` is devvec's view or an element of the user's with the same name. The type
 /// `fn(Matrix<f32>)` is valid for both, and the compiler picks the impl that fits.
-#[diagnostic::on_unimplemented(message = "this parameter's type cannot be an argument of a pipeline")]
+#[diagnostic::on_unimplemented(
+    message = "this parameter's type cannot be an argument of a pipeline",
+    label = "not an `Element`, nor a view of items that it can hold",
+    note = "a type of your own needs `#[derive(Element)]`, or if it holds slices `#[derive(Argument)]` and a `<'_>` here",
+    note = "`Atomics` holds integers and floats of 32 or 64 bits; `reduce_bins` combines values of any type"
+)]
 pub trait Elided<'a> {
     /// The parameter's type in full.
     type Full: Argument;

@@ -1,6 +1,6 @@
 use devvec::kernel::*;
 
-#[pipeline] // error: one `flat_map`
+#[pipeline]
 pub fn twice(x: Slice<u32>) -> impl Collection<u32> {
-    x.flat_map(|_| 2, |item, _| item).flat_map(|_| 2, |item, _| item).collect()
+    x.flat_map(|_| 2, |item, _| item).flat_map(|_| 2, |item, _| item).collect() // error: one `flat_map`
 }

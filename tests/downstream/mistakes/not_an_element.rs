@@ -1,0 +1,9 @@
+use devvec::kernel::*;
+
+#[derive(Clone, Copy)]
+pub struct Scale(f32);
+
+#[pipeline]
+pub fn scale(x: SliceMut<f32>, by: Scale) -> impl Action { // error: `#[derive(Element)]`
+    x.update(move |item| item * by.0)
+}
