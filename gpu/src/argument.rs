@@ -12,8 +12,8 @@ use crate::fingerprint::Fingerprint;
 /// derive.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be an argument of a pipeline",
-    note = "an argument is an `Element`, a `Slice`, a `SliceMut`, another of devvec's views, or a struct of those \
-            with `#[derive(Argument)]`"
+    note = "a type of your own needs `#[derive(Element)]`, or if it holds slices `#[derive(Argument)]` and a `<'_>` here",
+    note = "pointers and references mean nothing on the GPU: take a `Slice`"
 )]
 pub unsafe trait Argument {
     /// [`ByValue`] or [`Borrowed`]. The host's half has it as a parameter, which keeps its impls apart.
@@ -48,6 +48,7 @@ pub struct ByValue;
 pub struct Borrowed;
 
 // SAFETY: that is what an element is.
+#[diagnostic::do_not_recommend]
 unsafe impl<T: Element> Argument for T {
     type Kind = ByValue;
     const LAYOUT: Fingerprint = T::LAYOUT;
