@@ -48,12 +48,14 @@ pub struct ByValue;
 pub struct Borrowed;
 
 // SAFETY: that is what an element is.
-#[diagnostic::do_not_recommend]
 unsafe impl<T: Element> Argument for T {
     type Kind = ByValue;
     const LAYOUT: Fingerprint = T::LAYOUT;
     const BORROWS: bool = false;
 }
+
+/// Makes the compiler point at a parameter that is no element, where it would otherwise name the whole list.
+pub const fn is_element<T: Element>() {}
 
 /// A list of arguments.
 #[repr(C)]

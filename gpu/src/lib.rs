@@ -80,7 +80,7 @@ macro_rules! with_tuples {
 /// What the macros expand to. On the host, `devvec` has a module of the same name.
 #[doc(hidden)]
 pub mod __private {
-    pub use crate::argument::{Argument, Borrowed, Cons, Elided};
+    pub use crate::argument::{Argument, Borrowed, Cons, Elided, is_element};
     pub use crate::fingerprint::Fingerprint;
     pub use crate::op::as_fn;
     pub use crate::program::{Launch, enter, enter_shipped};

@@ -145,6 +145,8 @@ pub fn expand(options: &Options, mut body: ItemFn) -> Result<TokenStream> {
         }
     });
 
+    let elements = parameters.iter().filter(|parameter| parameter.kind == Kind::Element).map(Parameter::outer);
+
     let kernels = origin.kernels();
     let has = |kind| parameters.iter().any(|parameter| parameter.kind == kind);
     let (device_parameter, device) = if has(Kind::Borrowed) || has(Kind::Either) && !origin.takes_only_elements() {
@@ -170,6 +172,10 @@ pub fn expand(options: &Options, mut body: ItemFn) -> Result<TokenStream> {
             #[inline(always)]
             #body
             #instance
+            #[allow(dead_code)]
+            fn __check<#declared>() #bounds {
+                #(#private::is_element::<#elements>();)*
+            }
             type __Arguments<'call, #declared> = #arguments;
             #(#entries)*
         };
