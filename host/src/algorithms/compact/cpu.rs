@@ -2,8 +2,9 @@
 //!
 //! Where memory can spare it, each chunk writes to its own part of one scratch buffer, and the parts are then copied
 //! together. The buffer has room for every item, but only the pages that are written are real. Where it cannot, the chunks
-//! count their results and then run again to write them, as on a GPU. Either way all memory is the device's, so it is
-//! under the limit, it is wiped, and the lack of it is an error.
+//! count their results and then run again to write them; a user's filter, whose closures run only once, goes through
+//! `one_pass` instead. Either way all memory is the device's, so it is under the limit, it is wiped, and the lack of it is
+//! an error.
 
 use std::ops::Range;
 
