@@ -269,7 +269,10 @@ impl<'a> Segments<'a> {
     #[inline(always)]
     pub fn check(&self, len: usize) -> Result<(), Misuse> {
         Misuse::unless(self.offsets.width > 0 || self.offsets.step > 0, "even segments need a length above 0")?;
-        Misuse::unless(self.offsets.count > 0, "there must be one more offset than segments, so at least one")?;
+        Misuse::unless(
+            self.offsets.count > 0,
+            "there must be one more offset than segments, so at least one, but there are no offsets",
+        )?;
         if self.longest().is_some() { Misuse::same_len(self.items, len) } else { Ok(()) }
     }
 }

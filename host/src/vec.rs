@@ -64,7 +64,7 @@ impl<T: Storable> DeviceVec<T> {
 
     /// A copy on the same device. It is not `Clone`, because it can run out of memory.
     pub fn try_clone(&self) -> Result<Self> {
-        self.to_device(self.device())
+        DeviceSlice::try_clone(self)
     }
 
     /// How many items there is room for.

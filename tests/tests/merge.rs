@@ -170,7 +170,7 @@ fn bad_offsets_change_nothing() -> Result<()> {
     let (mut items, mut values) = (upload(&before), upload(&before));
     assert_fails(items.sort_segments(&upload(&[0u32, 8000, 70, 9000])), &["70", "8000"]);
     assert_fails(items.sort_segments(&upload(&[0u64, 5, 1 << 40])), &["1099511627776", "9000"]);
-    assert_fails(items.sort_segments(&upload::<u32>(&[])), &["offset", "at least one"]);
+    assert_fails(items.sort_segments(&upload::<u32>(&[])), &["offsets", "at least one"]);
     assert_fails(items.slice_mut(..0)?.sort_segments(&upload(&[0u32, 1])), &["1", "0"]);
     assert_fails(items.sort_segments_with_values(&mut values, &upload(&[9u32, 9001])), &["9001", "9000"]);
     assert_fails(items.sort_segments_with_values(&mut values.slice_mut(1..)?, &upload(&[0u32, 9])), &["9000", "8999"]);

@@ -22,9 +22,8 @@ fn with_heads<K, S: Indexed>(
 
 /// The scans of [`Indexed`] items of up to 1024 bytes. This trait is sealed.
 ///
-/// Each gives a `Collection`, and has a `map` for its results and a `write_to` that writes to a slice instead.
-/// Float results are the same on every
-/// run on one device.
+/// Each gives a `Collection`, and has a `map` for its results and a `write_to` that writes to a slice instead. Float
+/// results are the same on every run on one device.
 ///
 /// Segment `n` of the algorithms that take `offsets` is the items `offsets[n]..offsets[n + 1]`. Offsets that fall or
 /// pass the end make the call an error. Items before the first offset and after the last count as one more segment each,

@@ -169,11 +169,7 @@ pub unsafe fn fold<S: Source<Item: Element>, O: BinaryOp<S::Item>>(
 /// A warp folds a range of any length, each lane an unbroken part, with a few loads in flight. Lane 0 gets the result, and
 /// the others `None`.
 #[inline(always)]
-pub fn fold_loose<T: Copy>(
-    range: Range<usize>,
-    op: &impl BinaryOp<T>,
-    item_at: impl Fn(usize) -> Option<T>,
-) -> Option<T> {
+fn fold_loose<T: Copy>(range: Range<usize>, op: &impl BinaryOp<T>, item_at: impl Fn(usize) -> Option<T>) -> Option<T> {
     let at_once = if size_of::<T>() <= 8 { ROWS } else { 2 };
     let share = range.len().div_ceil(LANES as usize);
     let mut first = range.start + simt::lane() as usize * share;

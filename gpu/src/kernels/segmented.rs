@@ -167,9 +167,8 @@ impl<'a, S: IndexedSource<Item = T>, T: Element, O: BinaryOp<T> + Copy, const RE
     }
 
     /// What is written for a segment whose items have this total.
-    #[doc(hidden)]
     #[inline(always)]
-    pub fn result(&self, total: Option<T>) -> Option<F::Output> {
+    fn result(&self, total: Option<T>) -> Option<F::Output> {
         self.rule.join(self.rule.initial, total).map(|result| self.finish.finish(result))
     }
 

@@ -119,3 +119,53 @@ pub fn shuffle<T: Copy>(value: T, from: Lane) -> T {
         registers.get(0)
     }
 }
+
+/// An atomic load that orders nothing.
+///
+/// # Safety
+/// As for [`atomic`].
+#[inline(always)]
+pub unsafe fn load_relaxed(from: *const u64) -> u64 {
+    // SAFETY: the caller keeps that module's conditions.
+    unsafe { atomic::wide::load(from.cast_mut(), false) }
+}
+
+/// An atomic store that orders nothing.
+///
+/// # Safety
+/// As for [`atomic`].
+#[inline(always)]
+pub unsafe fn store_relaxed(to: *mut u64, value: u64) {
+    // SAFETY: the caller keeps that module's conditions.
+    unsafe { atomic::wide::store(to, value, false) }
+}
+
+/// [`load_relaxed`] of 32 bits.
+///
+/// # Safety
+/// As for [`atomic`].
+#[inline(always)]
+pub unsafe fn load_relaxed_u32(from: *const u32) -> u32 {
+    // SAFETY: the caller keeps that module's conditions.
+    unsafe { atomic::narrow::load(from.cast_mut(), false) }
+}
+
+/// [`store_relaxed`] of 32 bits.
+///
+/// # Safety
+/// As for [`atomic`].
+#[inline(always)]
+pub unsafe fn store_relaxed_u32(to: *mut u32, value: u32) {
+    // SAFETY: the caller keeps that module's conditions.
+    unsafe { atomic::narrow::store(to, value, false) }
+}
+
+/// Adds to global memory, and gives the old value.
+///
+/// # Safety
+/// As for [`atomic`].
+#[inline(always)]
+pub unsafe fn fetch_add(to: *mut u64, value: u64) -> u64 {
+    // SAFETY: the caller keeps that module's conditions.
+    unsafe { atomic::wide::change(to, Change::Add, value) }
+}

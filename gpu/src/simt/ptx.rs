@@ -279,39 +279,11 @@ pub fn fence() {
 }
 
 #[inline(always)]
-pub unsafe fn load_relaxed(from: *const u64) -> u64 {
-    let value;
-    // SAFETY: the caller gives a valid address.
-    unsafe { asm!("ld.relaxed.gpu.global.u64 {}, [{}];", out(reg64) value, in(reg64) from, options(nostack)) };
-    value
-}
-
-#[inline(always)]
-pub unsafe fn store_relaxed(to: *mut u64, value: u64) {
-    // SAFETY: the caller gives a valid address.
-    unsafe { asm!("st.relaxed.gpu.global.u64 [{}], {};", in(reg64) to, in(reg64) value, options(nostack)) };
-}
-
-#[inline(always)]
 pub fn freeze(word: Word) -> u32 {
     let value;
     // SAFETY: copies a register, which always holds some number.
     unsafe { asm!("mov.b32 {}, {};", out(reg32) value, in(reg32) word, options(pure, nomem, nostack)) };
     value
-}
-
-#[inline(always)]
-pub unsafe fn load_relaxed_u32(from: *const u32) -> u32 {
-    let value;
-    // SAFETY: the caller gives a valid address.
-    unsafe { asm!("ld.relaxed.gpu.global.u32 {}, [{}];", out(reg32) value, in(reg64) from, options(nostack)) };
-    value
-}
-
-#[inline(always)]
-pub unsafe fn store_relaxed_u32(to: *mut u32, value: u32) {
-    // SAFETY: the caller gives a valid address.
-    unsafe { asm!("st.relaxed.gpu.global.u32 [{}], {};", in(reg64) to, in(reg32) value, options(nostack)) };
 }
 
 #[inline(always)]
@@ -329,17 +301,6 @@ pub unsafe fn take_ticket(counter: *mut u32, tickets: u32) -> u32 {
 pub unsafe fn atomic_add(to: *mut u64, value: u64) {
     // SAFETY: the caller gives a valid address.
     unsafe { asm!("red.relaxed.gpu.global.add.u64 [{}], {};", in(reg64) to, in(reg64) value, options(nostack)) };
-}
-
-#[inline(always)]
-pub unsafe fn fetch_add(to: *mut u64, value: u64) -> u64 {
-    let old;
-    // SAFETY: the caller gives a valid address.
-    unsafe {
-        asm!("atom.relaxed.gpu.global.add.u64 {}, [{}], {};", out(reg64) old, in(reg64) to, in(reg64) value,
-            options(nostack));
-    }
-    old
 }
 
 #[inline(always)]

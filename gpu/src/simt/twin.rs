@@ -278,30 +278,6 @@ unsafe fn atomic<T: Copy>(address: *const T, change: impl FnOnce(T) -> T) -> T {
     }
 }
 
-/// An atomic load that orders nothing.
-pub unsafe fn load_relaxed(from: *const u64) -> u64 {
-    // SAFETY: passed on to the caller.
-    unsafe { atomic(from, |old| old) }
-}
-
-/// An atomic store that orders nothing.
-pub unsafe fn store_relaxed(to: *mut u64, value: u64) {
-    // SAFETY: passed on to the caller.
-    unsafe { atomic(to, |_| value) };
-}
-
-/// [`load_relaxed`] of 32 bits.
-pub unsafe fn load_relaxed_u32(from: *const u32) -> u32 {
-    // SAFETY: passed on to the caller.
-    unsafe { atomic(from, |old| old) }
-}
-
-/// [`store_relaxed`] of 32 bits.
-pub unsafe fn store_relaxed_u32(to: *mut u32, value: u32) {
-    // SAFETY: passed on to the caller.
-    unsafe { atomic(to, |_| value) };
-}
-
 /// The next of `tickets` numbers. Taking the last one sets the counter back to zero.
 pub unsafe fn take_ticket(counter: *mut u32, tickets: u32) -> u32 {
     // SAFETY: passed on to the caller.
@@ -312,12 +288,6 @@ pub unsafe fn take_ticket(counter: *mut u32, tickets: u32) -> u32 {
 pub unsafe fn atomic_add(to: *mut u64, value: u64) {
     // SAFETY: passed on to the caller.
     unsafe { atomic(to, |old| old.wrapping_add(value)) };
-}
-
-/// Adds to global memory, and gives the old value.
-pub unsafe fn fetch_add(to: *mut u64, value: u64) -> u64 {
-    // SAFETY: passed on to the caller.
-    unsafe { atomic(to, |old| old.wrapping_add(value)) }
 }
 
 /// Raises global memory to at least `value`.

@@ -9,6 +9,11 @@ pub fn unit_bytes<T>(first: &DeviceSlice<T>, second: &DeviceSlice<T>) -> usize {
     piece_bytes(size_of::<T>() | first.span.start.addr() | second.span.start.addr())
 }
 
+/// The units of a `U` in a `T`.
+pub const fn per_item<T, U>() -> usize {
+    size_of::<T>() / size_of::<U>()
+}
+
 /// Evaluates the expression with `$unit` as the type of a unit of so many bytes. Any bytes are a valid unit.
 macro_rules! with_unit {
     ($bytes:expr, $unit:ident => $body:expr) => {

@@ -8,9 +8,8 @@ use devvec_gpu::divisor::Divisor;
 use devvec_gpu::indices::AnyIndices;
 use devvec_gpu::kernel::Indices;
 
-use super::methods::per_item;
 use super::shipped;
-use crate::algorithms::units::{unit_bytes, with_unit};
+use crate::algorithms::units::{per_item, unit_bytes, with_unit};
 use crate::call::{Lend, Outputs};
 use crate::{Device, DeviceSlice, DeviceVec, Error, Index, Result, Storable};
 

@@ -5,15 +5,10 @@ use devvec_gpu::indices::AnyIndices;
 use devvec_gpu::kernel::{Random, Slice};
 
 use super::shipped;
-use crate::algorithms::units::{unit_bytes, with_unit};
+use crate::algorithms::units::{per_item, unit_bytes, with_unit};
 use crate::call::Prepared;
 use crate::slice::same_bits;
 use crate::{Device, DeviceSlice, DeviceVec, Error, Index, Number, Result, Storable};
-
-/// The units of a `U` in a `T`.
-pub(super) const fn per_item<T, U>() -> usize {
-    size_of::<T>() / size_of::<U>()
-}
 
 /// Moving items. An index that is negative or out of range is an error that leaves the data as it was, so the calls that
 /// take indices wait. [`DeviceIndices`](crate::DeviceIndices) are checked only once.

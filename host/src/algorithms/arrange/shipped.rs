@@ -113,7 +113,7 @@ pub fn push<I: Index, U: Element>(
     targets: Slice<I>,
     output: SliceMut<U>,
 ) -> impl Action {
-    from_fn(input.len(), move |unit| {
+    range(0..input.len()).for_each(move |unit| {
         let (item, place) = per_item.divide(unit);
         // SAFETY: the caller gives a target for each item, and those that count are distinct and inside the output.
         unsafe {
@@ -123,7 +123,6 @@ pub fn push<I: Index, U: Element>(
             }
         }
     })
-    .for_each(|()| ())
 }
 
 #[pipeline(shipped = "arrange", I = [u32, u64, i32, i64], U = [Unit<u8>, Unit<u16>, Unit<u32>, Unit<u64>])]

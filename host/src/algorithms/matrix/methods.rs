@@ -3,7 +3,7 @@
 use devvec_gpu::divisor::Divisor;
 
 use super::shipped;
-use crate::algorithms::units::{unit_bytes, with_unit};
+use crate::algorithms::units::{per_item, unit_bytes, with_unit};
 use crate::call::Outputs;
 use crate::op::Operator;
 use crate::slice::same_bits;
@@ -91,7 +91,7 @@ impl<T: Storable> MatrixViewMut<'_, T> {
         }
         // SAFETY: whole items are moved.
         with_unit!(unit_bytes(input, &self.as_view().span()), U => unsafe {
-            let per_item = size_of::<T>() / size_of::<U>();
+            let per_item = per_item::<T, U>();
             let (steps, output) = (steps.map(|step| step * per_item), self.reborrow().cast());
             shipped::strided_copy::<U>(&input.cast(), steps, Divisor::new(per_item), output)
         })

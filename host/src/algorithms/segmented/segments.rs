@@ -38,7 +38,7 @@ impl DeviceSegments {
     /// The segments `offsets[n]..offsets[n + 1]` of `items` items. An offset that is negative, falls or passes the end is
     /// an error. This waits, and keeps a copy of the offsets, in 32 bits if they fit.
     pub fn new(offsets: &DeviceSlice<impl Index>, items: usize) -> Result<Self> {
-        Segments::unchecked(offsets.as_indices().argument()).check(items).map_err(Error::misuse)?;
+        offsets.as_segments().argument().check(items).map_err(Error::misuse)?;
         let (device, any) = (offsets.device().clone(), offsets.as_indices());
         let (offsets, longest) = if Narrowed::is_narrow(items) {
             let copy = Outputs::collect(&device, |outputs| shipped::copy_offsets::<u32>(any, items, outputs))?;

@@ -12,13 +12,12 @@ use crate::source::{Batch, IndexedSource, Shape, Source};
 /// Enough bits after the point to divide any two numbers of up to [`staged_len`] exactly.
 const SPREAD_BITS: u32 = 20;
 
-/// A thread's batch in [`STAGED`].
+/// A thread's batch.
 const fn staged_shape<S: Source>() -> Shape {
-    let made = if size_of::<S::Item>() > 4 { 128 / size_of::<S::Item>() } else { 32 };
-    Shape::with_width::<S, S::Item>(1, if made > 0 { made } else { 1 })
+    Shape::with_width::<S, S::Item>(1, 32)
 }
 
-/// The most items that a warp takes in [`STAGED`], which large ones do not have.
+/// The most items that a warp takes. Large ones are not staged.
 pub const fn staged_len<S: Source>() -> usize {
     if size_of::<S::Item>() <= 32 { staged_shape::<S>().rows * LANES as usize } else { 0 }
 }
