@@ -7,6 +7,18 @@
 
 use std::vec::Vec;
 
+/// How the PTX of every kernel starts.
+pub const HEADER: &str = ".version 7.0\n.target sm_75\n";
+
+/// Starts a line of PTX that is a comment on older GPUs, and code from `sm_90` on.
+pub const SM_90_TAG: &str = "//sm_90 ";
+
+/// A kernel's variant for `sm_90` and later, if its PTX has one. It needs a driver for CUDA 12.
+pub fn for_sm_90(ptx: &str) -> Option<std::string::String> {
+    let code = ptx.strip_prefix(HEADER).filter(|code| code.contains(SM_90_TAG))?;
+    Some(std::format!(".version 8.0\n.target sm_90\n{}", code.replace(SM_90_TAG, "")))
+}
+
 /// One kernel, as a PTX module of its own.
 #[derive(Clone, Copy, Debug)]
 pub struct Record<'a> {

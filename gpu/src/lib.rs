@@ -53,6 +53,7 @@ pub mod simt;
 pub mod sink;
 pub mod slice;
 pub mod source;
+pub mod tuning;
 
 pub use kernel::Element;
 

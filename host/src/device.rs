@@ -4,7 +4,7 @@ use std::ffi::c_void;
 use std::fmt;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use crate::backend::{Backend, HostMemory, Memory, cuda, lock, refuse_in_kernel};
+use crate::backend::{Backend, HostMemory, Memory, SM_75, Switches, cuda, lock, refuse_in_kernel};
 use crate::memory::Managed;
 use crate::workspace::Workspace;
 use crate::{Error, Result};
@@ -20,6 +20,7 @@ struct Inner {
     memory: Managed,
     /// Held for the whole of a call that launches kernels.
     workspace: Mutex<Workspace>,
+    switches: Switches,
 }
 
 impl Drop for Inner {
@@ -56,7 +57,8 @@ pub struct GpuInfo {
 
 impl Device {
     fn new(backend: Backend) -> Self {
-        Self(Arc::new(Inner { memory: Managed::new(backend), workspace: Mutex::default() }))
+        let (workspace, switches) = Default::default();
+        Self(Arc::new(Inner { memory: Managed::new(backend), workspace, switches }))
     }
 
     /// The first GPU, or the CPU where there is no driver or no GPU. A driver that is there but broken is an error.
@@ -90,8 +92,19 @@ impl Device {
     }
 
     /// The GPU of this number. It needs compute capability 7.5 and a driver for CUDA 11.4, or later ones.
+    ///
+    /// Kernels and their tuning are chosen for the GPU. With the environment variable `DEVVEC_ARCH=sm_75`, any GPU gets
+    /// those of the oldest supported one.
     pub fn cuda(index: usize) -> Result<Self> {
-        Ok(Self::new(Backend::Cuda(cuda::Cuda::open(index)?)))
+        let forced = std::env::var_os("DEVVEC_ARCH").filter(|name| !name.is_empty());
+        if let Some(name) = forced.as_ref().filter(|&name| name != SM_75) {
+            return Err(Error::invalid(format!("DEVVEC_ARCH is {name:?}, but only {SM_75} can be forced")));
+        }
+        let device = Self::new(Backend::Cuda(cuda::Cuda::open(index)?));
+        if forced.is_some() {
+            device.switches().set(SM_75);
+        }
+        Ok(device)
     }
 
     /// The host's cores, through rayon's current thread pool. This does not touch the CUDA driver.
@@ -175,6 +188,10 @@ impl Device {
 
     pub(crate) fn managed(&self) -> &Managed {
         &self.0.memory
+    }
+
+    pub(crate) fn switches(&self) -> &Switches {
+        &self.0.switches
     }
 
     /// Waits until no other call launches kernels on this device.

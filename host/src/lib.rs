@@ -29,6 +29,7 @@ mod buffer;
 mod call;
 mod device;
 mod error;
+mod force;
 mod interop;
 pub mod kernel;
 mod memory;
@@ -66,6 +67,12 @@ pub mod __private {
 
     pub use crate::backend::{Kernels, Place};
     pub use crate::call::{Call, Lend, Outputs, device_of, lend};
+}
+
+/// What devvec's own tests use.
+#[doc(hidden)]
+pub mod __test {
+    pub use crate::force::Force;
 }
 
 use devvec_gpu::__gpu;

@@ -5,7 +5,6 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::{Context, Result, bail, ensure};
-use devvec_build::internal::lock;
 use rayon::prelude::*;
 use xxhash_rust::xxh3::xxh3_128;
 
@@ -13,8 +12,8 @@ use crate::shipped::{self, Kernel};
 use crate::tools;
 use crate::workspace::{Run, root};
 
-/// The oldest architecture that the kernels run on, and the one that they are tuned for.
-const ARCHITECTURES: [&str; 2] = ["sm_75", "sm_90"];
+/// The architectures of NVIDIA's GPUs from the oldest that the kernels run on. `DEVVEC_LINT` can name fewer, with commas.
+const ARCHITECTURES: &str = "sm_75,sm_80,sm_86,sm_89,sm_90,sm_100,sm_120";
 
 pub fn run(args: &[String]) -> Result<()> {
     let (flags, filters): (Vec<_>, Vec<_>) = args.iter().partition(|arg| *arg == "-v");
@@ -29,17 +28,19 @@ pub fn run(args: &[String]) -> Result<()> {
 fn assemble_all(filter: &str, verbose: bool) -> Result<()> {
     let kernels = shipped::kernels(&shipped::kernels_dir(), filter)?;
     ensure!(!kernels.is_empty(), "no shipped kernel has `{filter}` in its name");
-    let ptxas = Ptxas::find()?;
-    let _lock = lock(&ptxas.cache)?;
+    let named = std::env::var("DEVVEC_LINT").unwrap_or_else(|_| ARCHITECTURES.to_owned());
+    let (architectures, ptxas) = (Vec::from_iter(named.split(',')), Ptxas::find()?);
+    fs::create_dir_all(&ptxas.cache)?;
+    let verdict = |kernel, arch| ptxas.report(kernel, arch).and_then(|report| registers(&report));
     let verdicts: Vec<_> = kernels
         .par_iter()
-        .map(|kernel| ARCHITECTURES.map(|arch| ptxas.report(kernel, arch).and_then(|report| registers(&report))))
+        .map(|kernel| Vec::from_iter(architectures.iter().map(|arch| verdict(kernel, arch))))
         .collect();
 
     let mut failures = 0;
     for (kernel, verdicts) in kernels.iter().zip(verdicts) {
         failures += usize::from(verdicts.iter().any(Result::is_err));
-        for (arch, verdict) in ARCHITECTURES.into_iter().zip(verdicts) {
+        for (arch, verdict) in architectures.iter().zip(verdicts) {
             match verdict {
                 Ok(registers) if verbose => println!("{registers:>3} registers  {arch}  {}", kernel.name),
                 Ok(_) => {}
@@ -48,7 +49,7 @@ fn assemble_all(filter: &str, verbose: bool) -> Result<()> {
         }
     }
     ensure!(failures == 0, "{failures} of {} kernels failed", kernels.len());
-    eprintln!("{} kernels assemble for {} without spills", kernels.len(), ARCHITECTURES.join(" and "));
+    eprintln!("{} kernels assemble for {} without spills", kernels.len(), architectures.join(", "));
     Ok(())
 }
 
@@ -67,17 +68,20 @@ impl Ptxas {
 
     /// What `ptxas -v` says of a kernel. An undefined symbol makes it fail.
     fn report(&self, kernel: &Kernel, arch: &str) -> Result<String> {
-        let hash = xxh3_128(format!("{arch} {} {}", kernel.name, kernel.ptx).as_bytes());
-        let [report, partial, ptx, cubin] =
-            ["txt", "partial", "ptx", "cubin"].map(|extension| self.cache.join(format!("{hash:032x}.{extension}")));
+        let has_variant = arch.trim_start_matches("sm_").parse::<u32>().is_ok_and(|number| number >= 90);
+        let variant = devvec_gpu::archive::for_sm_90(&kernel.ptx).filter(|_| has_variant);
+        let code = variant.as_ref().unwrap_or(&kernel.ptx);
+        let hash = xxh3_128(format!("{arch} {} {code}", kernel.name).as_bytes());
+        let report = self.cache.join(format!("{hash:032x}.txt"));
         if !report.exists() {
-            fs::write(&ptx, &kernel.ptx)?;
+            // The report appears whole or not at all, so several runs can share the cache.
+            let scratch = tempfile::tempdir_in(&self.cache)?;
+            let [partial, ptx, cubin] = ["report", "kernel.ptx", "kernel.cubin"].map(|name| scratch.path().join(name));
+            fs::write(&ptx, code)?;
             let output = Command::new(&self.path).args(["-v", "-arch", arch, "-o"]).args([&cubin, &ptx]).output()?;
             ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr).trim_end());
             fs::write(&partial, [output.stdout, output.stderr].concat())?;
             fs::rename(&partial, &report)?;
-            fs::remove_file(ptx)?;
-            fs::remove_file(cubin)?;
         }
         Ok(fs::read_to_string(report)?)
     }

@@ -100,8 +100,8 @@ mod tests {
     }
 
     #[test]
-    fn shipped_kernels_take_at_most_3_mb() {
+    fn shipped_kernels_take_at_most_8_mb() {
         let size = size(&kernels_dir()).unwrap();
-        assert!(size <= 3_000_000, "host/kernels holds {size} bytes; share kernels between types of one width");
+        assert!(size <= 8_000_000, "host/kernels holds {size} bytes; share kernels between types of one width");
     }
 }

@@ -267,6 +267,26 @@ pub unsafe fn prefetch(address: *const u8) {
 }
 
 #[inline(always)]
+pub fn is_sm_90() -> bool {
+    let answer: u32;
+    // SAFETY: sets a register.
+    unsafe { asm!("mov.u32 {0}, 0;", "//sm_90 mov.u32 {0}, 1;", out(reg32) answer, options(pure, nomem, nostack)) };
+    answer != 0
+}
+
+#[inline(always)]
+pub unsafe fn prefetch_bulk(address: *const u8, bytes: u32) {
+    // SAFETY: a hint, for a range that the caller vouches for.
+    unsafe {
+        asm!("//sm_90 cp.async.bulk.prefetch.L2.global [{}], {};", in(reg64) address, in(reg32) bytes,
+            options(nostack, readonly));
+    }
+}
+
+#[inline(always)]
+pub fn mark(_: &'static str) {}
+
+#[inline(always)]
 pub unsafe fn claim(word: *mut u32) {
     // SAFETY: changes nothing, at an address that the caller vouches for.
     unsafe { asm!("red.relaxed.gpu.global.or.b32 [{}], 0;", in(reg64) word, options(nostack)) };

@@ -22,6 +22,8 @@ pub struct Place {
     pub block: u32,
     /// Blocks in the grid.
     pub blocks: u32,
+    /// Whether the kernel runs as its variant for `sm_90`.
+    pub is_sm_90: bool,
 }
 
 /// What a thread does to shared memory.
@@ -52,6 +54,8 @@ pub unsafe trait Machine {
     fn shared(&self, address: u32, bytes: usize, access: Access) -> *mut u8;
     /// Checks an access to global memory.
     fn check_global(&self, address: *const u8, bytes: usize);
+    /// Notes that a thread has taken the path of this name.
+    fn mark(&self, path: &'static str);
 }
 
 std::thread_local!(static MACHINE: Cell<Option<*const dyn Machine>> = const { Cell::new(None) });
@@ -235,6 +239,26 @@ pub(super) fn check_global(address: *const u8, bytes: usize) {
 /// Starts to bring the line at `address` into the L2 cache.
 pub unsafe fn prefetch(address: *const u8) {
     check_global(address, 1);
+}
+
+/// Whether this is the kernel's variant for `sm_90` and later. The driver's compiler sees a constant, and drops the
+/// other arm of a branch on it.
+pub fn is_sm_90() -> bool {
+    with(|machine| machine.place().is_sm_90)
+}
+
+/// Starts to bring a range into the L2 cache with one instruction, if [`is_sm_90`]. The address and the length are
+/// multiples of 16.
+pub unsafe fn prefetch_bulk(address: *const u8, bytes: u32) {
+    assert!((address.addr() | bytes as usize).is_multiple_of(16), "misaligned bulk prefetch");
+    check_global(address, bytes as usize);
+}
+
+/// Lets a test on the emulator see that a thread has taken the path of this name. On a GPU it is no code.
+pub fn mark(path: &'static str) {
+    if is_emulating() {
+        with(|machine| machine.mark(path));
+    }
 }
 
 /// Starts to bring a word's sector into the L2 cache for writing, by an atomic change that leaves it as it is.

@@ -16,10 +16,12 @@ pub mod emulator;
 mod host_memory;
 mod kernels;
 pub mod link;
+mod switches;
 pub mod unwind;
 
 pub use host_memory::HostMemory;
 pub use kernels::{KernelId, Kernels, Place};
+pub use switches::{SM_75, Switches};
 
 pub enum Backend {
     Cuda(cuda::Cuda),
@@ -118,6 +120,22 @@ impl Grid {
     pub const MAX_SHARED: u32 = 64 << 10;
 }
 
+/// What the choice of kernels and tiles needs to know about a GPU.
+#[derive(Clone, Copy)]
+pub struct Capability {
+    /// Whether it runs the kernels' variants for `sm_90`.
+    pub is_sm_90: bool,
+    /// The bytes of shared memory in a multiprocessor.
+    pub shared: u32,
+    /// The bytes of those that the driver takes for each block.
+    pub reserved_shared: u32,
+}
+
+impl Capability {
+    /// That of the oldest supported GPU.
+    pub const SM_75: Self = Self { is_sm_90: false, shared: 64 << 10, reserved_shared: 0 };
+}
+
 /// One launch of one kernel.
 #[cfg_attr(not(feature = "emulator"), expect(dead_code))]
 pub struct Job<'a> {
@@ -129,6 +147,9 @@ pub struct Job<'a> {
     pub alarm: *mut Alarm,
     /// The kernel as host code: one thread's work, given the phase.
     pub emulate: &'a dyn Fn(usize),
+    /// Whether to run the kernel's variant for `sm_90`, if it has one.
+    pub is_sm_90: bool,
+    pub switches: &'a Switches,
 }
 
 /// Host memory that kernels write small results to.
@@ -149,6 +170,8 @@ pub trait Launcher {
     fn mailbox(&self) -> *mut u8;
 
     fn multiprocessors(&self) -> usize;
+
+    fn capability(&self) -> Capability;
 }
 
 /// Refuses a call from a closure that the emulator is running, which would wait for the device that it is on.

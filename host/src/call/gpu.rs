@@ -6,8 +6,9 @@ use devvec_gpu::collective::lookback::Lookback;
 use devvec_gpu::fault::{Alarm, Cause, Fault, Report};
 use devvec_gpu::program::{Bounds, Header};
 use devvec_gpu::source::Group;
+use devvec_gpu::tuning::Architecture;
 
-use crate::backend::{Grid, Job, KernelId, Launcher, MAILBOX};
+use crate::backend::{Capability, Grid, Job, KernelId, Launcher, MAILBOX, SM_75};
 use crate::error::{Outcome, Stop};
 use crate::workspace::{Control, Fixed, SCRATCH_BYTES, Workspace};
 use crate::{Device, Error, Result};
@@ -87,6 +88,27 @@ impl<'a> Gpu<'a> {
         self.launcher.multiprocessors()
     }
 
+    /// Whether a test has set the switch of this name.
+    pub(crate) fn is_forced(&self, name: &str) -> bool {
+        self.device.switches().is_forced(name)
+    }
+
+    fn capability(&self) -> Capability {
+        if self.is_forced(SM_75) { Capability::SM_75 } else { self.launcher.capability() }
+    }
+
+    /// The row of a tuning table that suits this GPU.
+    pub(crate) fn architecture(&self) -> Architecture {
+        Architecture::with_shared(self.capability().shared)
+    }
+
+    /// The most shared memory that a block may have if so many are to fit a multiprocessor.
+    pub(crate) fn shared_for(&self, blocks: u32) -> u32 {
+        // Shared memory is handed out in units of at most 256 bytes.
+        let Capability { shared, reserved_shared, .. } = self.capability();
+        (shared / blocks / 256 * 256).saturating_sub(reserved_shared).min(Grid::MAX_SHARED)
+    }
+
     /// A counter that is zero, and that the kernel must leave so.
     pub(crate) fn counter(&self) -> *mut u32 {
         self.control().wrapping_byte_add(std::mem::offset_of!(Control, counter)).cast()
@@ -164,7 +186,8 @@ impl<'a> Gpu<'a> {
 
     fn job(&self, phase: usize, grid: Grid) -> Job<'a> {
         let (kernel, alarm) = (KernelId { phase, ..self.kernel }, self.control().cast());
-        Job { kernel, grid, parameter: self.parameter, alarm, emulate: self.emulate }
+        let (is_sm_90, switches) = (self.capability().is_sm_90, self.device.switches());
+        Job { kernel, grid, parameter: self.parameter, alarm, emulate: self.emulate, is_sm_90, switches }
     }
 
     /// How many blocks of a phase, of this size, the whole GPU runs at once.

@@ -10,6 +10,7 @@
 //! | `// devvec.dropped FILE LINE COLUMN` | A step is dropped here. The three are registers |
 //! | `// devvec.trunc` | This truncation is no part of a float `%` |
 //! | `/*guard*/` at the start of a line | The line watches for faults, so only fallible kernels keep it |
+//! | `//sm_90 ` at the start of a line | The line is kept as a comment, which the host turns into code on such a GPU |
 
 mod dropped;
 mod parse;

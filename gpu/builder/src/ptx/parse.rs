@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use anyhow::{Context, Result, ensure};
+use devvec_gpu::archive::SM_90_TAG;
 
 const NOTE_TAG: &str = "devvec.";
 const GUARD_TAG: &str = "/*guard*/";
@@ -70,7 +71,7 @@ pub fn items(ptx: &str) -> Result<Vec<Item<'_>>> {
     let mut items = Vec::new();
     let (mut lines, mut first, mut depth) = (Vec::new(), None, 0);
     for line in ptx.lines() {
-        let (code, comment) = line.split_once("//").unwrap_or((line, ""));
+        let (code, comment) = line.split_once("//").filter(|_| !line.contains(SM_90_TAG)).unwrap_or((line, ""));
         let (code, note) = (code.trim_ascii(), comment.trim_ascii().strip_prefix(NOTE_TAG));
         let is_header = || [".version", ".target", ".address_size"].iter().any(|word| code.starts_with(word));
         if (code.is_empty() && note.is_none()) || (depth == 0 && is_header()) {

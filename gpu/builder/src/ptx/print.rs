@@ -5,10 +5,10 @@
 
 use std::collections::HashMap;
 
+use devvec_gpu::archive::HEADER;
+
 use super::Launch;
 use super::parse::{Item, Kind, Line, is_identifier, tokens};
-
-const HEADER: &str = ".version 7.0\n.target sm_75\n.address_size 64\n";
 
 /// The variables that `devvec-gpu` declares, and the host looks up, by name.
 const FIXED_NAMES: [&str; 2] = ["devvec_shared", "devvec_fault"];
@@ -23,7 +23,7 @@ pub fn module(name: &str, entry: &Item, used: &[&Item], launch: &Launch, keep_gu
     let renamed = mangled.filter(|name| !FIXED_NAMES.contains(name));
     let names =
         renamed.enumerate().map(|(i, name)| (name, format!("$g{i}"))).chain([(entry.name, name.to_owned())]).collect();
-    let mut printer = Printer { text: HEADER.to_owned(), names, keep_guards };
+    let mut printer = Printer { text: format!("{HEADER}.address_size 64\n"), names, keep_guards };
     let of_kind = |kind| used.iter().filter(move |item| item.kind == kind);
 
     for function in of_kind(Kind::Function) {

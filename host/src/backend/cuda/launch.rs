@@ -8,16 +8,16 @@ use std::sync::Mutex;
 use cudarc::driver::sys::{
     CUdevice_attribute, CUfunction, CUfunction_attribute, CUjit_option, CUlimit, CUmodule, CUresult,
 };
-use devvec_gpu::archive::Record;
+use devvec_gpu::archive::{self, Record};
 
 use super::Cuda;
 use super::driver::{self, call};
-use crate::backend::{Grid, Job, Launcher, Memory, lock};
+use crate::backend::{Capability, Grid, Job, Launcher, Memory, lock};
 use crate::error::Outcome;
 use crate::{Error, Result};
 
-/// The address of a pipeline's kernels, the instance and the phase.
-pub type Key = (usize, usize, usize);
+/// The address of a pipeline's kernels, the instance, the phase, and whether it is the variant for `sm_90`.
+pub type Key = (usize, usize, usize, bool);
 
 #[derive(Clone, Copy)]
 pub struct Module {
@@ -31,7 +31,7 @@ pub struct Module {
 impl Cuda {
     /// A job's module, which is loaded at its first use. The context is current.
     fn module(&self, job: &Job) -> Result<Module> {
-        let key = (ptr::from_ref(job.kernel.kernels).addr(), job.kernel.instance, job.kernel.phase);
+        let key = (ptr::from_ref(job.kernel.kernels).addr(), job.kernel.instance, job.kernel.phase, job.is_sm_90);
         Ok(match lock(&self.modules).entry(key) {
             Entry::Occupied(entry) => *entry.get(),
             Entry::Vacant(entry) => *entry.insert(self.load(job)?),
@@ -41,8 +41,12 @@ impl Cuda {
     fn load(&self, job: &Job) -> Result<Module> {
         let record = job.kernel.record()?;
         let damaged = || job.kernel.error("its kernel file is damaged");
-        let (ptx, name) =
-            (CString::new(record.code).map_err(|_| damaged())?, CString::new(record.name).map_err(|_| damaged())?);
+        let ptx = str::from_utf8(record.code).map_err(|_| damaged())?;
+        let variant = job.is_sm_90.then(|| archive::for_sm_90(ptx)).flatten();
+        let (ptx, name) = (
+            CString::new(variant.as_deref().unwrap_or(ptx)).map_err(|_| damaged())?,
+            CString::new(record.name).map_err(|_| damaged())?,
+        );
         let (mut handle, mut log) = (ptr::null_mut(), [0u8; 4096]);
         let mut options = [CUjit_option::CU_JIT_ERROR_LOG_BUFFER, CUjit_option::CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
         let mut values: [*mut c_void; 2] = [log.as_mut_ptr().cast(), ptr::without_provenance_mut(log.len() - 1)];
@@ -154,5 +158,9 @@ impl Launcher for Cuda {
 
     fn multiprocessors(&self) -> usize {
         self.multiprocessors
+    }
+
+    fn capability(&self) -> Capability {
+        self.capability
     }
 }

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use cudarc::driver::sys::{self, CUdevice_attribute, CUmemoryPool, CUstream};
 
 use self::driver::{Context, call};
-use super::MAILBOX;
+use super::{Capability, MAILBOX};
 use crate::{Error, GpuInfo, Result};
 
 mod driver;
@@ -26,6 +26,7 @@ const LANDING_BYTES: usize = 16 << 10;
 pub struct Cuda {
     info: GpuInfo,
     multiprocessors: usize,
+    capability: Capability,
     context: Arc<Context>,
     stream: CUstream,
     /// Null where the GPU has no pools.
@@ -61,8 +62,18 @@ impl Cuda {
             let problem = format!("the {name} has compute capability {major}.{minor}, and devvec needs 7.5 or later");
             return Err(Error::Unsupported { problem });
         }
+        let bytes = |attribute| driver::attribute(gpu, attribute).map(|bytes| bytes as u32);
+        let mut driver_version = 0;
+        // SAFETY: the call takes the address of a local.
+        unsafe { call!(cuDriverGetVersion(&mut driver_version)) }?;
+        let capability = Capability {
+            is_sm_90: info.compute_capability >= (9, 0) && driver_version >= 12_000,
+            shared: bytes(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR)?,
+            reserved_shared: bytes(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_RESERVED_SHARED_MEMORY_PER_BLOCK)?,
+        };
         let mut cuda = Self {
             info,
+            capability,
             multiprocessors: driver::attribute(gpu, CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?
                 as usize,
             context: Arc::new(Context::retain(gpu)?),

@@ -6,7 +6,7 @@ use std::ptr::NonNull;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use super::{HostMemory, Job, Launcher, MAILBOX, Memory, lock};
+use super::{Capability, HostMemory, Job, Launcher, MAILBOX, Memory, lock};
 use crate::Result;
 use crate::error::Outcome;
 
@@ -102,7 +102,7 @@ impl Launcher for Emulator {
     unsafe fn launch(&self, job: &Job) -> Outcome<bool> {
         // The PTX is not run, but a GPU would need it to be there and to match.
         job.kernel.record()?;
-        let outcome = schedule::run(self, job.grid, &|| (job.emulate)(job.kernel.phase));
+        let outcome = schedule::run(self, job.grid, (job.switches, job.is_sm_90), &|| (job.emulate)(job.kernel.phase));
         match outcome {
             Ok(()) => Ok(false),
             Err(schedule::Failure::Stopped(stop)) => Err(stop),
@@ -122,5 +122,9 @@ impl Launcher for Emulator {
     /// Few, so that small inputs already take the paths of large ones.
     fn multiprocessors(&self) -> usize {
         2
+    }
+
+    fn capability(&self) -> Capability {
+        Capability { is_sm_90: true, shared: 228 << 10, reserved_shared: 1 << 10 }
     }
 }

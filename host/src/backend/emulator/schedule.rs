@@ -13,7 +13,7 @@ use devvec_gpu::simt::{self, Access, LANES, Machine, Place};
 
 use super::Emulator;
 use super::shared::SharedMemory;
-use crate::backend::{Grid, lock, unwind};
+use crate::backend::{Grid, Switches, lock, unwind};
 use crate::error::{Outcome, Stop};
 
 /// Unoptimised kernels have large frames. Only the pages that are touched take memory.
@@ -53,6 +53,9 @@ struct Common {
 /// The machine that the running thread sees.
 struct Running {
     emulator: *const Emulator,
+    switches: *const Switches,
+    /// Whether lanes always run in order, as they mostly do on a GPU.
+    is_in_order: bool,
     place: Cell<Place>,
     common: Cell<*const Common>,
     yielder: Cell<*const Yielder<(), State>>,
@@ -129,6 +132,11 @@ unsafe impl Machine for Running {
             }
         }
     }
+
+    fn mark(&self, path: &'static str) {
+        // SAFETY: `run` borrows the switches for as long as this machine lives.
+        unsafe { &*self.switches }.mark(path);
+    }
 }
 
 type Thread = Coroutine<(), State, Outcome<()>>;
@@ -177,7 +185,8 @@ impl Block {
     fn step(&mut self, warp: usize, running: &Running) -> Result<bool, Failure> {
         let lanes = &mut self.threads[warp * LANES as usize..][..LANES as usize];
         // In order of lanes half of the time, as a GPU mostly is.
-        let (order, mut is_spinning) = (running.random(2) * running.random(LANES as usize), false);
+        let order = if running.is_in_order { 0 } else { running.random(2) * running.random(LANES as usize) };
+        let mut is_spinning = false;
         running.common.set(&self.common);
         for lane in (0..LANES as usize).map(|lane| lane ^ order) {
             let (thread, state @ (State::Ready | State::Spinning)) = &mut lanes[lane] else { continue };
@@ -245,17 +254,25 @@ fn gathered<T>(threads: &[(T, State)]) -> Result<Option<State>, Failure> {
     }
 }
 
-pub fn run(emulator: &Emulator, grid: Grid, kernel: &dyn Fn()) -> Result<(), Failure> {
+pub fn run(
+    emulator: &Emulator,
+    grid: Grid,
+    (switches, is_sm_90): (&Switches, bool),
+    kernel: &dyn Fn(),
+) -> Result<(), Failure> {
     let running = Running {
         emulator,
-        place: Place { threads: grid.threads, blocks: grid.blocks as u32, ..Place::default() }.into(),
+        switches,
+        is_in_order: switches.is_forced("lanes in order"),
+        place: Place { threads: grid.threads, blocks: grid.blocks as u32, is_sm_90, ..Place::default() }.into(),
         common: Cell::new(ptr::null()),
         yielder: Cell::new(ptr::null()),
         random: emulator.next_seed().into(),
         recent: RefCell::default(),
         broken_rule: Cell::new(None),
     };
-    let mut blocks: Vec<Block> = (0..grid.blocks.min(1 + running.random(5))).map(|_| Block::new(grid)).collect();
+    let resident = if switches.is_forced("two resident blocks") { 2 } else { 1 + running.random(5) };
+    let mut blocks: Vec<Block> = (0..grid.blocks.min(resident)).map(|_| Block::new(grid)).collect();
     // The outer `catch` is what makes the panic hook note the place of a thread's panic.
     let outcome = unwind::catch(|| simt::emulate(&running, || interleave(&mut blocks, &running, kernel)));
     blocks.iter_mut().for_each(Block::end);
