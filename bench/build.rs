@@ -1,8 +1,29 @@
-//! Compiles the benchmark's pipelines, and those of the examples that it times.
+//! Compiles the benchmark's pipelines and those of the examples that it times, and lists the generated cases.
 
-fn main() {
+use std::path::Path;
+use std::{env, fs};
+
+#[allow(dead_code)]
+#[path = "src/catalog/mod.rs"]
+mod catalog;
+
+/// Names the only families to compile, with commas between them. That shortens the build while one is being tuned.
+const ONLY_FAMILIES: &str = "DEVVEC_BENCH_FAMILIES";
+
+fn main() -> std::io::Result<()> {
     devvec_build::compile("src/kernels/mod.rs");
     for example in ["breadth_first_search", "heat", "k_means", "tpch_q1"] {
         devvec_build::compile(format!("../examples/src/bin/{example}/kernels.rs"));
     }
+
+    println!("cargo::rerun-if-env-changed={ONLY_FAMILIES}");
+    let only = env::var(ONLY_FAMILIES).ok();
+    let mut list = String::new();
+    for (case, function) in catalog::cases() {
+        let family = case.split('/').next().unwrap_or_default();
+        if only.as_ref().is_none_or(|only| only.split(',').any(|name| name == family)) {
+            list += &format!("({case:?}, {}::{}),\n", family.replace('-', "_"), function.replace('<', "::<"));
+        }
+    }
+    fs::write(Path::new(&env::var_os("OUT_DIR").expect("cargo sets it")).join("cases.rs"), format!("&[\n{list}]"))
 }

@@ -4,6 +4,7 @@
 #include <cuda_runtime.h>
 #include <thrust/execution_policy.h>
 
+#include <algorithm>
 #include <cstdint>
 #include <functional>
 #include <map>
@@ -11,10 +12,15 @@
 #include <stdexcept>
 #include <string>
 #include <variant>
+#include <vector>
 
 using u8 = std::uint8_t;
+using u16 = std::uint16_t;
 using u32 = std::uint32_t;
 using u64 = std::uint64_t;
+using i16 = std::int16_t;
+using i32 = std::int32_t;
+using i64 = std::int64_t;
 using f32 = float;
 using f64 = double;
 
@@ -30,8 +36,22 @@ struct Measurement {
     CheckValue value;
 };
 
+// The settings that follow `case n` in a request, such as `run=16`.
+struct Shape {
+    std::map<std::string, std::string> settings;
+
+    const std::string& word(const char* name) const;
+    int number(const char* name) const { return std::stoi(word(name)); }
+    bool is(const char* name, const char* value) const { return word(name) == value; }
+};
+
 // Counts are 32 bits wide, which selects CUB's and Thrust's fastest kernels.
-using Case = std::function<Measurement(int n)>;
+struct Case {
+    Case(Measurement (*run)(int n, const Shape& shape)) : run(run) {}
+    Case(Measurement (*run)(int n)) : run([=](int n, const Shape&) { return run(n); }) {}
+
+    std::function<Measurement(int, const Shape&)> run;
+};
 
 // A static object of this type makes its cases known to `main`.
 struct Cases {
@@ -48,14 +68,16 @@ template <auto release> struct Releaser {
     template <class Handle> void operator()(Handle handle) const { release(handle); }
 };
 
-// Device memory, poisoned so that an output which was never written fails its check.
+// Pooled device memory, poisoned so that an output which was never written fails its check.
+void* allocate(size_t bytes);
+void release(void* memory);
+
 template <class T> class Buffer {
 public:
-    explicit Buffer(size_t count) {
-        T* items = nullptr;
-        check(cudaMalloc(&items, count * sizeof(T)));
-        items_.reset(items);
-        if (count > 0) check(cudaMemset(items, 0xA5, count * sizeof(T)));
+    explicit Buffer(size_t count) : items_(static_cast<T*>(::allocate(count * sizeof(T)))) {}
+
+    explicit Buffer(const std::vector<T>& items) : Buffer(items.size()) {
+        check(cudaMemcpy(get(), items.data(), items.size() * sizeof(T), cudaMemcpyHostToDevice));
     }
 
     T* get() const { return items_.get(); }
@@ -66,9 +88,16 @@ public:
         return item;
     }
 
+    void write(size_t index, T item) { check(cudaMemcpy(get() + index, &item, sizeof(T), cudaMemcpyHostToDevice)); }
+
 private:
-    std::unique_ptr<T, Releaser<cudaFree>> items_;
+    std::unique_ptr<T, Releaser<release>> items_;
 };
+
+// A page of pinned memory that kernels can write: the fastest way to bring a count or a value to the host.
+void* mapped_page();
+
+template <class T> T* mapped(int slot = 0) { return reinterpret_cast<T*>(static_cast<char*>(mapped_page()) + 64 * slot); }
 
 template <class T> void copy_on_device(T* to, const T* from, size_t count) {
     check(cudaMemcpyAsync(to, from, count * sizeof(T), cudaMemcpyDeviceToDevice));
@@ -92,8 +121,9 @@ private:
 };
 
 enum class Clock {
-    device,  // Between two CUDA events.
-    wall,    // From an idle device until the call has returned and its work is done.
+    device,    // Between two CUDA events.
+    wall,      // From an idle device until the call has returned and its work is done.
+    blocking,  // For a call that ends with the device idle: waiting once more would charge it twice.
 };
 
 using Step = std::function<void()>;
@@ -101,30 +131,21 @@ using Step = std::function<void()>;
 // The median microseconds of `work`. `prepare` runs before each repetition and is not timed.
 double measure(Clock clock, const Step& work, const Step& prepare = {});
 
-// As `measure`, for a call that ends with the device idle: waiting once more would charge it twice.
-double measure_blocking(const Step& work, const Step& prepare = {});
+// A call of CUB's, which given a null scratch only says how many bytes it needs.
+using CubCall = std::function<cudaError_t(void* scratch, size_t& bytes)>;
 
-// Times `call(scratch, bytes)` with its scratch allocated beforehand.
-template <class Call> double measure_cub(Clock clock, Call call, const Step& prepare = {}) {
-    size_t bytes = 0;
-    check(call(nullptr, bytes));
-    Buffer<char> scratch(bytes + 1);  // A null pointer would ask for the size again.
-    return measure(clock, [&] { check(call(scratch.get(), bytes)); }, prepare);
+// The call as a step, with its scratch allocated beforehand.
+Step with_scratch(const CubCall& call);
+
+inline double measure_cub(Clock clock, const CubCall& call, const Step& prepare = {}) {
+    return measure(clock, with_scratch(call), prepare);
 }
 
-// As `measure_cub` on the wall clock, for a call whose result is then read into `value` on the host.
-template <class T, class Call> double measure_cub_to_host(const Buffer<T>& result, T& value, Call call) {
-    size_t bytes = 0;
-    check(call(nullptr, bytes));
-    Buffer<char> scratch(bytes + 1);
-    return measure_blocking([&] {
-        check(call(scratch.get(), bytes));
-        value = result.read();
-    });
-}
-
-// Times `call(policy)` on the device clock, with pooled scratch and no wait that Thrust can do without.
-template <class Call> double measure_thrust(Call call) {
+// Times `call(policy)`, with pooled scratch and no wait that Thrust can do without.
+template <class Call> double measure_thrust(Clock clock, Call call, const Step& prepare = {}) {
     ScratchPool pool;
-    return measure(Clock::device, [&] { call(thrust::cuda::par_nosync(pool)); });
+    return measure(clock, [&] { call(thrust::cuda::par_nosync(pool)); }, prepare);
 }
+
+// The faster of two ways to do the same work, which must agree.
+Measurement faster(const Measurement& first, const Measurement& second);

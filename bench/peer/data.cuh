@@ -1,4 +1,4 @@
-// The inputs and the checksum. src/data.rs defines the same functions, bit for bit.
+// The inputs and the checksum. src/kernels/data.rs defines the same functions, bit for bit.
 #pragma once
 
 #include <cstring>
@@ -27,11 +27,6 @@ template <class T> __host__ __device__ constexpr T uniform(u64 stream, u64 index
 
 // Uniform over [-1, 1).
 __host__ __device__ constexpr f32 centered(u64 stream, u64 index) { return 2 * uniform<f32>(stream, index) - 1; }
-
-// Each bit is set one time in 16.
-__host__ __device__ constexpr u32 skewed(u64 index) {
-    return uniform<u32>(0, index) & uniform<u32>(1, index) & uniform<u32>(2, index) & uniform<u32>(3, index);
-}
 
 // Random keys in runs of 16.
 __host__ __device__ constexpr u32 run_key(u64 index) { return uniform<u32>(1, index / 16); }
@@ -69,7 +64,7 @@ template <class T> __host__ __device__ u64 bits(T item) {
 __host__ __device__ constexpr u64 mix(u64 index, u64 word) { return splitmix64(splitmix64(index) ^ word); }
 
 static_assert(uniform<u64>(1, 2) == 0xCD2DE7FC80F51391 && mix(3, 4) == 0x9836D4CBEF5E8891 && permuted(5, 1000) == 170,
-              "the known answers in src/data.rs");
+              "the known answers in src/kernels/data.rs");
 
 constexpr int helper_blocks = 2048;
 constexpr int helper_threads = 256;
@@ -99,9 +94,6 @@ template <class T, class Item> Buffer<T> generate(size_t count, Item item) {
 template <class T> Buffer<T> uniform_items(u64 stream, size_t count) {
     return generate<T>(count, [=] __device__(u64 i) { return uniform<T>(stream, i); });
 }
-
-// `uniform<u32>(stream, i) % bound` in ascending order. Defined in sort.cu, which compiles a sort anyway.
-Buffer<u32> sorted_items(u64 stream, int count, u64 bound = u64(1) << 32);
 
 // The sum of `term(i)` over 0..count.
 template <class T, class Term> T total(size_t count, Term term) {

@@ -1,7 +1,7 @@
 // The peer: Thrust, CUB and the CUDA runtime doing the benchmark's work, one request at a time.
 //
-// It greets with one line that names the card and the CCCL version. Each line `case n` on standard input is then
-// answered by `microseconds check-value` or by `error text`. `peer --list` prints the cases and needs no GPU.
+// It greets with one line that names the card and the CCCL version. Each line `case n name=value...` on standard input
+// is then answered by `microseconds check-value` or by `error text`. `peer --list` prints the cases and needs no GPU.
 #include <thrust/version.h>
 
 #include <climits>
@@ -30,7 +30,12 @@ std::string answer(const std::string& request) {
     if (found == Cases::all().end()) throw std::runtime_error("no case is named " + name);
     if (n < 1 || n > INT_MAX) throw std::runtime_error("n must be from 1 to 2^31 - 1, got " + std::to_string(n));
 
-    Measurement result = found->second(int(n));
+    Shape shape;
+    for (std::string name, value; std::getline(words >> std::ws, name, '=') && words >> value;) {
+        shape.settings[name] = value;
+    }
+
+    Measurement result = found->second.run(int(n), shape);
     check(cudaGetLastError());
 
     // The exponent of the scientific form is what tells an f64 check value from a u64 one.
@@ -51,6 +56,12 @@ void reply(const std::function<std::string()>& line) {
 }
 
 }  // namespace
+
+const std::string& Shape::word(const char* name) const {
+    auto found = settings.find(name);
+    if (found == settings.end()) throw std::runtime_error(std::string("the case needs the setting ") + name);
+    return found->second;
+}
 
 int main(int argc, char** argv) {
     if (argc > 1 && argv[1] == std::string("--list")) {

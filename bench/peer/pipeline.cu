@@ -19,8 +19,8 @@ struct Saxpy {
 };
 
 struct Product {
-    __host__ __device__ f32 operator()(thrust::tuple<f32, f32> pair) const {
-        return thrust::get<0>(pair) * thrust::get<1>(pair);
+    __host__ __device__ f32 operator()(cuda::std::tuple<f32, f32> pair) const {
+        return cuda::std::get<0>(pair) * cuda::std::get<1>(pair);
     }
 };
 
@@ -69,7 +69,7 @@ template <Library library, class In, class Map, class T, class Op>
 std::pair<double, T> map_reduce(In in, int n, Map map, T init, Op op) {
     if constexpr (library == Library::thrust) {
         T result = init;
-        double time = measure_thrust([&](auto policy) {
+        double time = measure_thrust(Clock::device, [&](auto policy) {
             result = thrust::transform_reduce(policy, in, in + n, map, init, op);
         });
         return {time, result};
@@ -85,11 +85,11 @@ std::pair<double, T> map_reduce(In in, int n, Map map, T init, Op op) {
 template <Library library> Measurement saxpy(int n) {
     auto x = uniform_items<f32>(0, n), y = uniform_items<f32>(1, n);
     Buffer<f32> out(n);
-    Saxpy op{2};  // An exact product, so that the result is the same with and without a fused multiply-add.
+    // The product is exact, so that the result is the same with and without a fused multiply-add.
+    auto op = cuda::proclaim_copyable_arguments(Saxpy{2});
     double time = measure(Clock::device, [&] {
         if (library == Library::thrust) {
-            thrust::transform(thrust::cuda::par_nosync, x.get(), x.get() + n, y.get(), out.get(),
-                              cuda::proclaim_copyable_arguments(op));
+            thrust::transform(thrust::cuda::par_nosync, x.get(), x.get() + n, y.get(), out.get(), op);
         } else {
             check(cub::DeviceTransform::Transform(cuda::std::make_tuple(x.get(), y.get()), out.get(), n, op));
         }

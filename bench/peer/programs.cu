@@ -81,7 +81,7 @@ Measurement pricing_summary(int n) {
     int blocks = resident_blocks(pricing_kernel, q1_threads, shared);
     Buffer<Sum> totals(groups * sums);
     std::vector<Sum> result;
-    double time = measure_blocking([&] {
+    double time = measure(Clock::blocking, [&] {
         check(cudaMemsetAsync(totals.get(), 0, groups * sums * sizeof(Sum)));
         pricing_kernel<<<blocks, q1_threads, shared>>>(items, n, 2450, statuses, groups, totals.get());
         result = download(totals, groups * sums);
@@ -181,7 +181,7 @@ Measurement breadth_first_search(int n) {
         return u32(((u64(uniform<u32>(1, i)) * uniform<u32>(2, i) >> 32) * n) >> 32);
     });
     Buffer<u32> levels(n), queue(n), added(1);
-    double time = measure_blocking([&] {
+    double time = measure(Clock::blocking, [&] {
         check(cudaMemsetAsync(levels.get(), 0xff, n * sizeof(u32)));
         check(cudaMemsetAsync(levels.get(), 0, sizeof(u32)));
         check(cudaMemsetAsync(queue.get(), 0, sizeof(u32)));

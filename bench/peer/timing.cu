@@ -10,9 +10,9 @@ namespace {
 using HostClock = std::chrono::steady_clock;
 using Event = std::unique_ptr<CUevent_st, Releaser<cudaEventDestroy>>;
 
-constexpr size_t min_repetitions = 5;
+constexpr size_t min_repetitions = 3;
 constexpr size_t max_repetitions = 1000;
-constexpr auto budget = std::chrono::milliseconds(50);
+constexpr auto budget = std::chrono::milliseconds(10);
 
 Event new_event() {
     cudaEvent_t event;
@@ -53,19 +53,24 @@ double measure_events(const Step& work, const Step& prepare) {
 
 }  // namespace
 
-double measure_blocking(const Step& work, const Step& prepare) {
+double measure(Clock clock, const Step& work, const Step& prepare) {
+    if (clock == Clock::device) return measure_events(work, prepare);
     return median(prepare, [&] {
         auto start = HostClock::now();
         work();
+        if (clock == Clock::wall) check(cudaStreamSynchronize(nullptr));
         return std::chrono::duration<double, std::micro>(HostClock::now() - start).count();
     });
 }
 
-double measure(Clock clock, const Step& work, const Step& prepare) {
-    if (clock == Clock::device) return measure_events(work, prepare);
-    auto work_and_wait = [&] {
-        work();
-        check(cudaStreamSynchronize(nullptr));
-    };
-    return measure_blocking(work_and_wait, prepare);
+Step with_scratch(const CubCall& call) {
+    size_t bytes = 0;
+    check(call(nullptr, bytes));
+    auto scratch = std::make_shared<Buffer<char>>(bytes);
+    return [=]() mutable { check(call(scratch->get(), bytes)); };
+}
+
+Measurement faster(const Measurement& first, const Measurement& second) {
+    if (first.value != second.value) throw std::runtime_error("two forms of the case disagree");
+    return first.microseconds <= second.microseconds ? first : second;
 }

@@ -29,7 +29,7 @@ template <HostItems allocate(int)> Measurement upload(int n) {
 template <HostItems allocate(int)> Measurement download(int n) {
     auto in = uniform_items<u64>(0, n);
     HostItems out = allocate(n);
-    double time = measure_blocking([&] {
+    double time = measure(Clock::blocking, [&] {
         check(cudaMemcpy(out.get(), in.get(), n * sizeof(u64), cudaMemcpyDeviceToHost));
     });
     u64 sum = 0;

@@ -58,5 +58,5 @@ pub fn verified(microseconds: f64, is_right: bool) -> Result<Measurement> {
 
 /// A time, checked by the checksum of an output.
 pub fn checksummed<T: Item + Element>(microseconds: f64, output: &DeviceSlice<T>) -> Result<Measurement> {
-    exact(microseconds, kernels::checksum(output, 0)?)
+    exact(microseconds, kernels::checksum(output)?)
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt::{self, Write};
 
 use crate::Result;
-use crate::report::{CSV_HEADER, Verdict};
+use crate::report::{self, Line};
 use crate::rows::SWEEP_PREFIX;
 
 /// A line's name, and the attributes that tell it apart by dash as well as by colour.
@@ -14,7 +14,7 @@ const SERIES: [(&str, &str); 3] = [
     ("CUB", r##"stroke="#199e70" stroke-width="1.8" stroke-dasharray="2 2""##),
     ("devvec", r##"stroke="#e2622b" stroke-width="2.4""##),
 ];
-const INK: &str = "#777f89";
+pub(crate) const INK: &str = "#777f89";
 
 const COLUMNS: usize = 3;
 const HEADER_HEIGHT: f64 = 56.0;
@@ -57,30 +57,19 @@ pub fn render(csv: &str) -> Result<String> {
 }
 
 fn parse(csv: &str) -> Result<Sweep<'_>> {
-    let mut lines = csv.lines();
-    if lines.next() != Some(CSV_HEADER) {
-        return Err(format!("the CSV does not start with `{CSV_HEADER}`").into());
-    }
     let mut sweep = Sweep::default();
-    for line in lines {
-        let malformed = || format!("malformed CSV line `{line}`");
-        let [row, n, baseline, ours, theirs, _, _, verdict, machine] = line.splitn(9, ',').collect::<Vec<_>>()[..]
-        else {
-            return Err(malformed().into());
-        };
+    for Line { row, n, baseline, ours, theirs, machine, .. } in report::parse(csv)? {
         let Some(title) = row.strip_prefix(SWEEP_PREFIX) else { continue };
-        if [Verdict::Wrong, Verdict::Failed].map(Verdict::label).contains(&verdict) {
-            continue;
-        }
-        sweep.machine = machine.trim_matches('"');
+        sweep.machine = machine;
         let panel = sweep.panels.iter().position(|&(known, _)| known == title).unwrap_or_else(|| {
             sweep.panels.push((title, Lines::default()));
             sweep.panels.len() - 1
         });
-        let n = n.parse().ok().filter(|&n| n > 0).ok_or_else(malformed)?;
         let library = baseline.split('/').next().unwrap_or(baseline);
         for (name, time) in [("devvec", ours), (library, theirs)] {
-            let time = time.parse().ok().filter(|&time: &f64| time.is_normal() && time > 0.0).ok_or_else(malformed)?;
+            if !time.is_normal() {
+                return Err(format!("{row} at {n} has the time {time}").into());
+            }
             if let Some(series) = SERIES.iter().position(|(known, _)| known.eq_ignore_ascii_case(name)) {
                 sweep.panels[panel].1[series].insert(n, time);
             }
@@ -151,13 +140,14 @@ fn draw_lines(svg: &mut String, lines: &Lines, sizes: Axis, times: Axis) -> fmt:
     Ok(())
 }
 
-fn escape(text: &str) -> String {
+pub(crate) fn escape(text: &str) -> String {
     text.replace('&', "&amp;").replace('<', "&lt;")
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::report::CSV_HEADER;
 
     #[test]
     fn only_right_sweep_rows_are_drawn() {

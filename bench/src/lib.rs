@@ -1,13 +1,16 @@
 //! Measures devvec beside Thrust and CUB. `README.md` gives the method and the cases.
 
 pub mod bench;
+pub mod catalog;
 pub mod chart;
 pub mod examples;
+pub mod families;
 mod kernels;
 pub mod peer;
 pub mod report;
 pub mod row;
 pub mod rows;
+pub mod summary;
 pub mod timing;
 
 pub use kernels::data;

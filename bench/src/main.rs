@@ -1,63 +1,67 @@
 //! The benchmark's command line.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use devvec_bench::bench::Bench;
 use devvec_bench::peer::Peer;
-use devvec_bench::report::Report;
-use devvec_bench::{Result, chart, rows};
+use devvec_bench::report::{self, Report};
+use devvec_bench::{Result, catalog, chart, families, rows, summary};
 
 const USAGE: &str = "\
-usage: devvec-bench [--sweep] [--csv FILE] [FILTER]...
+usage: devvec-bench [--sweep | --streams] [--csv FILE] [FILTER]...
        devvec-bench --chart CSV SVG
+       devvec-bench --summary SVG CSV...
+       devvec-bench --cases
 
-  FILTER           run the rows whose name contains any of these
-  --sweep          run the size sweep instead of the rows that have a target
-  --csv FILE       also write the results to FILE
-  --chart CSV SVG  draw a sweep's CSV; needs no GPU";
+  FILTER                run the rows whose name contains any of these; a leading ^ stands for the name's start
+  --sweep               run the size sweep instead of the default rows
+  --streams             run the slow rows that stream 16 GiB of memory and a file of 46 GB instead
+  --csv FILE            also write the results to FILE
+  --chart CSV SVG       draw a sweep's CSV
+  --summary SVG CSV...  draw each family's mean and range in one run or two, and print them as a table
+  --cases               list the generated cases, each with its function
+
+Only measuring needs a GPU.";
 
 #[derive(Default)]
 struct Options {
     filters: Vec<String>,
     sweep: bool,
+    streams: bool,
     csv: Option<PathBuf>,
 }
 
-enum Action {
-    Measure(Options),
-    Chart { csv: PathBuf, svg: PathBuf },
-    FirstSum,
-    Help,
-}
-
-fn parse(mut arguments: impl Iterator<Item = String>) -> Result<Action> {
-    let mut options = Options::default();
-    let mut chart = None;
-    while let Some(argument) = arguments.next() {
-        let mut path = || arguments.next().map(PathBuf::from).ok_or(format!("{argument} lacks a file\n\n{USAGE}"));
-        match argument.as_str() {
+fn parse(arguments: &[&str]) -> Result<Options> {
+    let (mut options, mut arguments) = (Options::default(), arguments.iter());
+    while let Some(&argument) = arguments.next() {
+        match argument {
             "--sweep" => options.sweep = true,
-            "--csv" => options.csv = Some(path()?),
-            "--chart" => chart = Some(Action::Chart { csv: path()?, svg: path()? }),
-            rows::FIRST_SUM => return Ok(Action::FirstSum),
-            "--help" | "-h" => return Ok(Action::Help),
-            _ if argument.starts_with('-') => return Err(format!("unknown option {argument}\n\n{USAGE}").into()),
-            _ => options.filters.push(argument),
+            "--streams" => options.streams = true,
+            "--csv" => options.csv = Some(arguments.next().ok_or(format!("--csv lacks a file\n\n{USAGE}"))?.into()),
+            _ if argument.starts_with('-') => return Err(format!("unknown or misused {argument}\n\n{USAGE}").into()),
+            _ => options.filters.push(argument.into()),
         }
     }
-    match chart {
-        None => Ok(Action::Measure(options)),
-        Some(chart) if !options.sweep && options.csv.is_none() && options.filters.is_empty() => Ok(chart),
-        Some(_) => Err(format!("--chart takes no other arguments\n\n{USAGE}").into()),
-    }
+    Ok(options)
 }
 
 fn measure(options: &Options) -> Result<()> {
     let bench = Bench::open()?;
-    let mut rows = if options.sweep { rows::sweep(&bench) } else { rows::targets(&bench) };
-    rows.retain(|row| options.filters.is_empty() || options.filters.iter().any(|part| row.name().contains(part)));
+    let mut rows = match (options.sweep, options.streams) {
+        (false, false) => rows::all(&bench),
+        (true, false) => rows::sweep(&bench),
+        (false, true) => rows::streams(&bench),
+        (true, true) => return Err("--sweep and --streams are separate runs".into()),
+    };
+    if !options.filters.is_empty() {
+        // The streams are too slow for a default run, but a filter may name them.
+        if !options.sweep && !options.streams {
+            rows.extend(rows::streams(&bench));
+        }
+        rows.retain(|row| options.filters.iter().any(|part| format!("^{}", row.name()).contains(part)));
+    }
     if rows.is_empty() {
         return Err(format!("no row matches {:?}", options.filters).into());
     }
@@ -71,17 +75,31 @@ fn measure(options: &Options) -> Result<()> {
     report.finish()
 }
 
-fn draw(csv: &Path, svg: &Path) -> Result<()> {
-    let text = fs::read_to_string(csv).map_err(|error| format!("{}: {error}", csv.display()))?;
-    Ok(fs::write(svg, chart::render(&text)?).map_err(|error| format!("{}: {error}", svg.display()))?)
+fn read(path: &str) -> Result<String> {
+    Ok(fs::read_to_string(path).map_err(|error| format!("{path}: {error}"))?)
+}
+
+fn write(path: &str, text: &str) -> Result<()> {
+    Ok(fs::write(path, text).map_err(|error| format!("{path}: {error}"))?)
+}
+
+fn summarise(svg: &str, csvs: &[&str]) -> Result<()> {
+    let texts = csvs.iter().map(|csv| read(csv)).collect::<Result<Vec<_>>>()?;
+    let runs = texts.iter().map(|text| report::parse(text)).collect::<Result<Vec<_>>>()?;
+    write(svg, &summary::chart(&runs)?)?;
+    print!("{}", summary::table(&runs)?);
+    Ok(())
 }
 
 fn run() -> Result<()> {
-    match parse(std::env::args().skip(1))? {
-        Action::Measure(options) => measure(&options)?,
-        Action::Chart { csv, svg } => draw(&csv, &svg)?,
-        Action::FirstSum => println!("{}", rows::first_sum()?),
-        Action::Help => println!("{USAGE}"),
+    let arguments: Vec<String> = std::env::args().skip(1).collect();
+    match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        ["--help" | "-h"] => println!("{USAGE}"),
+        ["--chart", csv, svg] => write(svg, &chart::render(&read(csv)?)?)?,
+        ["--summary", svg, ref csvs @ ..] if !csvs.is_empty() => summarise(svg, csvs)?,
+        ["--cases"] => catalog::cases().iter().for_each(|(case, function)| println!("{case} {function}")),
+        [families::FIRST_CALL, case, n, shape] => println!("{}", families::first_call(case, n.parse()?, shape)?),
+        ref arguments => measure(&parse(arguments)?)?,
     }
     Ok(())
 }

@@ -25,10 +25,10 @@ impl Peer {
         self.with_process(|process| Ok(process.greeting.clone()))
     }
 
-    /// Runs one case on `n` items.
-    pub fn measure(&mut self, case: &str, n: usize) -> Result<Measurement> {
+    /// Runs one case on `n` items, with the settings of a shape.
+    pub fn measure(&mut self, case: &str, n: usize, shape: &str) -> Result<Measurement> {
         self.with_process(|process| {
-            writeln!(process.child.stdin.as_mut().expect("stdin is piped"), "{case} {n}")?;
+            writeln!(process.child.stdin.as_mut().expect("stdin is piped"), "{case} {n} {shape}")?;
             parse_answer(&process.read_line()?)
         })
     }

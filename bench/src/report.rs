@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::Write;
 use std::path::Path;
 
-use crate::Result;
+use crate::{Result, summary};
 
 /// The CSV's first line. Only the last column can hold a comma.
 pub const CSV_HEADER: &str = "row,n,baseline,ours_us,baseline_us,ratio,target,verdict,machine";
@@ -71,11 +71,47 @@ impl Record<'_> {
     }
 }
 
+/// A line of a CSV whose times can be trusted.
+pub struct Line<'a> {
+    pub(crate) row: &'a str,
+    pub(crate) n: usize,
+    pub(crate) baseline: &'a str,
+    pub(crate) ours: f64,
+    pub(crate) theirs: f64,
+    pub(crate) ratio: f64,
+    pub(crate) machine: &'a str,
+}
+
+/// Reads a CSV that the benchmark wrote. Wrong and failed rows are left out.
+pub fn parse(csv: &str) -> Result<Vec<Line<'_>>> {
+    let mut lines = csv.lines();
+    if lines.next() != Some(CSV_HEADER) {
+        return Err(format!("the CSV does not start with `{CSV_HEADER}`").into());
+    }
+    let mut parsed = Vec::new();
+    for line in lines {
+        let malformed = || format!("malformed CSV line `{line}`");
+        let [row, n, baseline, ours, theirs, ratio, _, verdict, machine] = line.splitn(9, ',').collect::<Vec<_>>()[..]
+        else {
+            return Err(malformed().into());
+        };
+        if ![Verdict::Wrong, Verdict::Failed].map(Verdict::label).contains(&verdict) {
+            let number = |text: &str| text.parse().ok().filter(|&value: &f64| value >= 0.0).ok_or_else(malformed);
+            let (ours, theirs, ratio) = (number(ours)?, number(theirs)?, number(ratio)?);
+            let n = n.parse().ok().filter(|&n| n > 0).ok_or_else(malformed)?;
+            parsed.push(Line { row, n, baseline, ours, theirs, ratio, machine: machine.trim_matches('"') });
+        }
+    }
+    Ok(parsed)
+}
+
 /// The output of one run.
 pub struct Report {
     machine: String,
     csv: Option<File>,
     verdicts: Vec<Verdict>,
+    /// The CSV so far, which the closing summary is made from.
+    text: String,
 }
 
 impl Report {
@@ -89,21 +125,24 @@ impl Report {
         println!("{machine}\n");
         println!("| Row | n | Baseline | Ours, µs | Baseline, µs | Ratio | Target | |");
         println!("|---|--:|---|--:|--:|--:|--:|---|");
-        Ok(Self { machine, csv, verdicts: Vec::new() })
+        Ok(Self { machine, csv, verdicts: Vec::new(), text: format!("{CSV_HEADER}\n") })
     }
 
     /// Writes one line.
     pub fn add(&mut self, record: Record) -> Result<()> {
         println!("| {} |", record.cells(short_size(record.n)).join(" | "));
+        let line = format!("{},\"{}\"\n", record.cells(record.n.to_string()).join(","), self.machine.replace('"', "'"));
         if let Some(file) = &mut self.csv {
-            writeln!(file, "{},\"{}\"", record.cells(record.n.to_string()).join(","), self.machine.replace('"', "'"))?;
+            file.write_all(line.as_bytes())?;
         }
+        self.text += &line;
         self.verdicts.push(record.verdict);
         Ok(())
     }
 
-    /// Prints the totals. A wrong or failed row is an error; a missed target is not.
+    /// Prints the summary and the totals. A wrong or failed row is an error; a missed target is not.
     pub fn finish(self) -> Result<()> {
+        print!("{}", summary::closing(&parse(&self.text)?));
         let count = |wanted| self.verdicts.iter().filter(|&&verdict| verdict == wanted).count();
         println!("\n{} targets met, {} missed", count(Verdict::Met), count(Verdict::Missed));
         if self.verdicts.iter().any(|verdict| verdict.is_fault()) {
@@ -114,7 +153,7 @@ impl Report {
 }
 
 /// `2^28` or `15×2^24` where that is shorter than the digits.
-fn short_size(n: usize) -> String {
+pub(crate) fn short_size(n: usize) -> String {
     let exponent = n.trailing_zeros();
     match n.checked_shr(exponent) {
         Some(1) if exponent >= 10 => format!("2^{exponent}"),

@@ -67,13 +67,19 @@ impl<'a> Row<'a> {
     /// Adds a case of the peer as a baseline.
     pub fn against(self, case: impl Into<String>) -> Self {
         let case = case.into();
-        self.with_baseline(&case.clone(), Box::new(move |peer, n| peer.measure(&case, n)))
+        self.with_baseline(&case.clone(), Box::new(move |peer, n| peer.measure(&case, n, "")))
+    }
+
+    /// Adds a generated case of the peer as a baseline.
+    pub fn against_generated(self, case: &str, shape: &str) -> Self {
+        let (case, shape) = (case.to_owned(), shape.to_owned());
+        self.with_baseline("cccl", Box::new(move |peer, n| peer.measure(&case, n, &shape)))
     }
 
     /// Adds as a baseline the rate of a case of the peer: it runs on `items`, and its time is scaled to the row's size.
     pub fn against_rate(self, case: &'a str, items: usize) -> Self {
         let scaled = move |peer: &mut Peer, n| {
-            let measured = peer.measure(case, items)?;
+            let measured = peer.measure(case, items, "")?;
             Ok(Measurement { microseconds: measured.microseconds * n as f64 / items as f64, ..measured })
         };
         self.with_baseline(case, Box::new(scaled))

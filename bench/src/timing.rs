@@ -8,9 +8,9 @@ use cudarc::driver::sys;
 
 use crate::Result;
 
-const MIN_REPETITIONS: usize = 5;
+const MIN_REPETITIONS: usize = 3;
 const MAX_REPETITIONS: usize = 1000;
-const BUDGET: Duration = Duration::from_millis(50);
+const BUDGET: Duration = Duration::from_millis(10);
 
 /// What a measurement spans. Each starts from an idle device.
 #[derive(Clone, Copy)]
@@ -26,12 +26,14 @@ pub enum Clock {
 /// Times work that is queued on one CUDA stream, or that runs on the CPU.
 pub struct Timer {
     stream: Option<Stream>,
+    /// Makes each measurement time only the first run of its work, on the wall clock.
+    pub times_first_call: bool,
 }
 
 impl Timer {
     /// A timer for work that is done when its call returns.
     pub fn cpu() -> Self {
-        Self { stream: None }
+        Self { stream: None, times_first_call: false }
     }
 
     /// A timer for work queued on `stream`. Makes the stream's context current on this thread.
@@ -42,7 +44,8 @@ impl Timer {
         cuda::init()?;
         // SAFETY: the device comes from the driver. Its context is never released, so it stays valid while current.
         unsafe { cuda::ctx::set_current(cuda::primary_ctx::retain(cuda::device::get(0)?)?)? };
-        Ok(Self { stream: Some(Stream { raw: stream.cast(), start: Event::new()?, stop: Event::new()? }) })
+        let stream = Stream { raw: stream.cast(), start: Event::new()?, stop: Event::new()? };
+        Ok(Self { stream: Some(stream), times_first_call: false })
     }
 
     /// The median microseconds of `work`.
@@ -58,11 +61,18 @@ impl Timer {
         mut prepare: impl FnMut(&mut State) -> Result<()>,
         mut work: impl FnMut(&mut State) -> Result<()>,
     ) -> Result<f64> {
-        let mut repeat = || {
+        let clock = if self.times_first_call { Clock::Wall } else { clock };
+        self.median(&mut || {
             prepare(state)?;
-            self.once(clock, || work(state))
-        };
-        repeat()?;
+            self.once(clock, &mut || work(state))
+        })
+    }
+
+    fn median(&self, repeat: &mut dyn FnMut() -> Result<f64>) -> Result<f64> {
+        let first = repeat()?;
+        if self.times_first_call {
+            return Ok(first);
+        }
         let mut samples = Vec::new();
         let deadline = Instant::now() + BUDGET;
         while samples.len() < MIN_REPETITIONS || (samples.len() < MAX_REPETITIONS && Instant::now() < deadline) {
@@ -73,7 +83,7 @@ impl Timer {
     }
 
     /// The microseconds of one run of `work`, with no warm-up.
-    pub fn once(&self, clock: Clock, work: impl FnOnce() -> Result<()>) -> Result<f64> {
+    pub fn once(&self, clock: Clock, work: &mut dyn FnMut() -> Result<()>) -> Result<f64> {
         let Some(stream) = &self.stream else { return on_host_clock(work) };
         stream.synchronize()?;
         match clock {

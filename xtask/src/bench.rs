@@ -1,5 +1,6 @@
 //! `cargo xtask bench`: builds the benchmark and its Thrust and CUB peer, and runs them.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -31,46 +32,77 @@ pub fn build(arch: &str) -> Result<(Executable, PathBuf)> {
     let mut executables = cargo("build").args(["--release", "--package", "devvec-bench"]).executables()?;
     let benchmark = executables.pop().context("devvec-bench has no executable")?;
     let peer = benchmark.path.with_file_name("peer");
-    build_peer(arch, &peer)?;
+    build_peer(arch, &Command::new(&benchmark.path).arg("--cases").read()?, &peer)?;
     Ok((benchmark, peer))
 }
 
 /// nvcc, and the flags that the peers are built with.
-pub fn nvcc(arch: &str) -> Result<(PathBuf, Vec<&str>)> {
-    let mut flags = vec!["-O3", "-std=c++17", "--extended-lambda", "-arch", arch];
+pub fn nvcc(arch: &str) -> Result<(PathBuf, Vec<String>)> {
+    let mut flags = Vec::from(["-O3", "-std=c++17", "--extended-lambda"].map(String::from));
+    flags.push(format!("-gencode=arch={},code={arch}", arch.replace("sm_", "compute_")));
+    flags.push(format!("-I{}", tools::cccl()?.display()));
     // The nvcc of conda-forge otherwise looks for that distribution's own host compiler.
     if tools::on_path("g++").is_some() && std::env::var_os("NVCC_CCBIN").is_none() {
-        flags.extend(["-ccbin", "g++"]);
+        flags.push("-ccbin=g++".into());
     }
     Ok((tools::nvcc()?, flags))
 }
 
-fn build_peer(arch: &str, destination: &Path) -> Result<()> {
+/// For each family, the C++ that registers its generated cases. Each line of `cases` has a name and a function.
+fn family_sources(cases: &str) -> Result<BTreeMap<String, String>> {
+    let mut families = BTreeMap::<String, String>::new();
+    for line in cases.lines() {
+        let ((name, function), (family, _)) = line.split_once(' ').zip(line.split_once('/')).context("a bad case")?;
+        *families.entry(family.replace('-', "_")).or_default() += &format!("    {{\"{name}\", {function}}},\n");
+    }
+    for (family, text) in &mut families {
+        *text = format!("#include \"families/{family}.cuh\"\n\nstatic const Cases cases{{\n{text}}};\n");
+    }
+    Ok(families)
+}
+
+fn build_peer(arch: &str, cases: &str, destination: &Path) -> Result<()> {
     let (path, flags) = nvcc(arch)?;
     let salt = Command::new(&path).arg("--version").read()? + &flags.join(" ");
-    let cache = tools::toolchain()?.cache().join("peer");
+    let (folder, cache) = (root().join("bench/peer"), tools::toolchain()?.cache().join("peer"));
     let _lock = lock(&cache)?;
     let nvcc = |output: &Path, mode: &[&str], inputs: &[PathBuf]| -> Result<()> {
         if !output.exists() {
             eprintln!("Building {} with nvcc", stem(output));
             let partial = output.with_added_extension("partial");
-            Command::new(&path).args(&flags).args(mode).args(inputs).arg("-o").arg(&partial).run()?;
+            Command::new(&path)
+                .args(&flags)
+                .arg("-I")
+                .arg(&folder)
+                .args(mode)
+                .args(inputs)
+                .arg("-o")
+                .arg(&partial)
+                .run()?;
             fs::rename(partial, output)?;
         }
         Ok(())
     };
 
-    let files = files_under(&root().join("bench/peer"))?;
-    let (sources, headers): (Vec<_>, Vec<_>) = files.iter().partition(|path| has_extension(path, "cu"));
-    ensure!(!sources.is_empty(), "there is no .cu file in bench/peer");
-    let compile = |source: &PathBuf| {
-        let hash = hash_sources(&salt, headers.iter().copied().chain([source]))?;
-        let object = cache.join(format!("{}-{hash}.o", stem(source)));
-        nvcc(&object, &["-c"], std::slice::from_ref(source)).map(|()| object)
+    // An object is named by the hash of all that it is made from: its own file, and the headers that all share.
+    let mut files = files_under(&folder)?;
+    files.retain(|file| file.parent() == Some(&folder));
+    let (written, headers): (Vec<_>, Vec<_>) = files.into_iter().partition(|file| has_extension(file, "cu"));
+    ensure!(!written.is_empty(), "there is no .cu file in bench/peer");
+    let object = |file: &PathBuf, text: &str| -> Result<PathBuf> {
+        let hash = hash_sources(&format!("{salt}{text}"), headers.iter().chain([file]))?;
+        Ok(cache.join(format!("{}-{hash}.o", stem(file))))
     };
-    let objects = sources.into_par_iter().map(compile).collect::<Result<Vec<_>>>()?;
+    let mut units = written.into_iter().map(|file| Ok((object(&file, "")?, file))).collect::<Result<Vec<_>>>()?;
+    for (family, text) in family_sources(cases)? {
+        let object = object(&folder.join(format!("families/{family}.cuh")), &text)?;
+        fs::write(object.with_extension("cu"), text)?;
+        units.push((object.clone(), object.with_extension("cu")));
+    }
+    units.par_iter().try_for_each(|(object, source)| nvcc(object, &["-c"], std::slice::from_ref(source)))?;
 
-    let peer = cache.join(format!("peer-{}", hash_sources(&salt, &files)?));
+    let objects: Vec<PathBuf> = units.into_iter().map(|(object, _)| object).collect();
+    let peer = cache.join(format!("peer-{}", hash_sources(&format!("{objects:?}"), &headers)?));
     nvcc(&peer, &[], &objects)?;
     copy(&peer, destination)
 }

@@ -1,9 +1,9 @@
 //! Finds `rust-src` and the CUDA tools, and installs into devvec's cache those that are missing.
 
-use std::env;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::{env, fs};
 
 use anyhow::{Context, Result};
 use devvec_build::internal::{Toolchain, lock};
@@ -11,6 +11,10 @@ use devvec_build::internal::{Toolchain, lock};
 use crate::workspace::{Run, target_dir};
 
 const CUDA_VERSION: &str = "13.0";
+
+/// The wheel that holds the headers of CCCL 3.5.0, which the benchmark's peer is built against, and its SHA-256.
+const CCCL_WHEEL: &str = "nvidia-cuda-cccl==13.3.5.0.6";
+const CCCL_HASH: &str = "d5230098fa2df5021e1a00c0c4eee41797671a91119d31e892463e5ccf3ee326";
 
 pub fn toolchain() -> Result<Toolchain> {
     Toolchain::new(&target_dir())
@@ -60,6 +64,27 @@ pub fn ptxas() -> Result<PathBuf> {
 
 pub fn nvcc() -> Result<PathBuf> {
     cuda_tool("nvcc", &["cuda-nvcc-impl", "cuda-cudart-static", "cuda-cudart-dev", "cuda-driver-dev", "cuda-cccl"])
+}
+
+/// The folder of the pinned CCCL's headers, which pip fetches.
+pub fn cccl() -> Result<PathBuf> {
+    let cache = toolchain()?.cache().to_owned();
+    let _lock = lock(&cache.join("installing"))?;
+    let prefix = cache.join(CCCL_WHEEL.replace("==", "-"));
+    if !prefix.exists() {
+        eprintln!("Installing {CCCL_WHEEL} into {}", prefix.display());
+        let (partial, requirements) = (prefix.with_added_extension("partial"), prefix.with_added_extension("txt"));
+        fs::write(&requirements, format!("{CCCL_WHEEL} --hash=sha256:{CCCL_HASH}\n"))?;
+        // The headers are the same for every platform, so all fetch the one wheel whose hash is known.
+        Command::new("python3")
+            .args(["-m", "pip", "install", "--quiet", "--upgrade", "--no-deps", "--require-hashes"])
+            .args(["--only-binary=:all:", "--platform=manylinux2014_x86_64", "--requirement"])
+            .args([&requirements, Path::new("--target"), &partial])
+            .run()
+            .context("fetching CCCL needs python3 with pip")?;
+        fs::rename(partial, &prefix)?;
+    }
+    Ok(prefix.join("nvidia/cu13/include/cccl"))
 }
 
 fn cuda_tool(name: &str, packages: &[&str]) -> Result<PathBuf> {

@@ -48,7 +48,7 @@ macro_rules! float_item {
     )*};
 }
 
-integer_item!(u8, u32, u64);
+integer_item!(u8, u16, u32, u64);
 float_item!(f32, f64);
 
 /// Uniform over all values of an integer type, and over [0, 1) for a float.
@@ -59,11 +59,6 @@ pub fn uniform<T: Item>(stream: u64, index: usize) -> T {
 /// Uniform over [-1, 1).
 pub fn centered(stream: u64, index: usize) -> f32 {
     2.0 * uniform::<f32>(stream, index) - 1.0
-}
-
-/// Each bit is set one time in 16.
-pub fn skewed(index: usize) -> u32 {
-    (0..4).fold(u32::MAX, |key, stream| key & uniform::<u32>(stream, index))
 }
 
 /// Random keys in runs of 16.
@@ -89,40 +84,6 @@ pub fn permuted(index: usize, n: usize) -> u32 {
 /// The bound that `percent` (under 100) of uniform `u32` values are below.
 pub const fn threshold(percent: u64) -> u32 {
     ((percent << 32) / 100) as u32
-}
-
-/// Segments of `n` items that start every `length` items, each but the first up to `jitter - 1` items late.
-#[derive(Clone, Copy)]
-pub struct EvenSegments {
-    length: usize,
-    jitter: u32,
-    n: usize,
-}
-
-impl EvenSegments {
-    /// Segments of about 8 items.
-    pub fn short(n: usize) -> Self {
-        Self { length: 8, jitter: 8, n }
-    }
-
-    /// Segments of 65,536 items.
-    pub fn long(n: usize) -> Self {
-        Self { length: 1 << 16, jitter: 1, n }
-    }
-
-    /// The number of segments.
-    pub fn count(self) -> usize {
-        (self.n / self.length).max(1)
-    }
-
-    /// The offset at `index`, in `0..=count`.
-    pub fn offset(self, index: usize) -> usize {
-        match index {
-            0 => 0,
-            _ if index == self.count() => self.n,
-            _ => index * self.length + (uniform::<u32>(1, index) % self.jitter) as usize,
-        }
-    }
 }
 
 /// The offsets, from 0 to `n`, of segments with Pareto lengths from 8 to 2^23: one segment in k is longer than 8k.
@@ -171,13 +132,9 @@ mod tests {
     #[test]
     fn offsets_rise_from_zero_to_the_length() {
         for n in [1, 9, 1000, 200_001] {
-            let even = |segments: EvenSegments| (0..=segments.count()).map(|index| segments.offset(index)).collect();
-            let layouts: [Vec<usize>; 3] =
-                [even(EvenSegments::short(n)), even(EvenSegments::long(n)), power_law_offsets(n).collect()];
-            for offsets in layouts {
-                assert!(offsets.is_sorted());
-                assert_eq!((offsets.first(), offsets.last()), (Some(&0), Some(&n)));
-            }
+            let offsets: Vec<usize> = power_law_offsets(n).collect();
+            assert!(offsets.is_sorted());
+            assert_eq!((offsets.first(), offsets.last()), (Some(&0), Some(&n)));
         }
     }
 }

@@ -1,8 +1,8 @@
-//! The pipelines of the scan and search rows.
+//! The pipelines of the rows that have a target of their own.
 
 use devvec::kernel::*;
 
-use super::data::{self, EvenSegments};
+use super::data;
 
 /// The map `x * scale + shift`.
 #[derive(Clone, Copy, Element)]
@@ -34,25 +34,4 @@ pub fn packed(maps: Slice<Affine>) -> impl Collection<u64> {
 #[pipeline]
 pub fn run_keys(len: usize) -> impl Collection<u32> {
     from_fn(len, data::run_key).collect()
-}
-
-#[pipeline]
-pub fn even_offsets(len: usize, is_long: bool) -> impl Collection<u32> {
-    let segments = if is_long { EvenSegments::long(len) } else { EvenSegments::short(len) };
-    from_fn(segments.count() + 1, move |index| segments.offset(index) as u32).collect()
-}
-
-#[pipeline]
-pub fn permutation(len: usize) -> impl Collection<u32> {
-    from_fn(len, move |index| data::permuted(index, len)).collect()
-}
-
-#[pipeline]
-pub fn below_4096(items: SliceMut<u32>) -> impl Action {
-    items.update(|item| item % 4096)
-}
-
-#[pipeline]
-pub fn checksum_indices(indices: Slice<usize>) -> impl Reduction<u64> {
-    indices.enumerate().map(|(position, index)| data::mix(position as u64, index as u64)).sum()
 }

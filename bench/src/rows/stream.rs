@@ -67,7 +67,7 @@ fn host_memory() -> Result<usize> {
 /// The second of two passes, so that both sides find the file in the system's cache.
 fn second_pass(mut pass: impl FnMut() -> Result<()>) -> Result<f64> {
     pass()?;
-    Timer::cpu().once(Clock::Blocking, pass)
+    Timer::cpu().once(Clock::Blocking, &mut pass)
 }
 
 fn file_statistics(device: &Device, file: &NamedTempFile, n: usize) -> Result<Measurement> {
@@ -108,6 +108,7 @@ fn read_only(file: &File, bytes: usize) -> Result<Measurement> {
     verified(time, true)
 }
 
+/// The rows that stream more than the device may hold.
 pub fn rows(_: &Bench) -> Vec<Row<'_>> {
     // Our side makes the file, and the baseline removes it.
     let made = Rc::new(RefCell::new(None));
