@@ -136,7 +136,8 @@ fn every_pattern_sorts_stably_across_tiles() -> Result<()> {
 
 #[test]
 fn lengths_beside_the_first_that_takes_several_launches_sort() -> Result<()> {
-    (4095..=4097).try_for_each(|len| sorts_keys(&pattern::<i16>(7, 1, len), 0, false))
+    (4095..=4097).try_for_each(|len| sorts_keys(&pattern::<i64>(7, 1, len), 0, false))?;
+    (5119..=5121).try_for_each(|len| sorts_keys(&pattern::<i16>(7, 1, len), 0, false))
 }
 
 #[test]
@@ -177,6 +178,7 @@ fn values_of_any_type_follow_their_keys() {
         sorts_pairs(&keys, case, |_| ())?;
         sorts_pairs(&keys, case, |bits| [bits as u8; 3])?;
         sorts_pairs(&keys, case, |bits| (bits as u8, bits as u32))?;
+        sorts_pairs(&keys, case, |bits| [bits as u32, (bits >> 32) as u32, 7])?;
         sorts_pairs(&keys, case, |bits| (bits % 3 > 0).then_some([bits; 5]))?;
         sorts_pairs(&keys[..keys.len() / 16], case, |bits| Aligned(bits as u8))
     });
@@ -219,7 +221,7 @@ fn top_k_and_the_kth_item_match_a_sort() -> Result<()> {
     for kind in 0..PATTERNS {
         selects(&pattern::<i32>(kind, 9, many_tiles()), 3, &[300])?;
     }
-    selects(&pattern::<u16>(7, 1, 5000), 1, &[0, 1, 4999, 5000, usize::MAX])
+    selects(&pattern::<u16>(7, 1, 6000), 1, &[0, 1, 5999, 6000, usize::MAX])
 }
 
 #[test]
@@ -273,33 +275,57 @@ fn misuse_is_an_error_that_changes_nothing() -> Result<()> {
     Ok(())
 }
 
-/// Raises the memory limit until the sort works. Until then it must fail and leave all as it was. Returns the scratch.
-fn least_scratch<V: Storable + PartialEq + Debug>(len: usize, step: usize, value: impl Fn(u64) -> V) -> Result<usize> {
-    let (device, keys, values) = (Device::auto()?, pattern::<u32>(7, 1, len), random(2, len, value));
-    let (mut x, mut y) = (DeviceVec::from_slice(&device, &keys)?, DeviceVec::from_slice(&device, &values)?);
+/// Sorts with at most so much scratch. A sort that fails for want of more must leave all as it was.
+fn sorts_within<T: Key, V: Storable + PartialEq + Debug>(keys: &[T], values: &[V], scratch: usize) -> Result<bool> {
+    let device = Device::auto()?;
+    let (mut x, mut y) = (DeviceVec::from_slice(&device, keys)?, DeviceVec::from_slice(&device, values)?);
     // The first launch allocates the device's workspace.
-    x.sum()?;
-    let (in_use, mut scratch) = (device.memory_usage()?.in_use, 0);
-    while let Err(error) = device.set_memory_limit(Some(in_use + scratch)).and_then(|()| x.sort_with_values(&mut y)) {
+    x.try_clone()?.slice_mut(..2)?.sort()?;
+    device.set_memory_limit(Some(device.memory_usage()?.in_use + scratch))?;
+    if let Err(error) = x.sort_with_values(&mut y) {
         assert!(matches!(error, devvec::Error::OutOfMemory { .. }), "{error}");
-        assert!(x.to_vec()? == keys && y.to_vec()? == values, "a sort that failed moved items");
-        scratch += step;
+        assert!(words(&x.to_vec()?) == words(keys) && y.to_vec()? == values, "a sort that failed moved items");
+        return Ok(false);
     }
-    assert_same(&y.to_vec()?, &permuted(&values, &stable_order(&keys, false)));
-    Ok(scratch)
+    assert_same(&y.to_vec()?, &permuted(values, &stable_order(keys, false)));
+    Ok(true)
 }
 
 #[test]
 fn a_sort_without_room_for_its_scratch_changes_nothing() -> Result<()> {
-    assert!(least_scratch(5000, 8000, |bits| bits as u8)? > 0);
-    assert!(least_scratch(5000, 8000, |bits| [bits; 3])? > 0);
-    // The CPU sorts pairs through a larger copy, and the emulator's short portions take more room.
-    // The histograms take some 30 KB whatever the length, so the bound is for long inputs.
-    let len = if device().kind() == DeviceKind::Cuda { many_tiles().max(400_000) } else { many_tiles() };
-    let copy = len * 8;
-    let scratch = least_scratch(len, copy / 10, |bits| bits as u32)?;
-    assert!(scratch >= copy && (device().kind() != DeviceKind::Cuda || scratch <= copy + copy / 10), "{scratch}");
+    fn least_scratch<V: Storable + PartialEq + Debug>(value: impl Fn(u64) -> V) -> Result<usize> {
+        let (keys, values, mut scratch) = (pattern::<u32>(7, 1, 6000), random(2, 6000, value), 0);
+        while !sorts_within(&keys, &values, scratch)? {
+            scratch += 12_000;
+        }
+        Ok(scratch)
+    }
+    assert!(least_scratch(|bits| bits as u8)? >= 6000 * 5);
+    assert!(least_scratch(|bits| bits as u32)? >= 6000 * 8);
+    assert!(least_scratch(|bits| [bits; 5])? >= 6000 * 44);
     Ok(())
+}
+
+#[test]
+fn the_scratch_is_at_most_110_percent_of_the_keys_and_values() -> Result<()> {
+    fn fits<T: Key, const BYTES: usize>() -> Result<()> {
+        // On a GPU the tiles' statuses outgrow the device's own scratch at some millions of items.
+        let lens = if device().kind() == DeviceKind::Cuda { &[6000, 1 << 23][..] } else { &[6000] };
+        for &len in lens {
+            // These keys are quick for the reference to sort.
+            let keys: Vec<T> = (0..len).map(|index| T::from_word(index as u64 * 200 / len as u64)).collect();
+            let scratch = len * (size_of::<T>() + BYTES) * 11 / 10;
+            assert!(sorts_within(&keys, &vec![[7u8; BYTES]; len], scratch)?, "{len} of {} and {BYTES}", size_of::<T>());
+        }
+        Ok(())
+    }
+    // The CPU sorts pairs through a larger copy.
+    if device().kind() == DeviceKind::Cpu {
+        return Ok(());
+    }
+    fits::<u8, 0>().and(fits::<u8, 1>()).and(fits::<u8, 3>()).and(fits::<u8, 32>()).and(fits::<u8, 33>())?;
+    fits::<u16, 0>().and(fits::<u16, 2>()).and(fits::<u32, 1>()).and(fits::<u32, 12>()).and(fits::<u32, 25>())?;
+    fits::<u64, 0>().and(fits::<u64, 16>()).and(fits::<u64, 17>()).and(fits::<u64, 24>())
 }
 
 #[test]

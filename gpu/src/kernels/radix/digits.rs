@@ -10,6 +10,9 @@ use crate::simt::{self, LANES, Registers, Shared};
 /// The values that a digit can have.
 pub const DIGITS: u32 = 256;
 
+/// The index -1 of an array in shared memory, whose addresses wrap.
+pub const BEFORE: u32 = u32::MAX;
+
 #[inline(always)]
 pub fn widen<K: Integer>(key: K) -> u64 {
     AsPrimitive::<u64>::as_(key)
@@ -159,12 +162,27 @@ impl Counters {
     }
 }
 
-/// Each lane adds `step` to its digit's counter and gets the old value, as if the lanes went in order.
+/// Each lane adds one to its digit's counter and gets the old value. A GPU serves the lanes in order, and one call before the
+/// next, but does not promise to.
+///
+/// # Safety
+/// The counters are used only atomically.
+#[inline(always)]
+pub unsafe fn add_atomically(counters: Shared<u32>, digit: u32) -> u32 {
+    if cfg!(not(target_arch = "nvptx64")) {
+        // The emulator runs a lane until its next exchange. This keeps the lanes in step, as they are on a GPU.
+        simt::ballot(true);
+    }
+    // SAFETY: there is a counter for each digit.
+    unsafe { simt::shared_add(counters.address(digit), 1) }
+}
+
+/// Each lane adds one to its digit's counter and gets the old value, as if the lanes went in order.
 ///
 /// # Safety
 /// The counters are this warp's alone.
 #[inline(always)]
-pub unsafe fn add_in_order(counters: Shared<u32>, digit: u32, step: u32) -> u32 {
+pub unsafe fn add_in_order(counters: Shared<u32>, digit: u32) -> u32 {
     let peers = simt::peers(digit);
     let earlier = (peers & warp::lanes_before()).count_ones();
     // SAFETY: all the lanes read before one lane of each digit writes.
@@ -172,9 +190,9 @@ pub unsafe fn add_in_order(counters: Shared<u32>, digit: u32, step: u32) -> u32 
         let old = counters.read(digit);
         simt::warp_barrier();
         if earlier == 0 {
-            counters.write(digit, old.wrapping_add(peers.count_ones().wrapping_mul(step)));
+            counters.write(digit, old + peers.count_ones());
         }
         simt::warp_barrier();
-        old.wrapping_add(earlier.wrapping_mul(step))
+        old + earlier
     }
 }

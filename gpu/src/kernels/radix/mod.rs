@@ -1,103 +1,184 @@
 //! Radix sort and radix select, on unsigned keys whose digits are their bytes.
 //!
-//! A sort goes from the least significant digit up. `count` reads the keys once, for every digit's histogram. Each
-//! `pass` then moves the items between the slices and a spare copy. A short input is sorted by one block, in `small`.
+//! A sort goes from the least significant digit up, and the host never waits for it:
+//!
+//! 1. `count` reads the keys once for every digit's histogram, and writes the [`Schedule`] of the digits that matter. For
+//!    8-byte keys it also asks a `sample` whether the high digits alone nearly tell the keys apart.
+//! 2. Each `pass` sorts by one of those digits, and moves the items between the caller's slices and a spare copy. The host
+//!    launches one for each byte of a key, and those that the schedule does not need return at once.
+//! 3. If low digits were left out, `finish` sorts each run of keys whose high digits are equal.
+//!
+//! Bytes without values are not moved: `fill` writes them from their histogram. A short input is sorted by one block, in
+//! `small`. Values are bytes whose [`Width`] is known only at run time, so one kernel serves all their types.
 
-use crate::element::Element;
+use core::mem::MaybeUninit;
+
 use crate::fault::Misuse;
 use crate::fingerprint::Fingerprint;
 use crate::number::Integer;
 use crate::order::Order;
 use crate::program::{Bounds, Program};
-use crate::slice::SliceMut;
+use crate::slice::{Slice, SliceMut};
 
+mod bytes;
 pub mod count;
 mod digits;
 pub mod extract;
+pub mod fill;
+pub mod finish;
 mod key;
 pub mod pass;
+pub mod sample;
+mod schedule;
 pub mod select;
 pub mod small;
-pub mod status;
 
+pub use bytes::{Byte, Width};
 pub use digits::DIGITS;
 pub use key::SortKey;
+pub use schedule::Schedule;
 
 /// The phase that counts digits.
 pub const COUNT: usize = 0;
-/// The phase that sorts by one digit.
+/// The phase that sorts by one digit, or that fills in bytes which have no values.
 pub const PASS: usize = 1;
 /// The phase that sorts a short input.
 pub const SMALL: usize = 2;
+/// The phase that sorts by the low digits that the passes left out. Only [`is_long`] keys have it.
+pub const FINISH: usize = 3;
 
-/// The launch plan. [`SMALL`] uses none of it.
+/// Whether keys have enough digits to gain by sorting only the high ones.
+pub const fn is_long<K>() -> bool {
+    size_of::<K>() == 8
+}
+
+/// The launch plan. [`SMALL`] uses only `width` and `lane_mask`.
 #[derive(Clone, Copy)]
 #[repr(C)]
-pub struct Plan<K, V> {
-    /// Room for a copy of the keys.
+pub struct Plan<K> {
+    /// Room for a copy of the keys, at the same address modulo 16.
     pub spare_keys: *mut K,
-    /// Room for a copy of the values.
-    pub spare_values: *mut V,
-    /// Where the first key of each digit goes: a row of [`DIGITS`] for each of the [`passes`] of this portion, then those
-    /// of the next. Zero before [`COUNT`].
+    /// The same for the values.
+    pub spare_values: *mut Byte,
+    /// Where the first key of each digit goes: a row of [`DIGITS`] for each byte of a key, for this portion of the input and
+    /// then for the next. Zero before [`COUNT`].
     pub starts: *mut u64,
-    /// Gets a bit for each pass that must run.
-    pub needed: *mut u32,
-    /// A row of [`DIGITS`] for each tile of this portion, zero before the first pass. [`status::WINDOW`] rows before it can
-    /// be read.
+    /// Zero before [`COUNT`].
+    pub schedule: *mut Schedule,
+    /// A row of [`DIGITS`] for each tile of this portion, zero before the first pass. The [`pass::WINDOW`] rows before it
+    /// can be read.
     pub statuses: *mut u32,
     /// Zero before and after the launch.
     pub counter: *mut u32,
     /// The position at which this portion starts.
     pub first: usize,
-    /// The tiles of this portion, which hold at most [`status::PORTION`] items.
+    /// How [`COUNT`] samples long keys.
+    pub sample: sample::Plan,
+    /// The size of the values as this phase moves them.
+    pub width: Width,
+    /// The size of a pass's tiles.
+    pub shape: pass::Shape,
+    /// The tiles of this portion, which hold at most [`pass::PORTION`] items.
     pub tiles: u32,
-    /// One for each tile, and one for each block to learn that none is left.
-    pub tickets: u32,
-    /// The byte to sort by.
-    pub pass: u32,
-    /// How many tiles ahead to prefetch.
+    /// Which of the schedule's passes this is.
+    pub step: u32,
+    /// How many items ahead of its tile a pass prefetches keys.
     pub ahead: u32,
+    /// Zero, but for tests. It is XORed into the lane number by which items are dealt out, so that the atomic ranks come out
+    /// unstable and have to be repaired.
+    pub lane_mask: u32,
+    #[doc(hidden)]
+    pub knobs: u32,
 }
 
-/// The passes that a sort may take. Their number is even, so that the items can end where they began.
-pub const fn passes<K>() -> u32 {
-    size_of::<K>().next_multiple_of(2) as u32
-}
-
-/// Sorts keys stably, and moves their values with them. Keys alone have values of `()`.
-pub struct Sort<'a, K, V> {
+/// Sorts keys stably, and moves their values with them.
+pub struct Sort<'a, K, const HAS_VALUES: bool> {
     /// The keys' bits.
     pub keys: SliceMut<'a, K>,
-    /// As many values.
-    pub values: SliceMut<'a, V>,
     /// What the bits mean.
     pub order: Order<K>,
+    /// The bytes of as many values.
+    pub values: SliceMut<'a, Byte>,
+    /// The size of one value.
+    pub value_bytes: usize,
+    /// Empty, or the keys of an argsort. `keys` and `values` are then only outputs, and the values are the `u64` positions
+    /// that the keys have here.
+    pub unsorted: Slice<'a, K>,
+    /// Memory that the host may use as the spare copy, if it is large enough.
+    pub scratch: SliceMut<'a, Byte>,
 }
 
-impl<'a, K: Integer> Sort<'a, K, ()> {
+impl<'a, K: Integer> Sort<'a, K, false> {
     /// Sorts keys alone.
     #[inline(always)]
     pub fn keys(keys: SliceMut<'a, K>, order: Order<K>) -> Self {
-        // SAFETY: any address holds any number of `()`.
-        Self { values: unsafe { SliceMut::from_raw_parts(core::ptr::dangling_mut(), keys.len()) }, keys, order }
+        let nowhere = core::ptr::dangling_mut::<K>();
+        // SAFETY: the slices are empty.
+        let (values, unsorted, scratch) = unsafe {
+            let no_bytes = || SliceMut::from_raw_parts(nowhere.cast::<MaybeUninit<u8>>(), 0);
+            (no_bytes(), Slice::from_raw_parts(nowhere, 0), no_bytes())
+        };
+        Self { keys, order, values, value_bytes: 0, unsorted, scratch }
     }
 }
 
-impl<K: Integer, V: Element> Program for Sort<'_, K, V> {
+impl<K: Integer, const HAS_VALUES: bool> Sort<'_, K, HAS_VALUES> {
+    /// Whether the histogram is all that there is to know about the input.
+    pub const IS_FILL: bool = size_of::<K>() == 1 && !HAS_VALUES;
+
+    /// Whether the values are to be the keys' positions.
+    #[inline(always)]
+    pub fn is_argsort(&self) -> bool {
+        HAS_VALUES && !self.unsorted.is_empty()
+    }
+
+    /// Where the keys are before the sort.
+    #[inline(always)]
+    pub fn input(&self) -> *const K {
+        either(self.is_argsort(), self.unsorted.as_ptr(), self.keys.as_ptr())
+    }
+
+    /// The caller's arrays if `is_home`, and otherwise the spare ones.
+    #[inline(always)]
+    fn arrays(&self, plan: &Plan<K>, is_home: bool) -> Arrays<K> {
+        let keys = either(is_home, self.keys.as_ptr(), plan.spare_keys);
+        Arrays { keys, values: either(is_home, self.values.as_ptr(), plan.spare_values) }
+    }
+}
+
+/// Chooses between two values that have both been read. An `if` between two fields becomes a choice of address, which puts
+/// the program in local memory.
+#[inline(always)]
+fn either<T>(is_first: bool, first: T, second: T) -> T {
+    if is_first { first } else { second }
+}
+
+/// The starts of one of the two copies of the items.
+#[derive(Clone, Copy)]
+struct Arrays<K> {
+    keys: *mut K,
+    values: *mut Byte,
+}
+
+impl<K: Integer, const HAS_VALUES: bool> Program for Sort<'_, K, HAS_VALUES> {
     type Value = ();
     type Items = ();
-    type Plan = Plan<K, V>;
-    const PHASES: &'static [Bounds] = &[
+    type Plan = Plan<K>;
+    const PHASES: &'static [Bounds] = [
         Bounds { threads: count::THREADS, blocks: count::BLOCKS },
         Bounds { threads: pass::THREADS, blocks: pass::BLOCKS },
         Bounds { threads: small::THREADS, blocks: 1 },
-    ];
-    const LAYOUT: Fingerprint = K::LAYOUT.field::<V>(0).number(pass::Tile::<K, V>::LEN as u64);
+        Bounds { threads: finish::THREADS, blocks: finish::BLOCKS },
+    ]
+    .split_at(FINISH + is_long::<K>() as usize)
+    .0;
+    const LAYOUT: Fingerprint = K::LAYOUT.number(size_of::<Schedule>() as u64);
 
     #[inline(always)]
     fn check(&self) -> Result<(), Misuse> {
-        Misuse::same_len(self.keys.len(), self.values.len())
+        Misuse::same_len(self.keys.len() * self.value_bytes, self.values.len())?;
+        let fits = !self.is_argsort() | (self.unsorted.len() == self.keys.len()) & (self.value_bytes == 8);
+        Misuse::unless(fits, "an argsort needs room for each key and its position")
     }
 
     #[inline(always)]
@@ -106,15 +187,19 @@ impl<K: Integer, V: Element> Program for Sort<'_, K, V> {
     }
 
     #[inline(always)]
-    unsafe fn run<const PHASE: usize>(&self, plan: Plan<K, V>) {
-        // SAFETY: passed on to the caller.
+    unsafe fn run<const PHASE: usize>(&self, plan: Plan<K>) {
+        // SAFETY: the caller launches each phase with the plan and the grid that it asks for.
         unsafe {
             if const { PHASE == COUNT } {
-                count::run(self.keys.as_ptr(), self.keys.len(), self.order, plan.starts, plan.needed, plan.counter);
+                count::run(self, &plan);
+            } else if const { PHASE == PASS && Self::IS_FILL } {
+                fill::run(self, &plan);
             } else if const { PHASE == PASS } {
-                pass::run(self, plan);
-            } else {
-                small::run(self.keys.as_ptr(), self.values.as_ptr(), self.keys.len() as u32, self.order);
+                pass::run(self, &plan);
+            } else if const { PHASE == SMALL } {
+                small::run(self, &plan);
+            } else if const { is_long::<K>() } {
+                finish::run(self, &plan);
             }
         }
     }

@@ -1,48 +1,64 @@
 //! The whole sort of a short input, in one block. The keys stay in registers, and change places through shared memory.
+//! Each takes its origin along, by which the values are moved once, at the end.
 //!
 //! As in `pass`, places come from atomic adds and the order is checked. A sort that fails is done again with votes.
 
 use super::digits::{self, Counters, digit};
-use crate::element::Element;
+use super::{Plan, Sort, bytes};
 use crate::number::Integer;
-use crate::order::Order;
-use crate::simt::{self, LANES, Registers, Shared};
+use crate::simt::{self, LANES, Shared};
 
 /// Threads in the block.
 pub const THREADS: u32 = 512;
-const ROWS: usize = 8;
-/// The most items.
-pub const LEN: u32 = THREADS * ROWS as u32;
+const ROWS: usize = 10;
 
-const ORIGINS: u32 = 16 + Counters::bytes(THREADS);
-const KEYS: u32 = ORIGINS + Shared::<u16>::bytes(LEN);
+/// The most items. Fewer long keys fit in shared memory.
+pub const fn max_len<K>() -> u32 {
+    THREADS * if size_of::<K>() == 8 { 8 } else { ROWS as u32 }
+}
+
+/// The offset of the counters. Before them is a word that is not zero if the first attempt was out of order.
+const COUNTERS: u32 = 16;
+const ORIGINS: u32 = COUNTERS + Counters::bytes(THREADS);
+const KEYS: u32 = ORIGINS + Shared::<u16>::bytes(THREADS * ROWS as u32);
 
 /// The shared memory of the block.
 pub const fn shared_bytes<K: Copy>() -> u32 {
-    KEYS + Shared::<K>::bytes(LEN)
+    KEYS + Shared::<K>::bytes(max_len::<K>())
 }
 
-/// The block's share of the positions: each warp has an unbroken stretch of as few rows as cover them.
+/// The block's share of the positions: each warp has an unbroken range of as few rows as cover them.
 #[derive(Clone, Copy)]
-struct Rows(u32);
+struct Rows {
+    count: u32,
+    lane: u32,
+}
 
 impl Rows {
+    #[inline(always)]
+    fn position(self, row: usize) -> u32 {
+        (simt::warp() * self.count + row as u32) * LANES + self.lane
+    }
+
     /// Visits each of this thread's rows, with its position there.
     #[inline(always)]
     fn each(self, mut visit: impl FnMut(usize, u32)) {
         for row in 0..ROWS {
-            if (row as u32) < self.0 {
-                visit(row, (simt::warp() * self.0 + row as u32) * LANES + simt::lane());
+            if (row as u32) < self.count {
+                visit(row, self.position(row));
             }
         }
     }
 }
 
 /// Sorts the keys in shared memory, and their origins with them if they have values.
+///
+/// # Safety
+/// The whole block calls this, and each thread has written its own rows.
 #[inline(always)]
-unsafe fn sort<K: Integer>(rows: Rows, has_values: bool, by_votes: bool) {
+unsafe fn sort_staged<K: Integer>(rows: Rows, has_values: bool, by_votes: bool) {
     let (keys, origins) = (Shared::<K>::at(KEYS), Shared::<u16>::at(ORIGINS));
-    let counters = Counters::at(16, THREADS, simt::thread());
+    let counters = Counters::at(COUNTERS, THREADS, simt::thread());
     let (own, mut items, mut places) = (counters.of_warp(simt::warp()), [(K::ZERO, 0); ROWS], [0; ROWS]);
     for pass in 0..simt::rolled(size_of::<K>() as u32) {
         // SAFETY: the places are a permutation of the positions. The scan's barriers stand between reading and writing.
@@ -52,10 +68,10 @@ unsafe fn sort<K: Integer>(rows: Rows, has_values: bool, by_votes: bool) {
             if by_votes {
                 rows.each(
                     #[inline(always)]
-                    |row, _| places[row] = digits::add_in_order(own, digit(items[row].0, pass), 1),
+                    |row, _| places[row] = digits::add_in_order(own, digit(items[row].0, pass)),
                 );
             } else {
-                rows.each(|row, _| places[row] = simt::shared_add(own.address(digit(items[row].0, pass)), 1));
+                rows.each(|row, _| places[row] = digits::add_atomically(own, digit(items[row].0, pass)));
             }
             counters.scan(|_| ());
             rows.each(|row, _| {
@@ -70,53 +86,70 @@ unsafe fn sort<K: Integer>(rows: Rows, has_values: bool, by_votes: bool) {
     }
 }
 
+/// Whether the first `len` staged items are in order of key and then of origin.
+///
 /// # Safety
-/// There are `len` keys and values, at most [`LEN`].
+/// The whole block calls this once, after a barrier, and the word at offset zero is zero.
 #[inline(always)]
-pub(super) unsafe fn run<K: Integer, V: Element>(bits: *mut K, values: *mut V, len: u32, order: Order<K>) {
+unsafe fn is_ordered<K: Integer>(len: u32, has_values: bool) -> bool {
     let (fault, keys, origins) = (Shared::<u32>::at(0), Shared::<K>::at(KEYS), Shared::<u16>::at(ORIGINS));
-    let (rows, has_values) = (Rows(len.div_ceil(THREADS)), size_of::<V>() > 0);
+    // SAFETY: the items are staged, and the barrier comes before the flag is read.
+    unsafe {
+        let (item, mut at) = (|at| (keys.read(at), if has_values { origins.read(at) } else { 0 }), simt::thread() + 1);
+        while at < len {
+            if item(at) < item(at - 1) {
+                simt::shared_or(fault.address(0), 1);
+            }
+            at += THREADS;
+        }
+        simt::barrier();
+        fault.read(0) == 0
+    }
+}
+
+/// # Safety
+/// There are from one to [`max_len`] keys, and the plan has the values' width.
+#[inline(always)]
+pub(super) unsafe fn run<K: Integer, const HAS_VALUES: bool>(sort: &Sort<K, HAS_VALUES>, plan: &Plan<K>) {
+    let (keys, origins, len) = (Shared::<K>::at(KEYS), Shared::<u16>::at(ORIGINS), sort.keys.len() as u32);
+    let rows = Rows { count: len.div_ceil(THREADS).min(max_len::<K>() / THREADS), lane: simt::lane() };
     // SAFETY: only positions below the length are used in global memory: once the order is right, those are also the
     // origins at those positions. Barriers separate each use of shared memory from the next.
     unsafe {
         if simt::thread() == 0 {
-            fault.write(0, 0);
+            Shared::at(0).write(0, 0u32);
         }
         for attempt in 0..simt::rolled(2) {
-            let mut loaded = [K::ZERO; ROWS];
-            rows.each(|row, at| loaded[row] = simt::load(bits.add(at.min(len - 1) as usize)));
+            let (by_votes, mut loaded) = (attempt > 0, [K::ZERO; ROWS]);
+            let rows = Rows { lane: rows.lane ^ if by_votes { 0 } else { plan.lane_mask }, ..rows };
+            simt::mark(if by_votes { "radix small repair" } else { "radix small" });
+            rows.each(|row, at| loaded[row] = simt::load(sort.input().add(at.min(len - 1) as usize)));
             rows.each(|row, at| {
                 // The greatest key pads the rows, and stays behind the real ones.
-                keys.write(at, if at < len { order.key(loaded[row]) } else { K::max_value() });
-                if has_values {
+                keys.write(at, if at < len { sort.order.key(loaded[row]) } else { K::max_value() });
+                if HAS_VALUES {
                     origins.write(at, at as u16);
                 }
             });
-            sort::<K>(rows, has_values, attempt > 0);
-            let mut at = simt::thread() + 1;
-            while attempt == 0 && at < rows.0 * THREADS {
-                let item = |at| (keys.read(at), if has_values { origins.read(at) } else { 0 });
-                if item(at) < item(at - 1) {
-                    simt::shared_or(fault.address(0), 1);
-                }
-                at += THREADS;
-            }
-            simt::barrier();
-            if fault.read(0) == 0 {
+            sort_staged::<K>(rows, HAS_VALUES, by_votes);
+            if by_votes || is_ordered::<K>(rows.count * THREADS, HAS_VALUES) {
                 break;
             }
         }
-        let mut moved = Registers::new();
-        if has_values {
-            let origin = |at: u32| usize::from(origins.read(at.min(len - 1)));
-            rows.each(|row, at| moved.set(row, simt::load(values.add(origin(at)))));
-            simt::barrier();
-        }
-        rows.each(|row, at| {
-            if at < len {
-                simt::store(bits.add(at as usize), order.bits_of(keys.read(at)));
-                simt::store(values.add(at as usize), moved.get(row));
+        let mut at = simt::thread();
+        while at < len {
+            simt::store(sort.keys.as_ptr().add(at as usize), sort.order.bits_of(keys.read(at)));
+            if sort.is_argsort() {
+                simt::store(sort.values.as_ptr().cast::<u64>().add(at as usize), origins.read(at).into());
             }
-        });
+            at += THREADS;
+        }
+        if HAS_VALUES && !sort.is_argsort() {
+            let route = |row: u32| {
+                let at = row * THREADS + simt::thread();
+                (origins.read(at.min(len - 1)).into(), if at < len { at } else { bytes::NOWHERE })
+            };
+            bytes::permute::<ROWS>((sort.values.as_ptr(), sort.values.as_ptr()), plan.width, route);
+        }
     }
 }

@@ -2,15 +2,17 @@
 
 use std::mem::MaybeUninit;
 
+use devvec_gpu::kernels::radix::Byte;
 use devvec_gpu::order::Order;
 
-use super::shipped;
+use super::{shipped, tuning};
 use crate::{DeviceSlice, DeviceVec, Error, Index, Integer, Number, Result, Storable};
 
 impl<T: Number> DeviceSlice<T> {
     /// Sorts the items, least first. Floats sort by `total_cmp`, and keep all their bits.
     ///
-    /// This is a radix sort. It skips the bytes that all the items share, and takes one copy of them as scratch.
+    /// This is a radix sort. It skips the bytes that all the items share, and the low bytes of 8-byte items that the high
+    /// ones nearly tell apart. On a GPU its scratch is at most 110% of the items.
     ///
     /// ```
     /// # use devvec::prelude::*;
@@ -30,8 +32,8 @@ impl<T: Number> DeviceSlice<T> {
 
     /// Sorts the items stably, least first, and moves each of `values`, which must be as many, along with its item.
     ///
-    /// Values of 4 or 8 bytes are the fastest, and take one copy as scratch. Those of 1 or 2 are padded to 4. Others are
-    /// moved once, after a sort of their indices. Both take 8 bytes of scratch for each item besides.
+    /// Values of up to 16 bytes, or 24 or 32 with narrower keys, move with the keys in every pass. Larger ones move once,
+    /// after a sort of their indices. On a GPU the scratch is at most 110% of the items and the values together.
     ///
     /// ```
     /// # use devvec::prelude::*;
@@ -52,6 +54,8 @@ impl<T: Number> DeviceSlice<T> {
     }
 
     /// The indices of the items, in the order that a stable sort would put them.
+    ///
+    /// On a GPU the scratch is about two copies of the items, and 4 bytes for each: 8 if they have 8 bytes or number 2^32.
     ///
     /// ```
     /// # use devvec::prelude::*;
@@ -86,30 +90,29 @@ fn has_narrow_indices(len: usize) -> bool {
     u32::try_from(len).is_ok()
 }
 
-/// Sorts with values that have the size of a `Word`, and an address that suits one.
-fn sort_with_words<K: Integer, Word: Integer, V: Storable>(
+/// Sorts with values that move in every pass. The scratch may be empty, and is left with any bytes.
+fn sort_carrying<K: Integer, V: Storable>(
     keys: &mut DeviceSlice<K>,
     values: &mut DeviceSlice<V>,
+    scratch: &mut DeviceSlice<Byte>,
     order: Order<K>,
 ) -> Result<()> {
-    // SAFETY: the words can hold anything, and each is a whole value.
-    shipped::radix_sort_pairs(keys, &mut unsafe { values.cast_mut::<MaybeUninit<Word>>() }, order)
+    let in_place = DeviceVec::new(keys.device());
+    // SAFETY: bytes can hold anything, and the sort moves whole values.
+    let mut values = unsafe { values.cast_mut::<Byte>() };
+    shipped::radix_sort_pairs(keys, order, &mut values, size_of::<V>(), &in_place, scratch)
 }
 
-/// [`sort_with_words`] for words that are too narrow to have kernels of their own.
-fn sort_with_padded<K: Integer, Word: Integer, V: Storable>(
-    keys: &mut DeviceSlice<K>,
-    values: &mut DeviceSlice<V>,
+/// Writes the keys in order, and the index that each had.
+pub(super) fn sort_into<K: Integer>(
+    keys: &DeviceSlice<K>,
     order: Order<K>,
+    sorted: &mut DeviceSlice<K>,
+    indices: &mut DeviceSlice<usize>,
 ) -> Result<()> {
-    // SAFETY: the words can hold anything, each is a whole value, and padding writes every item.
-    unsafe {
-        let mut values = values.cast_mut::<MaybeUninit<Word>>();
-        let mut padded =
-            DeviceVec::written_by(keys.device(), keys.len(), |padded| shipped::radix_pad(&values, padded))?;
-        shipped::radix_sort_pairs(keys, &mut padded, order)?;
-        shipped::radix_unpad(&padded, &mut values)
-    }
+    // SAFETY: the sort only writes whole numbers there.
+    let mut indices = unsafe { indices.cast_mut::<Byte>() };
+    shipped::radix_sort_pairs(sorted, order, &mut indices, size_of::<usize>(), keys, &mut DeviceVec::new(keys.device()))
 }
 
 pub(super) fn sort_pairs<K: Integer, V: Storable>(
@@ -119,18 +122,10 @@ pub(super) fn sort_pairs<K: Integer, V: Storable>(
 ) -> Result<()> {
     keys.device().check_same(values.device())?;
     Error::same_len(keys.len(), values.len())?;
-    let is_aligned =
-        const { align_of::<V>() == size_of::<V>() } || values.span.start.addr().is_multiple_of(size_of::<V>());
     if const { size_of::<V>() == 0 } {
         shipped::radix_sort(keys, order)
-    } else if const { size_of::<V>() == 1 } {
-        sort_with_padded::<K, u8, V>(keys, values, order)
-    } else if const { size_of::<V>() == 2 } && is_aligned {
-        sort_with_padded::<K, u16, V>(keys, values, order)
-    } else if const { size_of::<V>() == 4 } && is_aligned {
-        sort_with_words::<K, u32, V>(keys, values, order)
-    } else if const { size_of::<V>() == 8 } && is_aligned {
-        sort_with_words::<K, u64, V>(keys, values, order)
+    } else if size_of::<V>() <= tuning::widest_carried(size_of::<K>()) {
+        sort_carrying(keys, values, &mut DeviceVec::new(keys.device()), order)
     } else if has_narrow_indices(keys.len()) {
         sort_through::<u32, K, V, ()>(keys, values, None, order)
     } else {
@@ -140,40 +135,47 @@ pub(super) fn sort_pairs<K: Integer, V: Storable>(
 
 fn argsort<K: Integer>(keys: &DeviceSlice<K>, order: Order<K>, output: &mut DeviceSlice<usize>) -> Result<()> {
     keys.device().check_same(output.device()).and(Error::same_len(keys.len(), output.len()))?;
-    let mut copy = keys.try_clone()?;
-    if has_narrow_indices(keys.len()) {
-        return shipped::radix_widen(&*sort_indices::<u32, K>(&mut copy, keys.len(), order)?, output);
-    }
-    output.fill_sequence(0, 1)?;
-    sort_with_words::<K, u64, usize>(&mut copy, output, order)
+    // SAFETY: the sort writes every key.
+    unsafe { DeviceVec::written_by(keys.device(), keys.len(), |sorted| sort_into(keys, order, sorted, output)) }.map(drop)
 }
 
 /// The order of `len` keys that have one or more words. Each word has `len` items of `words`, the least significant
 /// first. Keys of one word are left sorted, and others spoilt.
-fn sort_indices<I: Index, K: Integer>(words: &mut DeviceSlice<K>, len: usize, order: Order<K>) -> Result<DeviceVec<I>> {
+fn sort_indices<I: Index, K: Integer>(
+    words: &mut DeviceSlice<K>,
+    len: usize,
+    scratch: &mut DeviceSlice<Byte>,
+    order: Order<K>,
+) -> Result<DeviceVec<I>> {
     let mut indices = DeviceVec::sequence(words.device(), len, I::ZERO, I::ONE)?;
     let (mut keys, later) = words.split_at_mut(len)?;
-    sort_with_words::<K, I::Shipped, I>(&mut keys, &mut indices, order)?;
+    sort_carrying(&mut keys, &mut indices, scratch, order)?;
     for word in later.chunks(len.max(1))? {
         // SAFETY: the indices are a permutation of the positions.
         unsafe { word.permute_into(&indices, &mut keys) }?;
-        sort_with_words::<K, I::Shipped, I>(&mut keys, &mut indices, order)?;
+        sort_carrying(&mut keys, &mut indices, scratch, order)?;
     }
     Ok(indices)
 }
 
-/// Sorts indices, and then moves the items and values once. Nothing is allocated after anything has moved.
+/// Sorts indices, and then moves the items and values once, by way of a copy whose room first serves the sort. Nothing is
+/// allocated after anything has moved.
 fn sort_through<I: Index, K: Integer, T: Storable, V: Storable>(
     words: &mut DeviceSlice<K>,
     items: &mut DeviceSlice<T>,
     values: Option<&mut DeviceSlice<V>>,
     order: Order<K>,
 ) -> Result<()> {
-    let old_items = items.to_device(items.device())?;
-    let values = values.map(|values| values.to_device(items.device()).map(|old| (old, values))).transpose()?;
-    let indices = sort_indices::<I, K>(words, items.len(), order)?;
-    // SAFETY: the indices are a permutation of the positions, of which the items and the values have as many.
+    let (device, len) = (items.device().clone(), items.len());
+    // SAFETY: the room need hold nothing yet.
+    let mut old_items = unsafe { DeviceVec::<MaybeUninit<T>>::written_by(&device, len, |_| Ok(())) }?;
+    let values = values.map(|values| values.to_device(&device).map(|old| (old, values))).transpose()?;
+    // SAFETY: the room can hold any bytes until it is a copy of the items. The indices are a permutation of the positions,
+    // of which the items and the values have as many.
     unsafe {
+        let indices = sort_indices::<I, K>(words, len, &mut old_items.cast_mut(), order)?;
+        let mut old_items = old_items.cast_mut::<T>();
+        old_items.copy_from(items)?;
         old_items.permute_into(&indices, items)?;
         values.map_or(Ok(()), |(old, values)| old.permute_into(&indices, values))
     }

@@ -5,3 +5,4 @@ mod plan;
 mod shipped;
 mod sort_by_key;
 mod top_k;
+mod tuning;

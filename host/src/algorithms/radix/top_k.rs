@@ -3,9 +3,8 @@
 use devvec_gpu::kernels::radix::small;
 use devvec_gpu::order::Order;
 
-use super::methods::sort_pairs;
+use super::methods::{sort_into, sort_pairs};
 use super::shipped;
-use crate::call::Outputs;
 use crate::{DeviceSlice, DeviceVec, Error, Number, Result, Storable};
 
 impl<T: Number> DeviceSlice<T> {
@@ -92,21 +91,24 @@ impl<T: Number> DeviceSlice<T> {
 
     /// A short input is sorted instead, which is one launch where a select takes several.
     fn is_short(&self) -> bool {
-        self.len() <= small::LEN as usize
+        self.len() <= small::max_len::<T>() as usize
     }
 
-    fn select_rank(&self, order: Order<T::Bits>, rank: usize, keeps_lesser: bool) -> Result<DeviceVec<T>> {
-        let select = |outputs: &mut Outputs<(T::Bits,)>| {
-            shipped::radix_select(&self.numbers(), order, rank, keeps_lesser, outputs)
+    /// The item of a rank if `len` is one, or with a `len` of `rank + 1` all the items up to it, unsorted.
+    fn select_rank(&self, order: Order<T::Bits>, rank: usize, len: usize) -> Result<DeviceVec<T>> {
+        let select = |output: &mut Self| {
+            let mut no_indices = DeviceVec::new(self.device());
+            shipped::radix_select(&self.numbers(), order, rank, &mut output.numbers_mut(), &mut no_indices)
         };
-        Outputs::<(T,)>::collect(self.device(), |outputs| select(outputs.numbers()))
+        // SAFETY: the select fills an output of either length.
+        unsafe { DeviceVec::written_by(self.device(), len, select) }
     }
 
     fn first_k(&self, k: usize, order: Order<T::Bits>) -> Result<DeviceVec<T>> {
         let mut first = match k {
             0 => DeviceVec::new(self.device()),
             _ if k >= self.len() || self.is_short() => self.to_device(self.device())?,
-            _ => self.select_rank(order, k - 1, true)?,
+            _ => self.select_rank(order, k - 1, k)?,
         };
         shipped::radix_sort(&mut first.numbers_mut(), order)?;
         first.truncate(k);
@@ -119,17 +121,30 @@ impl<T: Number> DeviceSlice<T> {
         output.front_for(first.len())?.copy_from(&first).map(|()| first.len())
     }
 
-    /// Finds the last item that is taken, and sorts all that do not come after it, which are more than `k` only by its ties.
     fn first_k_with_indices(&self, k: usize, order: Order<T::Bits>) -> Result<(DeviceVec<T>, DeviceVec<usize>)> {
-        let Some(rank) = k.min(self.len()).checked_sub(1) else {
-            return Ok((DeviceVec::new(self.device()), DeviceVec::new(self.device())));
+        let (device, sorts_all) = (self.device(), k >= self.len() || self.is_short());
+        let mut indices = DeviceVec::new(device);
+        if k == 0 {
+            return Ok((DeviceVec::new(device), indices));
+        }
+        let write = |keys: &mut Self, indices: &mut DeviceSlice<usize>| {
+            let mut keys = keys.numbers_mut();
+            if sorts_all {
+                return sort_into(&self.numbers(), order, &mut keys, indices);
+            }
+            shipped::radix_select(&self.numbers(), order, k - 1, &mut keys, indices)?;
+            sort_pairs(&mut keys, indices, order)
         };
-        let last = self.kth(rank, order)?.to_raw();
-        let (mut keys, mut indices) = Outputs::<(T, usize)>::collect(self.device(), |to| {
-            shipped::up_to(&self.numbers(), order, last, to.numbers())
-        })?;
-        sort_pairs(&mut keys.numbers_mut(), &mut indices, order)?;
-        Ok((keys.slice(..=rank)?.try_clone()?, indices.slice(..=rank)?.try_clone()?))
+        let len = if sorts_all { self.len() } else { k };
+        // SAFETY: the sort or the select fills both outputs.
+        let mut keys = unsafe {
+            DeviceVec::written_by(device, len, |keys| {
+                DeviceVec::written_by(device, len, |indices| write(keys, indices)).map(|written| indices = written)
+            })
+        }?;
+        keys.truncate(k);
+        indices.truncate(k);
+        Ok((keys, indices))
     }
 
     fn first_k_with_values<V: Storable>(
@@ -140,11 +155,13 @@ impl<T: Number> DeviceSlice<T> {
     ) -> Result<(DeviceVec<T>, DeviceVec<V>)> {
         Error::same_len(self.len(), values.len()).and(self.device().check_same(values.device()))?;
         let (keys, indices) = self.first_k_with_indices(k, order)?;
-        Ok((keys, values.gather(&indices)?))
+        // SAFETY: the indices are those of items, and a value is written for each.
+        let taken = unsafe { DeviceVec::written_by(self.device(), keys.len(), |to| values.permute_into(&indices, to)) }?;
+        Ok((keys, taken))
     }
 
     fn kth(&self, k: usize, order: Order<T::Bits>) -> Result<T> {
         self.resolve_index(k)?;
-        if self.is_short() { self.first_k(k + 1, order)?.get(k) } else { self.select_rank(order, k, false)?.get(0) }
+        if self.is_short() { self.first_k(k + 1, order)?.get(k) } else { self.select_rank(order, k, 1)?.get(0) }
     }
 }

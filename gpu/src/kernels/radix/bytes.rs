@@ -1,0 +1,196 @@
+//! Moving items whose size is known only at run time.
+
+use core::mem::MaybeUninit;
+
+use crate::simt::{self, LANES, Piece, Registers, Shared, Word};
+
+/// A byte of a value. It may be padding, so it can be moved but not looked at.
+pub type Byte = MaybeUninit<u8>;
+
+/// The size of the values, as a number of units: the widest aligned pieces in which they can be moved.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Width {
+    /// The bytes in a unit: 1, 2, 4 or 8.
+    pub(super) unit: u32,
+    /// The units in a value.
+    pub(super) units: u32,
+    /// 2^31 / `units`, rounded up.
+    reciprocal: u32,
+}
+
+impl Width {
+    /// The most bytes in a value.
+    pub const MAX: usize = 32;
+
+    /// The width of values of at most [`Self::MAX`] bytes, in an array at this address.
+    pub fn of(bytes: usize, start: *const Byte) -> Self {
+        assert!(bytes <= Self::MAX);
+        let unit = simt::piece_bytes(bytes | start.addr() | 8);
+        let units = (bytes / unit) as u32;
+        Self { unit: unit as u32, units, reciprocal: (1u32 << 31).div_ceil(units.max(1)) }
+    }
+
+    /// The bytes in a value.
+    #[inline(always)]
+    pub fn bytes(self) -> u32 {
+        self.unit * self.units
+    }
+
+    /// The value that has the unit of this index, which is below 2^16.
+    #[inline(always)]
+    pub(super) fn value_of(self, unit: u32) -> u32 {
+        ((u64::from(2 * unit) * u64::from(self.reciprocal)) >> 32) as u32
+    }
+}
+
+/// Evaluates the expression with `$unit` as the type of a width's unit. The choice is made once, outside the loops.
+macro_rules! with_unit {
+    ($width:expr, $unit:ident => $body:expr) => {
+        with_unit!($width, $unit => $body, 1 u8, 2 u16, 4 u32, _ u64)
+    };
+    ($width:expr, $unit:ident => $body:expr, $($bytes:tt $word:ty),*) => {
+        match $width.unit {
+            $($bytes => {
+                type $unit = core::mem::MaybeUninit<$word>;
+                $body
+            })*
+        }
+    };
+}
+pub(super) use with_unit;
+
+/// Sixteen aligned bytes, which one instruction moves.
+pub type Vector = MaybeUninit<u128>;
+
+/// A range of bytes, cut into aligned vectors and the fewer than 16 bytes on either side of them.
+#[derive(Clone, Copy)]
+pub struct Vectors {
+    /// The bytes before the first vector.
+    pub head: usize,
+    pub count: usize,
+    bytes: usize,
+}
+
+impl Vectors {
+    #[inline(always)]
+    pub fn of(start: *const Byte, bytes: usize) -> Self {
+        let head = (start.addr().wrapping_neg() % size_of::<Piece>()).min(bytes);
+        Self { head, count: (bytes - head) / size_of::<Piece>(), bytes }
+    }
+
+    /// The offset of the byte outside the vectors that is this thread's to move. The first 32 threads cover them all.
+    #[inline(always)]
+    pub fn edge(self, thread: usize) -> Option<usize> {
+        let offset = if thread < self.head { thread } else { thread + self.count * size_of::<Piece>() };
+        (thread < LANES as usize && offset < self.bytes).then_some(offset)
+    }
+}
+
+/// The vectors that a thread loads before it stores the first.
+const IN_FLIGHT: u32 = 9;
+
+/// A thread loads every `THREADS`th of `left` vectors, [`IN_FLIGHT`] at most, and then gives each to `put` with its index.
+///
+/// # Safety
+/// There are so many vectors.
+#[inline(always)]
+unsafe fn fetch<const THREADS: u32>(from: *const Vector, left: u32, mut put: impl FnMut(u32, Vector)) {
+    let mut loaded = Registers::new();
+    // SAFETY: only vectors that are left are read, and all the slots are set.
+    unsafe {
+        for row in 0..IN_FLIGHT {
+            let index = row * THREADS;
+            loaded.set(row as usize, if index < left { simt::load(from.add(index as usize)) } else { Vector::zeroed() });
+        }
+        // If LLVM saw that the two loops have the same conditions, it would put each store right after its load.
+        let left = simt::freeze(Word::new(left));
+        for row in 0..IN_FLIGHT {
+            if row * THREADS < left {
+                put(row * THREADS, loaded.get(row as usize));
+            }
+        }
+    }
+}
+
+/// A grid of blocks of `THREADS` copies bytes.
+///
+/// # Safety
+/// Both ranges have so many bytes, and their addresses are equal modulo 16.
+#[inline(always)]
+pub unsafe fn copy<const THREADS: u32>(from: *const Byte, to: *mut Byte, bytes: usize) {
+    let (vectors, tile) = (Vectors::of(from, bytes), (IN_FLIGHT * THREADS) as usize);
+    // SAFETY: the edges and the vectors below the count are inside both ranges, and each has one thread.
+    unsafe {
+        if let Some(offset) = vectors.edge(simt::grid_thread()) {
+            simt::store(to.add(offset), simt::load(from.add(offset)));
+        }
+        let mut first = simt::block() as usize * tile + simt::thread() as usize;
+        while first < vectors.count {
+            let (from, to) = (from.add(vectors.head).cast::<Vector>(), to.add(vectors.head).cast::<Vector>().add(first));
+            let left = (vectors.count - first).min(tile) as u32;
+            fetch::<THREADS>(from.add(first), left, |index, vector| simt::store(to.add(index as usize), vector));
+            first += simt::blocks() as usize * tile;
+        }
+    }
+}
+
+/// A block of `THREADS` copies bytes into shared memory, and returns where they start: at their address modulo 16, so
+/// that vectors and units are aligned as they were.
+///
+/// # Safety
+/// There are so many bytes, and the room has 16 more and is not in use.
+#[inline(always)]
+pub unsafe fn stage<const THREADS: u32>(from: *const Byte, bytes: u32, room: Shared<Byte>, thread: u32) -> Shared<Byte> {
+    let (vectors, staged) = (Vectors::of(from, bytes as usize), room.skip(from.addr() as u32 % 16));
+    // SAFETY: the edges and the vectors below the count are inside both ranges, and each has one thread.
+    unsafe {
+        let (mut first, count) = (thread, vectors.count as u32);
+        while first < count {
+            let from = from.add(vectors.head).cast::<Vector>().add(first as usize);
+            let to = staged.skip(vectors.head as u32).cast::<Vector>().skip(first);
+            fetch::<THREADS>(from, count - first, |index, vector| to.write(index, vector));
+            first += IN_FLIGHT * THREADS;
+        }
+        if let Some(offset) = vectors.edge(thread as usize) {
+            staged.write(offset as u32, simt::load(from.add(offset)));
+        }
+    }
+    staged
+}
+
+/// In place of an index: there is no value to move.
+pub const NOWHERE: u32 = u32::MAX;
+
+/// A block moves values, up to `ROWS` for each thread. `route` gives the index that a row's value has, and the one that it
+/// gets or [`NOWHERE`]. The two arrays may be the same one.
+///
+/// # Safety
+/// Both arrays are aligned to the unit and have the indices that `route` gives, and no two values get the same index.
+#[inline(always)]
+pub unsafe fn permute<const ROWS: usize>(
+    (from, to): (*const Byte, *mut Byte),
+    width: Width,
+    route: impl Fn(u32) -> (u32, u32),
+) {
+    for part in 0..simt::rolled(width.units) {
+        // The choice of unit comes as late as it can, since all that follows it is compiled once for each unit.
+        let mut moves = [(false, from, to); ROWS];
+        for (row, entry) in moves.iter_mut().enumerate() {
+            let ((old, new), offset) = (route(row as u32), |index: u32| index.wrapping_mul(width.bytes()) as usize);
+            let (from, to) = (from.wrapping_add((part * width.unit) as usize), to.wrapping_add((part * width.unit) as usize));
+            *entry = (new != NOWHERE, from.wrapping_add(offset(old)), to.wrapping_add(offset(new)));
+        }
+        // SAFETY: the units are inside their values, and the barrier stands between all the reads of a part and its writes.
+        with_unit!(width, U => unsafe {
+            let mut loaded = Registers::new();
+            for (row, &(is_moved, from, _)) in moves.iter().enumerate() {
+                loaded.set(row, if is_moved { simt::load(from.cast::<U>()) } else { U::zeroed() });
+            }
+            simt::barrier();
+            for (row, &(is_moved, _, to)) in moves.iter().enumerate() {
+                simt::store_if(is_moved, to.cast::<U>(), loaded.get(row));
+            }
+        });
+    }
+}
