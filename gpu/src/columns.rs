@@ -99,6 +99,12 @@ impl<C: Columns> Starts<C> {
         self.arrays.into_iter().zip(C::ITEMS.iter().map(Layout::size))
     }
 
+    /// The address of the first array.
+    #[inline(always)]
+    pub fn first(self) -> *mut u8 {
+        self.arrays[0]
+    }
+
     /// Writes one row.
     ///
     /// # Safety

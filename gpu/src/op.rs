@@ -90,11 +90,80 @@ operators! {
     BitXor<T: Integer>, false, |left, right| left ^ right;
 }
 
+/// [`Min`] or [`Max`] on any type whose bits are a `T`'s, so that the larger kernels need one instance for each width of
+/// integer and one for each float. Neither choice takes a branch.
+#[derive(Clone, Copy, Element)]
+#[repr(C)]
+pub struct Extreme<T> {
+    /// For integers, the bits to flip so that the wanted operand is the greater unsigned number. For floats, zero asks for
+    /// the maximum.
+    flipped: T,
+}
+
+impl<T: Number> Extreme<T> {
+    /// The minimum or else the maximum of `Real`s.
+    pub fn of<Real: Number>(is_min: bool) -> Self {
+        let sign = u64::from(Real::IS_SIGNED) << (8 * size_of::<T>() - 1);
+        Self {
+            flipped: T::convert(if T::IS_FLOAT {
+                is_min.into()
+            } else if is_min {
+                !sign
+            } else {
+                sign
+            }),
+        }
+    }
+}
+
+impl<T: Number> BinaryOp<T> for Extreme<T> {
+    const COMMUTES: bool = true;
+    const MAY_ROUND: bool = false;
+
+    #[inline(always)]
+    fn apply(&self, left: T, right: T) -> T {
+        if T::IS_FLOAT {
+            return core::hint::select_unpredictable(self.flipped == T::ZERO, left.greatest(right), left.least(right));
+        }
+        let flip = |bits: T::Bits| bits ^ self.flipped.to_raw();
+        T::from_raw(flip(flip(left.to_raw()).max(flip(right.to_raw()))))
+    }
+}
+
+/// [`BitAnd`], [`BitOr`] or [`BitXor`] as one instance, in three instructions with no branch.
+#[derive(Clone, Copy, Element)]
+#[repr(C)]
+pub struct Logic<B> {
+    /// The result where both operands have a bit.
+    pub both: B,
+    /// The result where just one has.
+    pub one: B,
+}
+
+impl<B: Integer> BinaryOp<B> for Logic<B> {
+    const COMMUTES: bool = true;
+
+    #[inline(always)]
+    fn apply(&self, left: B, right: B) -> B {
+        (left & right & self.both) | ((left ^ right) & self.one)
+    }
+}
+
 /// An operator as a closure. `#[pipeline]` wraps `op::Sum` and its kin in this, since a step's parameter must be an `Fn` for
 /// Rust to infer the types of a closure's arguments.
 #[inline(always)]
 pub fn as_fn<T>(op: impl BinaryOp<T> + Copy) -> impl Fn(T, T) -> T + Copy + Sync {
     move |left, right| op.apply(left, right)
+}
+
+/// An operator on `(has_head, total)`, where the total starts anew at each head. This turns a scan into a segmented one.
+pub struct ByHeads<'a, O>(pub &'a O);
+
+impl<T, O: BinaryOp<T>> BinaryOp<(bool, T)> for ByHeads<'_, O> {
+    #[inline(always)]
+    fn apply(&self, left: (bool, T), right: (bool, T)) -> (bool, T) {
+        if right.0 { right } else { (left.0, self.0.apply(left.1, right.1)) }
+    }
 }
 
 /// Whether a long fold must be grouped as a tree to stay accurate. From left to right, a float sum's error grows with the

@@ -2,7 +2,6 @@
 
 use crate::kernel::Element;
 use crate::number::{Integer, Number, Primitive};
-use crate::op::{self, BinaryOp};
 
 /// Maps the bits of a number to an unsigned key that sorts as the number does: floats by `total_cmp`.
 #[derive(Clone, Copy, Element)]
@@ -61,64 +60,4 @@ impl<B: Integer> Order<B> {
 #[inline(always)]
 fn float<B: Integer, F: Number>(bits: B) -> F {
     F::from_raw(F::Bits::convert(bits))
-}
-
-/// Which operator an [`AnyOp`] is.
-#[derive(Clone, Copy, PartialEq, Eq, Element)]
-#[repr(u32)]
-#[allow(missing_docs)]
-pub enum Kind {
-    Product,
-    Min,
-    Max,
-    BitAnd,
-    BitOr,
-    BitXor,
-}
-
-/// Any built-in operator but the sum, on any type of one width, chosen at run time. It serves the rarer operators in the larger
-/// kernels, where an instance for each would make the library several times its size.
-#[derive(Clone, Copy, Element)]
-#[repr(C)]
-pub struct AnyOp<B> {
-    /// The operator.
-    pub kind: Kind,
-    /// The type.
-    pub order: Order<B>,
-}
-
-#[inline(always)]
-fn arithmetic<T: Number>(kind: Kind, left: T, right: T) -> T {
-    match kind {
-        Kind::Min => op::Min.apply(left, right),
-        Kind::Max => op::Max.apply(left, right),
-        _ => left.times(right),
-    }
-}
-
-/// Out of line, so that the PTX has one copy.
-#[inline(never)]
-fn apply<B: Integer>(kind: Kind, sign: B, is_float: bool, left: B, right: B) -> B {
-    match (kind, size_of::<B>()) {
-        (_, 4) if is_float => B::convert(arithmetic::<f32>(kind, float(left), float(right)).to_raw()),
-        (_, 8) if is_float => B::convert(arithmetic::<f64>(kind, float(left), float(right)).to_raw()),
-        (Kind::Min | Kind::Max, _) => {
-            if (right ^ sign < left ^ sign) == (kind == Kind::Min) {
-                right
-            } else {
-                left
-            }
-        }
-        (Kind::BitAnd, _) => left & right,
-        (Kind::BitOr, _) => left | right,
-        (Kind::BitXor, _) => left ^ right,
-        (Kind::Product, _) => left.times(right),
-    }
-}
-
-impl<B: Integer> BinaryOp<B> for AnyOp<B> {
-    #[inline(always)]
-    fn apply(&self, left: B, right: B) -> B {
-        apply(self.kind, self.order.sign, self.order.is_float(), left, right)
-    }
 }

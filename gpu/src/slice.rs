@@ -133,6 +133,7 @@ unsafe impl<T: Element> Source for Slice<'_, T> {
     /// The items, and whether they fitted.
     type Fetched = (Registers<T>, bool);
     const IS_INDEXED: bool = true;
+    const IS_ARRAY: bool = true;
     const BYTES: usize = size_of::<T>();
     const WIDTH: usize = width_for(size_of::<T>());
 

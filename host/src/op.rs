@@ -2,7 +2,8 @@
 
 pub use devvec_gpu::op::{BitAnd, BitOr, BitXor, Max, Min, Product, Sum};
 
-use devvec_gpu::order::{AnyOp, Kind, Order};
+use devvec_gpu::number::Bitwise;
+use devvec_gpu::op::{Extreme, Logic};
 
 use crate::{Element, Integer, Number};
 
@@ -18,7 +19,7 @@ mod sealed {
         type Item: Number;
         /// The operator itself.
         type Op: devvec_gpu::op::BinaryOp<Self::Item> + Element;
-        /// The same two for the larger kernels, where only sums have instances of their own.
+        /// The same two for the larger kernels, where kindred operators share an instance.
         type CommonItem: Number;
         type CommonOp: devvec_gpu::op::BinaryOp<Self::CommonItem> + Element;
         fn shipped(self) -> Self::Op;
@@ -27,49 +28,38 @@ mod sealed {
 }
 pub(crate) use sealed::Shipped;
 
-impl<T: Number> Operator<T> for Sum {}
-
-impl<T: Number> Shipped<T> for Sum {
-    type Item = T::Wrapping;
-    type Op = Self;
-    type CommonItem = T::Wrapping;
-    type CommonOp = Self;
-
-    fn shipped(self) -> Self {
-        self
-    }
-
-    fn common(self) -> Self {
-        self
-    }
+fn logic<B: Integer>(both: bool, one: bool) -> Logic<B> {
+    let spread = |bit: bool| Bitwise::truncate(u64::from(bit).wrapping_neg());
+    Logic { both: spread(both), one: spread(one) }
 }
 
 macro_rules! operators {
-    ($($name:ident: $bound:ident, $item:ident;)*) => {$(
+    ($($name:ident: $bound:ident, $item:ident, $common_item:ident, $common_op:ty = $common:expr;)*) => {$(
         impl<T: $bound> Operator<T> for $name {}
 
         impl<T: $bound> Shipped<T> for $name {
             type Item = T::$item;
             type Op = Self;
-            type CommonItem = T::Bits;
-            type CommonOp = AnyOp<T::Bits>;
+            type CommonItem = T::$common_item;
+            type CommonOp = $common_op;
 
             fn shipped(self) -> Self {
                 self
             }
 
-            fn common(self) -> AnyOp<T::Bits> {
-                AnyOp { kind: Kind::$name, order: Order::of::<T>() }
+            fn common(self) -> $common_op {
+                $common
             }
         }
     )*};
 }
 
 operators! {
-    Product: Number, Wrapping;
-    Min: Number, Ordered;
-    Max: Number, Ordered;
-    BitAnd: Integer, Bits;
-    BitOr: Integer, Bits;
-    BitXor: Integer, Bits;
+    Sum: Number, Wrapping, Wrapping, Sum = Sum;
+    Product: Number, Wrapping, Wrapping, Product = Product;
+    Min: Number, Ordered, Wrapping, Extreme<T::Wrapping> = Extreme::of::<T>(true);
+    Max: Number, Ordered, Wrapping, Extreme<T::Wrapping> = Extreme::of::<T>(false);
+    BitAnd: Integer, Bits, Bits, Logic<T::Bits> = logic(true, false);
+    BitOr: Integer, Bits, Bits, Logic<T::Bits> = logic(true, true);
+    BitXor: Integer, Bits, Bits, Logic<T::Bits> = logic(false, true);
 }

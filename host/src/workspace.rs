@@ -30,7 +30,7 @@ pub struct Workspace {
     fixed: Option<NonNull<Fixed>>,
     /// Whether the control words are as kernels expect them.
     pub is_clean: bool,
-    /// The look-back's words and their number. They hold zeros and the marks of earlier epochs, and nothing else.
+    /// The scanner's words and their number. They hold zeros and the marks of earlier epochs, and nothing else.
     words: Option<(NonNull<u64>, usize)>,
     epoch: u32,
 }
@@ -46,7 +46,7 @@ impl Workspace {
         })
     }
 
-    /// At least `len` look-back words, and an epoch that none of them has.
+    /// At least `len` words for a scanner, and an epoch that none of them has.
     pub fn words(&mut self, memory: &dyn Memory, len: usize) -> Result<(*mut u64, u32)> {
         let (words, len) = match self.words {
             Some((words, room)) if room >= len => (words, room),

@@ -1,7 +1,8 @@
 //! What threads do together. Operands are `Option`s, so that no operator needs an identity or ever sees padding.
 
 pub mod block;
-pub mod lookback;
+pub mod heads;
 pub mod merge_path;
+pub mod scanner;
 pub mod stage;
 pub mod warp;

@@ -3,17 +3,18 @@
 //! Runs are an odd number of 16-byte groups long, so that lanes meet no bank conflicts. Their length is not a constant:
 //! the same short loops serve whole tiles, the last one, and the smaller tiles of small inputs.
 
+use core::mem::MaybeUninit;
 use core::ops::Range;
 
+use super::heads::Heads;
+use crate::op::BinaryOp;
 use crate::simt::{self, LANES, Registers, Shared};
 use crate::sink::Sink;
 use crate::slice::SliceMut;
-use crate::source::{Batch, IndexedSource, Shape, width_for};
+use crate::source::{self, Batch, IndexedSource, Shape, width_for};
 
 /// Loads that a lane has in flight, unless that would be more than 32 items.
 const ROWS: usize = 8;
-/// The largest item that can be staged.
-pub const MAX_ITEM_BYTES: usize = 1024;
 
 /// One warp's part of a tile.
 #[derive(Clone, Copy)]
@@ -29,10 +30,7 @@ pub struct Stage<T> {
 
 impl<T: Copy> Stage<T> {
     /// Items that move together. A run is a multiple of this.
-    pub const GROUP: u32 = {
-        assert!(size_of::<T>() <= MAX_ITEM_BYTES, "an item of a scan is at most 1024 bytes");
-        width_for(size_of::<T>()) as u32
-    };
+    pub const GROUP: u32 = width_for(size_of::<T>()) as u32;
 
     /// This warp's part of a tile of `len` items, in runs of `run`.
     #[inline(always)]
@@ -53,37 +51,72 @@ impl<T: Copy> Stage<T> {
     /// The source has passed its check and has those positions. The tile's shared memory is free.
     #[inline(always)]
     pub unsafe fn load<S: IndexedSource<Item = T>>(self, source: &S, start: usize) {
-        let (shape, row, lane) = (
-            const {
-                Shape::with_width::<S, T>(
-                    Self::GROUP as usize,
-                    if Self::GROUP <= 4 { ROWS } else { 32 / Self::GROUP as usize },
-                )
-            },
-            Self::GROUP * LANES,
-            simt::lane(),
-        );
-        let (start, mut done) = (start + self.offset as usize, 0);
+        // SAFETY: the two methods have the same conditions.
+        unsafe { self.begin_load(source, start) };
+        end_loads();
+    }
+
+    /// [`Self::load`], but the items are there only after [`end_loads`]. So several stages can be filled at once.
+    ///
+    /// # Safety
+    /// As for [`Self::load`].
+    #[inline(always)]
+    pub unsafe fn begin_load<S: IndexedSource<Item = T>>(self, source: &S, start: usize) {
+        let (start, mut array) = (start + self.offset as usize, core::ptr::null());
+        source.arrays(start, &mut |address, _| array = address);
         // SAFETY: every index is below the length, and has one lane.
         unsafe {
-            while self.len - done >= row {
-                let live = ((self.len - done) / row).min(shape.rows as u32);
-                let batch = Batch { live, ..shape.striped(start + done as usize, lane, LANES) };
-                let (fetched, to) = (source.fetch(batch), self.items.skip(done + lane * Self::GROUP));
-                batch.each_row(|first| {
-                    let mut group = Registers::new();
-                    batch.each_in_row(first, |entry| group.set(entry.column, source.unpack_indexed(&fetched, entry)));
-                    to.write_group(first.row as u32 * row, shape.width, &group, 0);
-                });
-                done += live * row;
-            }
-            let mut index = done + lane;
-            while index < self.len {
-                self.items.write(index, source.indexed_at(start + index as usize));
-                index += LANES;
+            let done =
+                if const { S::IS_ARRAY && size_of::<T>() > 0 } && simt::is_sm_90() && array.addr().is_multiple_of(16) {
+                    self.copy_groups(array)
+                } else {
+                    self.load_groups(source, start)
+                };
+            if done + simt::lane() < self.len {
+                self.items.write(done + simt::lane(), source.indexed_at(start + (done + simt::lane()) as usize));
             }
         }
-        simt::warp_barrier();
+    }
+
+    /// Copies all but the last few items from an aligned array, with the whole span in flight at once. Gives their number.
+    #[inline(always)]
+    unsafe fn copy_groups(self, array: *const u8) -> u32 {
+        let together = const { (16 / simt::piece_bytes(size_of::<T>())) as u32 };
+        let (count, mut offset) = (self.len / together * together, simt::lane() * 16);
+        simt::mark("asynchronous copy");
+        while offset < count * size_of::<T>() as u32 {
+            // SAFETY: these items are whole 16-byte pieces, and a span starts on a multiple of 32 bytes.
+            unsafe { simt::copy_async(self.items.address(0) + offset, array.add(offset as usize)) };
+            offset += LANES * 16;
+        }
+        count
+    }
+
+    /// Loads the whole groups by way of registers. Gives their number of items.
+    #[inline(always)]
+    unsafe fn load_groups<S: IndexedSource<Item = T>>(self, source: &S, start: usize) -> u32 {
+        let shape = const {
+            Shape::with_width::<S, T>(
+                Self::GROUP as usize,
+                if Self::GROUP <= 4 { ROWS } else { 32 / Self::GROUP as usize },
+            )
+        };
+        let (groups, mut group) = (self.len / Self::GROUP, simt::lane());
+        while group < groups {
+            let live = (groups - group).div_ceil(LANES).min(shape.rows as u32);
+            let batch = Batch { live, ..shape.striped(start, group, LANES) };
+            // SAFETY: the live rows are groups of the span.
+            unsafe {
+                let (fetched, to) = (source.fetch(batch), self.items.skip(group * Self::GROUP));
+                batch.each_row(|first| {
+                    let mut items = Registers::new();
+                    batch.each_in_row(first, |entry| items.set(entry.column, source.unpack_indexed(&fetched, entry)));
+                    to.write_group(first.row as u32 * Self::GROUP * LANES, shape.width, &items, 0);
+                });
+            }
+            group += shape.rows as u32 * LANES;
+        }
+        groups * Self::GROUP
     }
 
     /// Writes what `project` makes of the warp's items to the tile that starts at `output`.
@@ -101,13 +134,14 @@ impl<T: Copy> Stage<T> {
             if const { Self::GROUP as usize <= Registers::<U>::CAPACITY }
                 && Registers::is_aligned(output.as_ptr(), shape.width)
             {
-                while self.len - done >= row {
-                    let (index, mut group, mut projected) =
-                        (done + lane * Self::GROUP, Registers::new(), Registers::new());
+                let mut index = lane * Self::GROUP;
+                done = self.len / Self::GROUP * Self::GROUP;
+                while index < done {
+                    let (mut group, mut projected) = (Registers::new(), Registers::new());
                     self.items.read_group(index, shape.width, &mut group, 0);
                     (0..shape.width).for_each(|slot| projected.set(slot, project(group.get(slot))));
                     projected.store(0, shape.width, output.as_ptr().add(index as usize));
-                    done += row;
+                    index += row;
                 }
             }
             let mut index = done + lane;
@@ -118,56 +152,91 @@ impl<T: Copy> Stage<T> {
         }
     }
 
-    /// Visits a range of this lane's run in order. If `WRITES`, each item is replaced by what `visit` leaves there.
+    /// Visits this lane's run in order, and says of each item whether it is a head. The first is one if `starts_anew`. If
+    /// `WRITES`, each item is replaced by what `visit` leaves there.
     ///
     /// # Safety
-    /// The items have been loaded, and no other lane is changing them.
+    /// The items have been loaded and the heads marked, and no other lane is changing them.
     #[inline(always)]
     pub unsafe fn walk<const WRITES: bool>(
         self,
         Range { start: mut index, end }: Range<u32>,
-        mut visit: impl FnMut(&mut T),
+        (heads, starts_anew): (Option<Heads>, bool),
+        mut visit: impl FnMut(&mut T, bool),
     ) {
-        let width = Self::GROUP as usize;
-        // SAFETY: every index is inside the range, and a group starts at a multiple of its width.
+        let (width, mut forced) = (Self::GROUP as usize, u32::from(starts_anew));
+        // SAFETY: every index is inside the run, which starts at a multiple of the width. So does each group, whose bits
+        // are therefore in one word.
         unsafe {
-            while index < end {
-                while index.is_multiple_of(Self::GROUP) && end - index >= Self::GROUP {
-                    let mut group = Registers::new();
-                    self.items.read_group(index, width, &mut group, 0);
-                    for slot in 0..width {
-                        let mut item = group.get(slot);
-                        visit(&mut item);
-                        group.set(slot, item);
-                    }
-                    if WRITES {
-                        self.items.write_group(index, width, &group, 0);
-                    }
-                    index += Self::GROUP;
+            // If LLVM could see that only the first group is forced, it would peel that off, and the loop would stay rolled.
+            let mut bits_from = |index| {
+                core::mem::replace(&mut forced, simt::rolled(0)) | heads.map_or(0, |heads| heads.from(index))
+            };
+            while index + Self::GROUP <= end {
+                let (mut group, bits) = (Registers::new(), bits_from(index));
+                self.items.read_group(index, width, &mut group, 0);
+                for slot in 0..width {
+                    let mut item = group.get(slot);
+                    visit(&mut item, if heads.is_some() || slot == 0 { bits >> slot & 1 == 1 } else { false });
+                    group.set(slot, item);
                 }
-                if Self::GROUP > 1 && index < end {
-                    let mut item = self.items.read(index);
-                    visit(&mut item);
-                    if WRITES {
-                        self.items.write(index, item);
-                    }
-                    index += 1;
+                if WRITES {
+                    self.items.write_group(index, width, &group, 0);
                 }
+                index += Self::GROUP;
+            }
+            // A tile's last items need no speed. The test with the group's size keeps the loop from being unrolled.
+            while index < end && end - index < Self::GROUP {
+                let mut item = self.items.read(index);
+                visit(&mut item, bits_from(index) & 1 == 1);
+                if WRITES {
+                    self.items.write(index, item);
+                }
+                index = simt::rolled(index + 1);
             }
         }
     }
 
-    /// Combines a range of this lane's run.
+    /// Combines this lane's run from its last head on. If `SCANS`, each item is replaced by the total up to it.
     ///
     /// # Safety
     /// As for [`Self::walk`].
     #[inline(always)]
-    pub unsafe fn fold(self, range: Range<u32>, op: &impl crate::op::BinaryOp<T>) -> Option<T> {
-        let mut folded = None;
-        // SAFETY: passed on to the caller.
-        unsafe { self.walk::<false>(range, |item| folded = Some(op.after(folded, *item))) };
-        folded
+    pub unsafe fn fold<const SCANS: bool>(
+        self,
+        run: Range<u32>,
+        heads: Option<Heads>,
+        op: &impl BinaryOp<T>,
+    ) -> Option<T> {
+        let (mut total, has_items) = (MaybeUninit::uninit(), !run.is_empty());
+        // SAFETY: the first item counts as a head, and sets the total.
+        unsafe {
+            self.walk::<SCANS>(run, (heads, true), |item, is_head| {
+                *item = *total.write(if is_head { *item } else { op.apply(total.assume_init(), *item) });
+            });
+            has_items.then(|| total.assume_init())
+        }
     }
+
+    /// Completes what [`Self::fold`] has left in the last item of `lead`, the part of this lane's run before its first
+    /// head, with what came before the run.
+    ///
+    /// # Safety
+    /// As for [`Self::walk`].
+    #[inline(always)]
+    pub unsafe fn carry_into(self, lead: Range<u32>, before: Option<T>, op: &impl BinaryOp<T>) {
+        if let Some(before) = before.filter(|_| !lead.is_empty()) {
+            // SAFETY: the item is in this lane's run.
+            unsafe { self.items.write(lead.end - 1, op.apply(before, self.items.read(lead.end - 1))) };
+        }
+    }
+}
+
+/// Waits until the warp's stages have their items.
+#[inline(always)]
+pub fn end_loads() {
+    simt::wait_for_copies();
+    simt::warp_barrier();
 }
 
 /// How an input is cut into tiles, one for each block.
@@ -184,38 +253,33 @@ impl StageTiling {
     /// The most threads in a block.
     pub const THREADS: u32 = 128;
 
-    /// The launch bounds of a kernel that stages `T`s. With built-in sums of 4 and 8 bytes, few enough registers that
-    /// `lean` blocks fit; with anything else, enough not to spill, since the L1 cache has been given to shared memory.
-    pub const fn bounds<T>(is_plain: bool, lean: u32) -> crate::program::Bounds {
+    /// The launch bounds of a kernel that stages `T`s. With a built-in operator, few enough registers that shared memory
+    /// alone limits the resident blocks; with anything else, enough not to spill, since the L1 cache has been given to
+    /// shared memory.
+    pub const fn bounds<T>(is_built_in: bool) -> crate::program::Bounds {
+        assert!(size_of::<T>() <= 1024, "an item of a scan is at most 1024 bytes");
         let blocks = match size_of::<T>() {
-            4 | 8 if is_plain => lean,
+            4 if is_built_in => 7,
+            ..=16 if is_built_in => 6,
             4..=8 => 4,
             _ => 2,
         };
         crate::program::Bounds { threads: Self::THREADS, blocks }
     }
 
-    /// Takes this block's tile and loads it. Gives its number, its first position and this warp's part.
-    ///
-    /// # Safety
-    /// Every thread calls this once, and the grid has one block per tile. The source has passed its check, and `items`
-    /// has room for a tile.
+    /// The block starts to bring a later tile into the L2 cache. This goes by the block's number, which is close to its
+    /// tile's and is known without waiting for a ticket.
     #[inline(always)]
-    pub unsafe fn load<S: IndexedSource<Item: Copy>>(
-        self,
-        source: &S,
-        lookback: super::lookback::Lookback,
-        items: Shared<S::Item>,
-    ) -> (u32, usize, Stage<S::Item>) {
+    pub fn prefetch(self, source: &impl IndexedSource) {
         let tile_len = self.run * simt::threads();
-        crate::source::prefetch(source, (simt::block() + self.ahead) as usize * tile_len as usize, tile_len, 64);
-        // SAFETY: passed on to the caller, and the length is cut to the source's.
-        unsafe {
-            let tile = lookback.next_tile();
-            let start = tile as usize * tile_len as usize;
-            let stage = Stage::new(items, (source.positions() - start).min(tile_len as usize) as u32, self.run);
-            stage.load(source, start);
-            (tile, start, stage)
-        }
+        source::prefetch_bulk(source, (simt::block() + self.ahead) as usize * tile_len as usize, tile_len);
+    }
+
+    /// The first position of one of the tiles of `len` items, and this warp's part of it, which goes to `items`.
+    #[inline(always)]
+    pub fn stage<T: Copy>(self, tile: u32, len: usize, items: Shared<T>) -> (usize, Stage<T>) {
+        let tile_len = (self.run * simt::threads()) as usize;
+        let start = tile as usize * tile_len;
+        (start, Stage::new(items, (len - start).min(tile_len) as u32, self.run))
     }
 }

@@ -1,24 +1,14 @@
 //! Scans, and the algorithms by key and by segment.
 
-use super::{Indexed, Items};
+use super::Indexed;
 use crate::element::Element;
 use crate::indices::Offsets;
 use crate::kernels::To;
-use crate::kernels::by_key::ReduceByKey;
-use crate::kernels::scan::{ByHeads, Scan, ScanOp};
+use crate::kernels::by_key::{ReduceByKey, ScanByKey};
+use crate::kernels::scan::{Scan, ScanOp};
 use crate::kernels::segmented::Segmented;
 use crate::pending::Pending;
 use crate::slice::SliceMut;
-
-/// Pairs each value with whether its key differs from the one before.
-#[inline(always)]
-fn with_heads<K, S: Indexed>(
-    keys: impl Indexed<Item = K>,
-    values: S,
-    same: impl Fn(&K, &K) -> bool + Sync,
-) -> impl Indexed<Item = (bool, S::Item)> {
-    keys.with_previous().map(move |(previous, key)| previous.is_none_or(|previous| !same(&previous, &key))).zip(values)
-}
 
 /// The scans of [`Indexed`] items of up to 1024 bytes. This trait is sealed.
 ///
@@ -57,7 +47,7 @@ pub trait Scans: Indexed<Item: Element> {
         self,
         values: impl Indexed<Item = V>,
         op: O,
-    ) -> Scan<impl Indexed<Item = (bool, V)>, ByHeads<V, O>>
+    ) -> ScanByKey<Self, impl Fn(&Self::Item, &Self::Item) -> bool + Sync, impl Indexed<Item = V>, ScanOp<V, O>>
     where
         Self::Item: PartialEq,
     {
@@ -72,7 +62,7 @@ pub trait Scans: Indexed<Item: Element> {
         values: impl Indexed<Item = V>,
         initial: V,
         op: O,
-    ) -> Scan<impl Indexed<Item = (bool, V)>, ByHeads<V, O>>
+    ) -> ScanByKey<Self, impl Fn(&Self::Item, &Self::Item) -> bool + Sync, impl Indexed<Item = V>, ScanOp<V, O>>
     where
         Self::Item: PartialEq,
     {
@@ -87,7 +77,7 @@ pub trait Scans: Indexed<Item: Element> {
         self,
         values: impl Indexed<Item = V>,
         op: O,
-    ) -> ReduceByKey<impl Indexed<Item = (Self::Item, V)>, impl Fn(&Self::Item, &Self::Item) -> bool + Sync, O>
+    ) -> ReduceByKey<Self, impl Fn(&Self::Item, &Self::Item) -> bool + Sync, impl Indexed<Item = V>, O>
     where
         Self::Item: PartialEq,
     {
@@ -102,8 +92,8 @@ pub trait Scans: Indexed<Item: Element> {
         values: impl Indexed<Item = V>,
         same: impl Fn(&Self::Item, &Self::Item) -> bool + Sync,
         op: O,
-    ) -> Scan<impl Indexed<Item = (bool, V)>, ByHeads<V, O>> {
-        Scan::new(with_heads(self, values, same), ByHeads(ScanOp::inclusive(op)))
+    ) -> ScanByKey<Self, impl Fn(&Self::Item, &Self::Item) -> bool + Sync, impl Indexed<Item = V>, ScanOp<V, O>> {
+        ScanByKey::new(self, same, values, ScanOp::inclusive(op))
     }
 
     /// [`Self::exclusive_scan_by_key`], where a run goes on while `same(previous, key)` holds for neighbouring keys.
@@ -115,8 +105,8 @@ pub trait Scans: Indexed<Item: Element> {
         same: impl Fn(&Self::Item, &Self::Item) -> bool + Sync,
         initial: V,
         op: O,
-    ) -> Scan<impl Indexed<Item = (bool, V)>, ByHeads<V, O>> {
-        Scan::new(with_heads(self, values, same), ByHeads(ScanOp::exclusive(initial, op)))
+    ) -> ScanByKey<Self, impl Fn(&Self::Item, &Self::Item) -> bool + Sync, impl Indexed<Item = V>, ScanOp<V, O>> {
+        ScanByKey::new(self, same, values, ScanOp::exclusive(initial, op))
     }
 
     /// [`Self::reduce_by_key`], where a run goes on while `same(previous, key)` holds for neighbouring keys.
@@ -127,8 +117,8 @@ pub trait Scans: Indexed<Item: Element> {
         values: impl Indexed<Item = V>,
         same: E,
         op: O,
-    ) -> ReduceByKey<impl Indexed<Item = (Self::Item, V)>, E, O> {
-        ReduceByKey { source: self.zip(values), same, op, pending: Pending::here() }
+    ) -> ReduceByKey<Self, E, impl Indexed<Item = V>, O> {
+        ReduceByKey { keys: self, same, values, op, pending: Pending::here() }
     }
 
     /// For each segment, `initial` combined with its items.

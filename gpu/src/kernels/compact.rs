@@ -1,6 +1,6 @@
 //! Stable compaction: `collect` after a filter, and `partition`.
 //!
-//! Each warp packs what it keeps into its own buffer in shared memory, the look-back gives it its place in the output,
+//! Each warp packs what it keeps into its own buffer in shared memory, the scanner gives it its place in the output,
 //! and it copies the buffer there.
 //!
 //! This is safe in place. A tile writes only over its own input and that of the tiles before it, and only once it has
@@ -10,7 +10,7 @@ use core::marker::PhantomData;
 use core::mem::MaybeUninit;
 
 use super::write;
-use crate::collective::lookback::Lookback;
+use crate::collective::scanner::Scanner;
 use crate::collective::warp;
 use crate::columns::{Columns, Split, Starts, Zipped};
 use crate::element::Element;
@@ -19,7 +19,7 @@ use crate::fingerprint::Fingerprint;
 use crate::op::Sum;
 use crate::pending::Pending;
 use crate::program::{Bounds, Program, expands_as};
-use crate::simt::{self, LANES, Lane, Registers, Shared};
+use crate::simt::{self, LANES, Lane, Registers, Shared, Word};
 use crate::slice::SliceMut;
 use crate::source::{self, Batch, IndexedSource, Shape, Source};
 
@@ -31,8 +31,8 @@ pub const THREADS: u32 = 128;
 #[repr(C)]
 pub struct Plan<To> {
     /// Scans the counts.
-    pub lookback: Lookback,
-    /// The launch starts after so many tiles of the source, and has a block for each of its own.
+    pub scanner: Scanner,
+    /// The launch starts after so many tiles of the source.
     pub first: u32,
     /// Positions per warp: a multiple of [`row`].
     pub span: u16,
@@ -80,7 +80,7 @@ pub const fn row<S: Source, T>() -> u32 {
 
 /// The shared memory of a block.
 pub const fn shared_bytes<T: Copy>(threads: u32, span: u32) -> u32 {
-    Lookback::shared_bytes::<usize>(THREADS) + Shared::<T>::bytes(threads / LANES * span)
+    Scanner::shared_bytes::<usize>(THREADS) + Shared::<T>::bytes(threads / LANES * span)
 }
 
 /// A warp's buffer in shared memory. Kept items grow from the front and, if `BOTH`, the others from the back.
@@ -178,6 +178,31 @@ unsafe fn flush<C: Columns>(output: Starts<C>, room: usize, first: usize, count:
     }
 }
 
+/// [`flush`] for items in shared memory. Items that would each take several stores are copied word by word, which
+/// coalesces.
+///
+/// # Safety
+/// `item` can give the places of that many, and the output has `room` items.
+#[inline(always)]
+unsafe fn flush_items<T: Copy, C: Split<T>>(
+    output: Starts<C::Columns>,
+    room: usize,
+    first: usize,
+    count: u32,
+    item: impl Fn(u32) -> Shared<T>,
+) {
+    // SAFETY: a single column has the items' own bytes, which are whole aligned words.
+    unsafe {
+        if const { C::Columns::ITEMS.len() == 1 && align_of::<T>() >= 4 && size_of::<T>() >= 3 * align_of::<T>() } {
+            let (words, each) = (Starts::of(output.first().cast::<Word>()), size_of::<T>() / 4);
+            let word = |index| (item(index / each as u32).cast().read(index % each as u32),);
+            flush(words, room * each, first * each, count * each as u32, word);
+        } else {
+            flush(output, room, first, count, |index| C::row(item(index).read(0)));
+        }
+    }
+}
+
 /// What a warp has packed.
 struct Packed<T> {
     /// Its buffer, which starts with the kept items. The others of a partition go backwards from the end.
@@ -190,7 +215,7 @@ struct Packed<T> {
     kept_before: usize,
 }
 
-/// Packs this warp's span, and finds its place in the output.
+/// Packs this warp's span, and finds its place in the output. The block that is the scanner gets `None`.
 ///
 /// # Safety
 /// Every thread of a launch with this plan calls this once, and the source has passed its check.
@@ -199,18 +224,18 @@ unsafe fn pack_span<S: Source, T: Copy, const BOTH: bool>(
     source: &S,
     plan: Plan<impl Copy>,
     classify: impl Classify<S, T>,
-) -> Packed<T> {
+) -> Option<Packed<T>> {
     let (shape, row, lane) = (const { shape::<S, T>() }, const { row::<S, T>() }, simt::lane());
     let (span, tile_len) = (u32::from(plan.span), u32::from(plan.span) * simt::warps());
     let ahead = plan.first + simt::block() + u32::from(plan.ahead);
-    source::prefetch(source, ahead as usize * tile_len as usize, tile_len, 64);
-    // SAFETY: every position read is below the length. A warp alone uses its buffer, and the look-back's barriers
+    source::prefetch_bulk(source, ahead as usize * tile_len as usize, tile_len);
+    // SAFETY: every position read is below the length. A warp alone uses its buffer, and the scanner's barriers
     // stand between packing and the caller's reads.
     unsafe {
-        let tile = plan.lookback.next_tile();
+        let tile = plan.scanner.next_tile::<usize>(&Sum)?;
         let start = (plan.first + tile) as usize * tile_len as usize + (simt::warp() * span) as usize;
         let len = source.positions().saturating_sub(start).min(span as usize) as u32;
-        let items = Shared::at(Lookback::shared_bytes::<usize>(THREADS)).skip(simt::warp() * span);
+        let items = Shared::at(Scanner::shared_bytes::<usize>(THREADS)).skip(simt::warp() * span);
         let mut buffer = WarpBuffer::<T, BOTH> { items, last: span - 1, kept: 0 };
 
         // Whole rows, then what is left one position per lane.
@@ -236,11 +261,12 @@ unsafe fn pack_span<S: Source, T: Copy, const BOTH: bool>(
         }
 
         let kept = buffer.kept;
-        let kept_before = plan.lookback.scan_warps(tile, Some(kept as usize), &Sum).unwrap_or(0);
-        if tile == simt::blocks() - 1 && simt::thread() == simt::threads() - 1 {
+        let kept_before = plan.scanner.scan_warps(tile, Some(kept as usize), &Sum).unwrap_or(0);
+        if tile == plan.scanner.tiles - 1 && simt::thread() == simt::threads() - 1 {
             simt::store(plan.count, kept_before + kept as usize);
         }
-        Packed { items, len, kept, positions_before: start - plan.first as usize * tile_len as usize, kept_before }
+        let positions_before = start - plan.first as usize * tile_len as usize;
+        Some(Packed { items, len, kept, positions_before, kept_before })
     }
 }
 
@@ -304,11 +330,14 @@ impl<S: Source<Item: Element>, C: Split<S::Item>> Program for Collect<S, C> {
             if const { S::IS_INDEXED } {
                 return write::write_tile(&self.source, &Columns::sink(starts, room), C::row);
             }
-            let Packed { mut items, mut kept, mut kept_before, .. } =
-                pack_span::<S, _, false>(&self.source, plan, classify);
+            let Some(Packed { mut items, mut kept, mut kept_before, .. }) =
+                pack_span::<S, _, false>(&self.source, plan, classify)
+            else {
+                return;
+            };
             // The outputs and the spill share one copy of the code.
             loop {
-                flush(starts, room, kept_before, kept, |index| C::row(items.read(index)));
+                flush_items::<_, C>(starts, room, kept_before, kept, |index| items.skip(index));
                 if spill.is_null() || kept_before + kept as usize <= room {
                     break;
                 }
@@ -316,7 +345,7 @@ impl<S: Source<Item: Element>, C: Split<S::Item>> Program for Collect<S, C> {
                 (items, kept, kept_before) = (items.skip(written), kept - written, kept_before.saturating_sub(room));
                 // This is worked out anew, or it would take a register from the loads all the way to here.
                 let tile_len = u32::from(plan.span) * simt::rolled(simt::threads()) / LANES;
-                room = simt::blocks() as usize * tile_len as usize - room;
+                room = plan.scanner.tiles as usize * tile_len as usize - room;
                 (starts, spill) = (Starts::carve(spill, room), core::ptr::null_mut());
             }
         }
@@ -361,14 +390,15 @@ impl<S: IndexedSource<Item = (bool, T)>, T: Element> Program for Partition<S> {
         let (Sides { starts: [accepted, rejected], room }, last) = (plan.to, u32::from(plan.span) - 1);
         // SAFETY: an indexed source always yields, the warp has packed all its items, and the outputs have that room.
         unsafe {
-            let Packed { items, len, kept, positions_before, kept_before } =
-                pack_span::<S, T, true>(&self.0, plan, |item: Option<(bool, T)>| {
-                    let (is_kept, item) = item.unwrap_unchecked();
-                    (is_kept, MaybeUninit::new(item))
-                });
-            flush(Starts::of(accepted), room[0], kept_before, kept, |index| (items.read(index),));
+            let packed = pack_span::<S, T, true>(&self.0, plan, |item: Option<(bool, T)>| {
+                let (is_kept, item) = item.unwrap_unchecked();
+                (is_kept, MaybeUninit::new(item))
+            });
+            let Some(Packed { items, len, kept, positions_before, kept_before }) = packed else { return };
+            flush_items::<T, Zipped>(Starts::of(accepted), room[0], kept_before, kept, |index| items.skip(index));
             let rejected_before = positions_before - kept_before;
-            flush(Starts::of(rejected), room[1], rejected_before, len - kept, |index| (items.read(last - index),));
+            let backwards = |index| items.skip(last - index);
+            flush_items::<T, Zipped>(Starts::of(rejected), room[1], rejected_before, len - kept, backwards);
         }
     }
 }

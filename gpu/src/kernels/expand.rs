@@ -4,7 +4,7 @@
 
 use core::mem::MaybeUninit;
 
-use crate::collective::lookback::Lookback;
+use crate::collective::scanner::Scanner;
 use crate::collective::warp;
 use crate::op::Sum;
 use crate::program::{Bounds, MAX_PHASES};
@@ -18,7 +18,7 @@ pub const TABULATE: usize = MAX_PHASES - 1;
 /// The launch bounds of both.
 pub const BOUNDS: Bounds = Bounds { threads: 256, blocks: 0 };
 
-/// What the look-back scans: a number of entries, and of their outputs. The second saturates.
+/// What is scanned across the grid: a number of entries, and of their outputs. The second saturates.
 pub type Totals = [usize; 2];
 
 /// The launch plan.
@@ -26,7 +26,7 @@ pub type Totals = [usize; 2];
 #[repr(C)]
 pub struct Plan<T> {
     /// Scans the tiles.
-    pub lookback: Lookback,
+    pub scanner: Scanner,
     /// The inputs that a thread takes: at most [`Expansion::ROWS`].
     pub rows: usize,
     /// Room for an entry for each input.
@@ -40,7 +40,7 @@ pub struct Plan<T> {
 }
 
 /// The shared memory of a block of either phase.
-pub const SHARED_BYTES: u32 = Lookback::shared_bytes::<Totals>(BOUNDS.threads) + 4 * BOUNDS.threads;
+pub const SHARED_BYTES: u32 = Scanner::shared_bytes::<Totals>(BOUNDS.threads) + 4 * BOUNDS.threads;
 
 /// A warp makes 32 groups. It reads the entries that start among their outputs, and sets a bit in shared memory for each.
 #[inline(always)]
@@ -93,7 +93,7 @@ pub unsafe fn run<const PHASE: usize, E: Expansion>(expansion: &E, plan: Plan<E:
         if const { PHASE == TABULATE } {
             return tabulate(plan);
         }
-        let (number, lane) = (plan.lookback.next_tile(), simt::lane());
+        let (Some(number), lane) = (plan.scanner.next_tile(&add), simt::lane()) else { return };
         let first = (number as usize * simt::warps() as usize + simt::warp() as usize) * plan.rows * LANES as usize;
         let (mut items, mut counts) = ([MaybeUninit::uninit(); MOST_ROWS], [0; MOST_ROWS]);
         let left = expansion.inputs().saturating_sub(first + lane as usize);
@@ -102,8 +102,8 @@ pub unsafe fn run<const PHASE: usize, E: Expansion>(expansion: &E, plan: Plan<E:
         expansion.each_counted(batch, |row, item, count| (items[row], counts[row]) = (MaybeUninit::new(item), count));
         let own = counts.iter().fold([0; 2], |own, &count| add(own, [usize::from(count > 0), count]));
         let total = simt::shuffle(warp::reduce_full(own, &add), Lane::At(0));
-        let mut before = plan.lookback.scan_warps(number, Some(total), &add).unwrap_or([0; 2]);
-        if number == simt::blocks() - 1 && simt::thread() == simt::threads() - 1 {
+        let mut before = plan.scanner.scan_warps(number, Some(total), &add).unwrap_or([0; 2]);
+        if number == plan.scanner.tiles - 1 && simt::thread() == simt::threads() - 1 {
             simt::store(plan.result, add(before, total));
         }
         // If the offsets wrap, the total has saturated, and nobody reads them.

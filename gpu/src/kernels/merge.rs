@@ -2,14 +2,14 @@
 //!
 //! The first phase cuts the sources into tiles. In the second a block brings its tile into shared memory, each thread
 //! merges a few items of it, and each warp writes those of its threads. A set operation keeps only some, so its warps
-//! pack them and get their place in the output from the look-back.
+//! pack them and get their place in the output from the scanner.
 
 use core::cmp::Ordering;
 use core::marker::PhantomData;
 
 use super::To;
-use crate::collective::lookback::Lookback;
 use crate::collective::merge_path::{self, Held, MergeTiling, Tile};
+use crate::collective::scanner::Scanner;
 use crate::collective::warp;
 use crate::columns::{Columns, Split, Starts, Unzipped, Zipped};
 use crate::comparison::Comparison;
@@ -79,7 +79,7 @@ pub struct Merge<A, B, F, C, const IS_SET: bool> {
 #[repr(C)]
 pub struct Plan<C> {
     /// Scans the counts of a set operation.
-    pub lookback: Lookback,
+    pub scanner: Scanner,
     /// The cut after each tile but the last.
     pub cuts: *mut [usize; 2],
     /// The number of tiles.
@@ -152,7 +152,7 @@ where
 
     /// Where the tile starts in shared memory.
     #[doc(hidden)]
-    pub const TILE_OFFSET: u32 = if IS_SET { Lookback::shared_bytes::<usize>(Self::TILING.threads) } else { 0 };
+    pub const TILE_OFFSET: u32 = if IS_SET { Scanner::shared_bytes::<usize>(Self::TILING.threads) } else { 0 };
 
     #[doc(hidden)]
     #[inline(always)]
@@ -208,7 +208,10 @@ where
                 crate::source::prefetch(&self.left, starts[0], lens[0], 128);
                 crate::source::prefetch(&self.right, starts[1], lens[1], 128);
             }
-            let number = if IS_SET { plan.lookback.next_tile() } else { simt::block() };
+            let Some(number) = (if IS_SET { plan.scanner.next_tile::<usize>(&Sum) } else { Some(simt::block()) })
+            else {
+                return;
+            };
             let (starts, lens) = self.extent_of(plan, number);
             let len = lens[0] + lens[1];
             let shift = starts[1].wrapping_sub(lens[0] as usize);
@@ -232,7 +235,7 @@ where
                         place += 1;
                     }
                 }
-                before = plan.lookback.scan_warps(number, Some(in_warp as usize), &Sum).unwrap_or(0);
+                before = plan.scanner.scan_warps(number, Some(in_warp as usize), &Sum).unwrap_or(0);
                 count = plan.room.saturating_sub(before).min(in_warp as usize) as u32;
                 if number == plan.tiles - 1 && simt::thread() == simt::threads() - 1 {
                     simt::store(plan.count, before + in_warp as usize);

@@ -1,9 +1,13 @@
-//! Scan, in one pass. A block stages a tile, each thread folds its run, the look-back gives it all that comes before,
+//! Scan, in one pass. A block stages a tile, each thread folds its run, the scanner gives it all that comes before,
 //! and it goes over its run again to write the results. It is safe in place: a tile reads and writes only its own part.
 
+use core::mem::MaybeUninit;
+use core::ops::Range;
+
 use super::To;
-use crate::collective::lookback::Lookback;
-use crate::collective::stage::StageTiling;
+use crate::collective::heads::Heads;
+use crate::collective::scanner::Scanner;
+use crate::collective::stage::{Stage, StageTiling};
 use crate::element::Element;
 use crate::fault::Misuse;
 use crate::fingerprint::Fingerprint;
@@ -14,31 +18,6 @@ use crate::program::{Bounds, Program};
 use crate::simt::Shared;
 use crate::slice::SliceMut;
 use crate::source::IndexedSource;
-
-/// What kind of scan it is.
-pub trait Rule<T>: BinaryOp<T> {
-    /// What is written for each item.
-    type Result: Element;
-
-    /// What comes before the first item.
-    fn initial(&self) -> Option<T>;
-
-    /// The result for an item, given all before it and all through it.
-    fn result(&self, before: Option<T>, item: T, through: T) -> T;
-
-    /// Takes the result out of what [`Self::result`] gave.
-    fn project(result: T) -> Self::Result;
-
-    /// Turns an item into its result, and adds it to `before`.
-    #[inline(always)]
-    fn advance(&self, before: &mut Option<T>, item: &mut T)
-    where
-        T: Copy,
-    {
-        let through = self.after(*before, *item);
-        (*item, *before) = (self.result(*before, *item, through), Some(through));
-    }
-}
 
 /// One scan over all the items.
 #[derive(Clone, Copy, crate::kernel::Element)]
@@ -95,57 +74,29 @@ impl<T: Element, O: BinaryOp<T>> BinaryOp<T> for ScanOp<T, O> {
     }
 }
 
-impl<T: Element, O: BinaryOp<T>> Rule<T> for ScanOp<T, O> {
-    type Result = T;
-
+impl<T: Element, O: BinaryOp<T>> ScanOp<T, O> {
+    /// Turns a lane's staged run into its results. `earlier` is the total of the items before the run, from the last head
+    /// on and without the initial value. With heads, an inclusive scan has no initial value.
+    ///
+    /// # Safety
+    /// As for [`Stage::walk`].
     #[inline(always)]
-    fn initial(&self) -> Option<T> {
-        self.initial
-    }
-
-    #[inline(always)]
-    fn result(&self, before: Option<T>, _: T, through: T) -> T {
-        before.filter(|_| self.is_exclusive).unwrap_or(through)
-    }
-
-    #[inline(always)]
-    fn project(result: T) -> T {
-        result
-    }
-}
-
-/// A scan of `(is_head, item)` that starts anew at each head, of which the first item is one. The rule inside is either
-/// inclusive with no initial value, or exclusive.
-#[derive(Clone, Copy)]
-pub struct ByHeads<T, O>(pub ScanOp<T, O>);
-
-impl<T: Element, O: BinaryOp<T>> BinaryOp<(bool, T)> for ByHeads<T, O> {
-    #[inline(always)]
-    fn apply(&self, left: (bool, T), right: (bool, T)) -> (bool, T) {
-        if right.0 { right } else { (left.0, self.0.apply(left.1, right.1)) }
-    }
-}
-
-impl<T: Element, O: BinaryOp<T>> Rule<(bool, T)> for ByHeads<T, O> {
-    type Result = T;
-
-    #[inline(always)]
-    fn initial(&self) -> Option<(bool, T)> {
-        None
-    }
-
-    #[inline(always)]
-    fn result(&self, before: Option<(bool, T)>, (is_head, _): (bool, T), through: (bool, T)) -> (bool, T) {
-        let in_run = before.filter(|_| !is_head).map(|before| before.1);
-        self.0
-            .initial
-            .and_then(|initial| self.0.join(Some(initial), in_run))
-            .map_or(through, |result| (is_head, result))
-    }
-
-    #[inline(always)]
-    fn project((_, result): (bool, T)) -> T {
-        result
+    pub(crate) unsafe fn scan_run(&self, stage: Stage<T>, run: Range<u32>, heads: Option<Heads>, earlier: Option<T>) {
+        let before = self.join(self.initial, earlier);
+        let mut total = before.map_or(MaybeUninit::uninit(), MaybeUninit::new);
+        // SAFETY: the total is set, or else there is no initial value and the first item counts as a head, which sets it.
+        unsafe {
+            if let Some(initial) = self.initial.filter(|_| self.is_exclusive) {
+                stage.walk::<true>(run, (heads, false), |item, is_head| {
+                    let before = if is_head { initial } else { total.assume_init() };
+                    total.write(self.apply(before, core::mem::replace(item, before)));
+                });
+            } else {
+                stage.walk::<true>(run, (heads, before.is_none()), |item, is_head| {
+                    *item = *total.write(if is_head { *item } else { self.apply(total.assume_init(), *item) });
+                });
+            }
+        }
     }
 }
 
@@ -179,7 +130,7 @@ impl<T, U: Element, F: Fn(T) -> U + Sync> Finish<T> for F {
     }
 }
 
-/// Scans a source by a [`Rule`].
+/// Scans a source by a [`ScanOp`].
 #[must_use = "a pipeline runs only the step that it returns"]
 pub struct Scan<S, R, F = Identity> {
     #[doc(hidden)]
@@ -196,7 +147,7 @@ pub struct Scan<S, R, F = Identity> {
 #[repr(C)]
 pub struct Plan<T> {
     /// Scans the tiles.
-    pub lookback: Lookback,
+    pub scanner: Scanner,
     /// Cuts the input.
     pub tiling: StageTiling,
     /// Room for all the results.
@@ -212,13 +163,13 @@ impl<S, R> Scan<S, R> {
     }
 }
 
-impl<S: IndexedSource<Item: Element>, R: Rule<S::Item>, F: Finish<R::Result>> Scan<S, R, F> {
+impl<S: IndexedSource<Item = T>, T: Element, O: BinaryOp<T>, F: Finish<T>> Scan<S, ScanOp<T, O>, F> {
     /// Applies a function to each result as it is written.
     #[inline(always)]
     pub fn map<U: Element>(
         self,
         function: impl Fn(F::Output) -> U + Sync,
-    ) -> Scan<S, R, impl Finish<R::Result, Output = U>> {
+    ) -> Scan<S, ScanOp<T, O>, impl Finish<T, Output = U>> {
         let Self { source, rule, finish, pending } = self;
         Scan { source, rule, finish: move |result| function(finish.finish(result)), pending }
     }
@@ -230,12 +181,12 @@ impl<S: IndexedSource<Item: Element>, R: Rule<S::Item>, F: Finish<R::Result>> Sc
     }
 }
 
-impl<S: IndexedSource<Item: Element>, R: Rule<S::Item>, F: Finish<R::Result>> Program for Scan<S, R, F> {
+impl<S: IndexedSource<Item = T>, T: Element, O: BinaryOp<T>, F: Finish<T>> Program for Scan<S, ScanOp<T, O>, F> {
     type Value = ();
     type Items = (F::Output,);
     type Plan = Plan<F::Output>;
-    const PHASES: &'static [Bounds] = &[StageTiling::bounds::<S::Item>(R::COMMUTES, 7)];
-    const LAYOUT: Fingerprint = F::Output::LAYOUT.room_for::<S::Item>().room_for::<Option<S::Item>>();
+    const PHASES: &'static [Bounds] = &[StageTiling::bounds::<T>(O::COMMUTES)];
+    const LAYOUT: Fingerprint = F::Output::LAYOUT.room_for::<T>().room_for::<Option<T>>();
 
     #[inline(always)]
     fn check(&self) -> Result<(), Misuse> {
@@ -248,16 +199,18 @@ impl<S: IndexedSource<Item: Element>, R: Rule<S::Item>, F: Finish<R::Result>> Pr
     }
 
     #[inline(always)]
-    unsafe fn run<const PHASE: usize>(&self, Plan { lookback, tiling, output }: Self::Plan) {
-        let (rule, items) = (&self.rule, Shared::at(Lookback::shared_bytes::<S::Item>(StageTiling::THREADS)));
-        // SAFETY: passed on to the caller. A tile is never empty, so thread 0 has a value.
+    unsafe fn run<const PHASE: usize>(&self, Plan { scanner, tiling, output }: Self::Plan) {
+        let (rule, items) = (&self.rule, Shared::at(Scanner::shared_bytes::<T>(StageTiling::THREADS)));
+        tiling.prefetch(&self.source);
+        // SAFETY: the host's plan has room for a tile. A tile is never empty, so thread 0 has a value.
         unsafe {
-            let (tile, start, stage) = tiling.load(&self.source, lookback, items);
+            let Some(tile) = scanner.next_tile(rule) else { return };
+            let (start, stage) = tiling.stage(tile, self.source.positions(), items);
+            stage.load(&self.source, start);
             let run = stage.run_of(crate::simt::lane());
-            let earlier = lookback.scan(tile, stage.fold(run.clone(), rule), rule);
-            let mut before = rule.join(rule.initial(), earlier);
-            stage.walk::<true>(run, |item| rule.advance(&mut before, item));
-            stage.store(output.add(start), |result| self.finish.finish(R::project(result)));
+            let earlier = scanner.scan(tile, stage.fold::<false>(run.clone(), None, rule), rule);
+            rule.scan_run(stage, run, None, earlier);
+            stage.store(output.add(start), |result| self.finish.finish(result));
         }
     }
 }

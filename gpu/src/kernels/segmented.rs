@@ -2,24 +2,23 @@
 //!
 //! Offsets and items are merged into one sequence, in which an offset comes just before the item that it points to, and
 //! each tile takes an equal share of that. The first phase checks the offsets and finds where the tiles start. In the
-//! second, a block marks its offsets in a bitmap and stages its items; each thread works through its run a piece at a
-//! time, from mark to mark; and the look-back carries in the segment that is still open.
+//! second, a block marks its offsets in a bitmap and stages its items; each thread scans its run, starting anew at each
+//! mark; and the scanner carries in the segment that is still open.
 //!
 //! A reduction of segments that are long on average has a faster second phase, which stages nothing. Each warp takes a
 //! share, in which an offset weighs as much as many items, and folds it piece by piece as a plain reduction would.
 
-use core::ops::Range;
-
 use super::To;
 use super::reduce;
-use super::scan::{ByHeads, Finish, Identity, Rule, ScanOp};
-use crate::collective::lookback::Lookback;
+use super::scan::{Finish, Identity, ScanOp};
+use crate::collective::heads::Heads;
+use crate::collective::scanner::Scanner;
 use crate::collective::stage::{Stage, StageTiling};
 use crate::element::Element;
 use crate::fault::Misuse;
 use crate::fingerprint::Fingerprint;
 use crate::indices::{AnyIndices, Segments};
-use crate::op::BinaryOp;
+use crate::op::{BinaryOp, ByHeads};
 use crate::pending::Pending;
 use crate::program::{Bounds, Program};
 use crate::search::partition_point;
@@ -51,13 +50,10 @@ impl<'a, S, T, O, const REDUCES: bool> Segmented<'a, S, T, O, REDUCES> {
     }
 }
 
-/// Blocks for each multiprocessor where the segments are long.
-pub const LONG_BLOCKS: u32 = 8;
-
 /// How many offsets and how many items come before a tile.
 pub type Corner = [usize; 2];
 
-/// What the look-back scans: whether a segment has started, and the items since, if the tile has any.
+/// What is scanned across the grid: whether a segment has started, and the items since, if the tile has any.
 pub type Carry<T> = Option<(bool, T)>;
 
 /// The launch plan.
@@ -65,7 +61,7 @@ pub type Carry<T> = Option<(bool, T)>;
 #[repr(C)]
 pub struct Plan<T> {
     /// Scans the tiles.
-    pub lookback: Lookback,
+    pub scanner: Scanner,
     /// Cuts the merged sequence. Blocks of the first phase may be of any size.
     pub tiling: StageTiling,
     /// The steps of the merge that a tile takes: at most [`share`], unless the segments are long.
@@ -109,7 +105,7 @@ pub const fn share<T: Copy>(tile_len: u32) -> u32 {
 }
 
 const fn carry_in_offset<T: Copy>() -> u32 {
-    Lookback::shared_bytes::<Carry<T>>(StageTiling::THREADS)
+    Scanner::shared_bytes::<Carry<T>>(StageTiling::THREADS)
 }
 
 const fn marks_offset<T: Copy>() -> u32 {
@@ -119,38 +115,6 @@ const fn marks_offset<T: Copy>() -> u32 {
 /// The shared memory that comes before the items.
 pub const fn header_bytes<T: Copy>(tile_len: u32) -> u32 {
     marks_offset::<T>() + Shared::<u32>::bytes(tile_len / 32)
-}
-
-/// One bit for each item of a tile that starts a segment.
-#[derive(Clone, Copy)]
-struct Marks(Shared<u32>);
-
-impl Marks {
-    /// The first mark in a range, or its end.
-    #[inline(always)]
-    unsafe fn next(self, Range { mut start, end }: Range<u32>) -> u32 {
-        while start < end {
-            // SAFETY: the caller keeps inside the tile.
-            match unsafe { self.0.read(start / 32) } >> (start % 32) {
-                0 => start = (start | 31) + 1,
-                bits => return end.min(start + bits.trailing_zeros()),
-            }
-        }
-        end
-    }
-
-    /// Visits the pieces that the marks cut a run into, and says of each whether a segment starts with it.
-    #[inline(always)]
-    unsafe fn pieces<T>(self, stage: Stage<T>, mut run: Range<u32>, mut visit: impl FnMut(Range<u32>, bool)) {
-        // SAFETY: the run is inside the tile.
-        let next = |from: u32, to: u32| unsafe { self.next(stage.offset + from..stage.offset + to) } - stage.offset;
-        let mut is_head = next(run.start, run.end) == run.start;
-        while run.start < run.end {
-            let end = next(run.start + 1, run.end);
-            visit(run.start..end, is_head);
-            (run.start, is_head) = (end, true);
-        }
-    }
 }
 
 impl<'a, S: IndexedSource<Item = T>, T: Element, O: BinaryOp<T> + Copy, const REDUCES: bool, F: Finish<T>>
@@ -211,7 +175,7 @@ impl<'a, S: IndexedSource<Item = T>, T: Element, O: BinaryOp<T> + Copy, const RE
                     simt::store(plan.output.add(cut - 1), self.result(total).unwrap_unchecked());
                 }
             };
-            let block = plan.lookback.next_tile();
+            let Some(block) = plan.scanner.next_tile(&follow(rule)) else { return };
             let tile = (block * simt::warps() + simt::warp()) as usize;
             let [[first, mut start], [last, end]] = simt::load(plan.corners.add(tile).cast::<[Corner; 2]>());
             let (mut cut, mut lead) = (first, None);
@@ -229,7 +193,7 @@ impl<'a, S: IndexedSource<Item = T>, T: Element, O: BinaryOp<T> + Copy, const RE
                 }
                 (cut, start) = (cut + 1, stop);
             };
-            let carry = plan.lookback.scan_warps(block, Some((first < last, open)), &follow(rule));
+            let carry = plan.scanner.scan_warps(block, Some((first < last, open)), &follow(rule));
             if first < last {
                 finish(first, rule.join(carry.and_then(|carry| carry.1), lead));
             }
@@ -241,55 +205,44 @@ impl<'a, S: IndexedSource<Item = T>, T: Element, O: BinaryOp<T> + Copy, const RE
     unsafe fn work(&self, plan: Plan<F::Output>) {
         let (Self { source, rule, .. }, offsets) = (self, self.segments.offsets());
         let (thread, threads) = (simt::thread(), simt::threads());
-        let (marks, tile_len) = (Marks(Shared::at(marks_offset::<T>())), plan.tiling.run * threads);
+        let (marks, tile_len) = (Shared::<u32>::at(marks_offset::<T>()), plan.tiling.run * threads);
         let (items, carry_in) = (Shared::at(header_bytes::<T>(tile_len)), Shared::at(carry_in_offset::<T>()));
-        let carry_on = |left: Carry<T>, right: Carry<T>| ByHeads(*rule).join(left, right);
+        let carry_on = |left: Carry<T>, right: Carry<T>| ByHeads(rule).join(left, right);
         // SAFETY: the first phase found the offsets in order, so each corner is a point of the merge, and a tile has at
         // most `tile_len` items. Barriers stand between clearing, setting and reading the marks, and between the lanes'
         // writes to the stage and other threads' reads.
         unsafe {
-            (thread..tile_len / 32).step_by(threads as usize).for_each(|word| marks.0.write(word, 0));
+            (thread..tile_len / 32).step_by(threads as usize).for_each(|word| marks.write(word, 0));
             let [_, ahead] =
-                simt::load(plan.corners.add((simt::block() + plan.tiling.ahead).min(simt::blocks()) as usize));
-            let tile = plan.lookback.next_tile();
+                simt::load(plan.corners.add((simt::block() + plan.tiling.ahead).min(plan.scanner.tiles) as usize));
+            let Some(tile) = plan.scanner.next_tile(&carry_on) else { return };
             let [[first, start], [last, end]] = simt::load(plan.corners.add(tile as usize).cast::<[Corner; 2]>());
-            source::prefetch(source, ahead, plan.share as u32, 64);
+            source::prefetch_bulk(source, ahead, plan.share as u32);
             let stage = Stage::new(items, (end - start) as u32, plan.tiling.run);
             stage.load(source, start);
             let mut position = first.saturating_sub(1) + thread as usize;
             while position < last {
                 let index = offsets.get(position).wrapping_sub(start);
                 if index < end - start {
-                    simt::shared_or(marks.0.address(index as u32 / 32), 1 << (index % 32));
+                    simt::shared_or(marks.address(index as u32 / 32), 1 << (index % 32));
                 }
                 position += threads as usize;
             }
             simt::barrier();
 
-            // A reduction leaves each piece's total in its last item.
-            let (run, mut own, mut lead_end) = (stage.run_of(simt::lane()), None, None);
-            marks.pieces(stage, run.clone(), |piece, is_head| {
-                if REDUCES || piece.end == run.end {
-                    let total = stage.fold(piece.clone(), rule).unwrap_unchecked();
-                    if REDUCES {
-                        stage.items.write(piece.end - 1, total);
-                    }
-                    (own, lead_end) = (Some((is_head, total)), if is_head { lead_end } else { Some(piece.end - 1) });
-                }
-            });
-            let carry = plan.lookback.scan(tile, Some(own), &carry_on).flatten();
+            // A reduction leaves each segment's total in its last item.
+            let (run, heads) = (stage.run_of(simt::lane()), Heads(marks.skip(stage.offset / 32)));
+            let (total, first_head) =
+                (stage.fold::<REDUCES>(run.clone(), Some(heads), rule), heads.first_in(run.clone()));
+            let own = total.map(|total| (first_head < run.end, total));
+            let carry = plan.scanner.scan(tile, Some(own), &carry_on).flatten();
             let open = carry.map(|carry| carry.1);
 
             if !REDUCES {
-                marks.pieces(stage, run, |piece, is_head| {
-                    let mut before = rule.join(rule.initial, open.filter(|_| !is_head));
-                    stage.walk::<true>(piece, |item| rule.advance(&mut before, item));
-                });
+                rule.scan_run(stage, run, Some(heads), open);
                 return stage.store(plan.output.add(start), |result| self.finish.finish(result));
             }
-            if let Some(index) = lead_end {
-                stage.items.write(index, rule.after(open, stage.items.read(index)));
-            }
+            stage.carry_into(run.start..first_head, open, rule);
             if thread == 0 {
                 carry_in.write(0, carry);
             }
@@ -317,8 +270,8 @@ impl<S: IndexedSource<Item = T>, T: Element, O: BinaryOp<T> + Copy, const REDUCE
     const PHASES: &'static [Bounds] = const {
         &[
             Bounds { threads: StageTiling::THREADS, blocks: 1 },
-            StageTiling::bounds::<T>(O::COMMUTES, 5),
-            StageTiling::bounds::<T>(O::COMMUTES, if size_of::<T>() == 4 { LONG_BLOCKS } else { 6 }),
+            StageTiling::bounds::<T>(O::COMMUTES),
+            StageTiling::bounds::<T>(O::COMMUTES),
         ]
     }
     .split_at(2 + REDUCES as usize)

@@ -165,7 +165,9 @@ pub fn pause(nanoseconds: u32) {
              ld.relaxed.gpu.global.u32 f, [a]; setp.ne.u32 p, f, 0; @p exit; }}",
             options(nostack)
         );
-        asm!("nanosleep.u32 {};", in(reg32) nanoseconds, options(nostack));
+        if nanoseconds > 0 {
+            asm!("nanosleep.u32 {};", in(reg32) nanoseconds, options(nostack));
+        }
     }
 }
 
@@ -281,6 +283,20 @@ pub unsafe fn prefetch_bulk(address: *const u8, bytes: u32) {
         asm!("//sm_90 cp.async.bulk.prefetch.L2.global [{}], {};", in(reg64) address, in(reg32) bytes,
             options(nostack, readonly));
     }
+}
+
+#[inline(always)]
+pub unsafe fn copy_async(to: u32, from: *const u8) {
+    // SAFETY: the caller gives two aligned addresses with 16 bytes behind them.
+    unsafe {
+        asm!("//sm_90 cp.async.cg.shared.global [{}], [{}], 16;", in(reg32) to, in(reg64) from, options(nostack))
+    };
+}
+
+#[inline(always)]
+pub fn wait_for_copies() {
+    // SAFETY: only waits.
+    unsafe { asm!("//sm_90 cp.async.wait_all;", options(nostack)) };
 }
 
 #[inline(always)]

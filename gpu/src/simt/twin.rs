@@ -254,6 +254,15 @@ pub unsafe fn prefetch_bulk(address: *const u8, bytes: u32) {
     check_global(address, bytes as usize);
 }
 
+/// Starts to copy 16 aligned bytes from global to shared memory without taking a register, if [`is_sm_90`].
+pub unsafe fn copy_async(to: u32, from: *const u8) {
+    // SAFETY: the machine checks both addresses.
+    unsafe { store_shared(to, 16, load_global(from, 16)) }
+}
+
+/// Waits until this thread's asynchronous copies have arrived.
+pub fn wait_for_copies() {}
+
 /// Lets a test on the emulator see that a thread has taken the path of this name. On a GPU it is no code.
 pub fn mark(path: &'static str) {
     if is_emulating() {

@@ -52,6 +52,10 @@ pub unsafe trait Source: Sized + Sync + Sealed {
     #[doc(hidden)]
     const WIDTH: usize;
 
+    /// Whether the items are just those of the one array that [`Self::arrays`] gives, so that they can be copied as bytes.
+    #[doc(hidden)]
+    const IS_ARRAY: bool = false;
+
     /// Whether reading a position also writes memory, so that no two threads may read one, and none should be left out.
     #[doc(hidden)]
     const WRITES: bool = false;
@@ -171,4 +175,23 @@ pub fn prefetch<S: Source>(source: &S, first: usize, count: u32, stride: u32) {
             offset += simt::threads() * stride;
         }
     });
+}
+
+/// [`prefetch`] with one instruction for each array, on a GPU that has it.
+#[inline(always)]
+pub fn prefetch_bulk<S: Source>(source: &S, first: usize, count: u32) {
+    if !simt::is_sm_90() {
+        return prefetch(source, first, count, 64);
+    }
+    simt::mark("bulk prefetch");
+    if simt::thread() == 0 {
+        let count = source.positions().saturating_sub(first).min(count as usize) as u32;
+        source.arrays(first, &mut |address, size| {
+            let skipped = (address.addr() as u32).wrapping_neg() % 16;
+            if let bytes @ 1.. = (count * size as u32).saturating_sub(skipped) / 16 * 16 {
+                // SAFETY: these are the aligned 16-byte pieces inside the positions that the array has.
+                unsafe { simt::prefetch_bulk(address.wrapping_add(skipped as usize), bytes) };
+            }
+        });
+    }
 }

@@ -22,7 +22,7 @@ mod reduce;
 mod scan;
 mod search;
 mod segmented;
-mod tiles;
+pub mod tiles;
 mod units;
 
 pub use arrange::indices::DeviceIndices;

@@ -1,37 +1,74 @@
-//! How the algorithms that look back cut their input.
+//! How the algorithms that scan across their grid cut their input. Each family's `tuning.rs` has its figures.
 
 use devvec_gpu::collective::stage::{Stage, StageTiling};
-use devvec_gpu::simt::{LANES, Shared};
-use devvec_gpu::source::Source;
+use devvec_gpu::simt::LANES;
 
 use crate::backend::Grid;
 use crate::call::Gpu;
 
-/// A thread's run. Seven tiles then fill the shared memory of a Hopper multiprocessor.
-const RUN_BYTES: usize = 240;
-/// The prefetch distance, for each multiprocessor.
-const AHEAD_BYTES: usize = 4 << 10;
+/// A switch for tests, with which a short input has hundreds of tiles.
+pub const SMALL_TILES: &str = "small tiles";
+
+/// One row of a family's table.
+#[derive(Clone, Copy)]
+pub struct Tuning {
+    /// Tiles are as large as lets so many blocks share the shared memory of a multiprocessor.
+    pub blocks: u32,
+    /// The prefetch distance, for each multiprocessor.
+    pub ahead_bytes: usize,
+}
+
+pub fn knob(name: &str, default: usize) -> usize {
+    std::env::var(name).map_or(default, |value| value.parse().unwrap())
+}
+
+impl Tuning {
+    pub fn new(blocks: u32, ahead_kib: usize) -> Self {
+        Self { blocks: knob("K_BLOCKS", blocks as usize) as u32, ahead_bytes: knob("K_AHEAD", ahead_kib) << 10 }
+    }
+}
 
 /// How many tiles ahead of its own a block should prefetch, where a tile reads so many bytes.
 ///
-/// A tile that looks back holds its place on the multiprocessor until the slowest load before it is done. Prefetching
-/// keeps memory busy meanwhile, and makes those loads hit the cache. The distance must be short, or the tiles' own
-/// stores push the lines out again.
-pub fn ahead(gpu: &Gpu, tile_bytes: usize) -> u32 {
-    (gpu.multiprocessors() * AHEAD_BYTES / tile_bytes.max(1024)) as u32
+/// A tile that waits for the scanner holds its place on the multiprocessor until the slowest load before it is done.
+/// Prefetching keeps memory busy meanwhile, and makes those loads hit the cache. The distance must be short, or the tiles'
+/// own stores push the lines out again.
+pub fn ahead(gpu: &Gpu, ahead_bytes: usize, tile_bytes: usize) -> u32 {
+    (gpu.multiprocessors() * ahead_bytes / tile_bytes.max(1024)) as u32
 }
 
-/// Cuts `len` positions into staged tiles. The grid's shared memory is that of the items alone.
+/// What a kernel that stages its items needs.
+pub struct Staging<F> {
+    /// The number of positions.
+    pub len: usize,
+    /// The bytes that it reads for each.
+    pub read_bytes: usize,
+    /// The bytes of a key that is staged beside each item.
+    pub key_bytes: usize,
+    /// The shared memory that a block needs beside those, given a thread's run.
+    pub other_bytes: F,
+}
+
+/// No run is longer, so that the positions in a warp's span fit 16 bits.
+const LONGEST_RUN: usize = 256;
+
+/// Cuts the positions into tiles of staged `T`s. The grid has a block for each tile, and none yet for the scanner.
 ///
-/// Large tiles keep the look-back rare. Small inputs take shorter runs, so that every multiprocessor has several.
-pub fn staged<S: Source<Item: Copy>>(gpu: &Gpu, len: usize) -> (StageTiling, Grid) {
-    let (group, size, most_warps) =
-        (Stage::<S::Item>::GROUP as usize, size_of::<S::Item>().max(1), (StageTiling::THREADS / LANES) as usize);
-    let warps = (most_warps * RUN_BYTES / (group * size)).clamp(1, most_warps);
-    let threads = warps * LANES as usize;
-    let groups = (RUN_BYTES / (group * size)).min(len / (group * threads * 4 * gpu.multiprocessors()));
-    let run = (groups.saturating_sub(1) | 1) * group;
-    let tiling = StageTiling { run: run as u32, ahead: ahead(gpu, run * threads * S::BYTES) };
-    let shared = Shared::<S::Item>::bytes((run * threads) as u32);
-    (tiling, Grid { blocks: len.div_ceil(run * threads), threads: threads as u32, shared })
+/// Large tiles keep the waits for the scanner rare. Small inputs take shorter runs, so that every multiprocessor has several.
+pub fn staged<T: Copy>(gpu: &Gpu, tuning: Tuning, staging: Staging<impl Fn(u32) -> u32>) -> (StageTiling, Grid) {
+    let (Staging { len, read_bytes, key_bytes, other_bytes }, group) = (staging, Stage::<T>::GROUP as usize);
+    let shared =
+        |run: usize, threads: usize| (run * threads * (key_bytes + size_of::<T>())) as u32 + other_bytes(run as u32);
+    let (room, mut threads) = (gpu.shared_for(tuning.blocks), StageTiling::THREADS as usize);
+    let fits = |run, threads| shared(run, threads) <= room;
+    while threads > LANES as usize && !fits(group, threads) {
+        threads -= LANES as usize;
+    }
+    // A run is an odd number of groups. A tile reads at most twice the shared memory that it may have.
+    let most_by_reads = knob("K_READ", 2) * room as usize / (threads * read_bytes.max(1));
+    let most = (len / (threads * knob("K_WAVE", 4) * gpu.multiprocessors())).min(LONGEST_RUN).min(most_by_reads);
+    let run = (3 * group..=most).step_by(2 * group).take_while(|&run| fits(run, threads)).last().unwrap_or(group);
+    let (run, threads) = if gpu.is_forced(SMALL_TILES) { (group, LANES as usize) } else { (run, threads) };
+    let tiling = StageTiling { run: run as u32, ahead: ahead(gpu, tuning.ahead_bytes, run * threads * read_bytes) };
+    (tiling, Grid { blocks: len.div_ceil(run * threads), threads: threads as u32, shared: shared(run, threads) })
 }

@@ -30,3 +30,20 @@ macro_rules! with_unit {
     };
 }
 pub(super) use with_unit;
+
+/// Evaluates the expression with `$unit` as a type that is one whole `$item` of slices whose widest unit has so many bytes,
+/// or gives `None` if the shipped kernels have no such type.
+macro_rules! with_whole_item {
+    ($item:ty, $bytes:expr, $unit:ident => $body:expr) => {
+        with_whole_item!($item, $bytes, $unit => $body, [u8, u16, u32, u64, [u32; 3], u128])
+    };
+    ($item:ty, $bytes:expr, $unit:ident => $body:expr, [$($whole:ty),*]) => {
+        $(if const { size_of::<$item>() == size_of::<$whole>() } {
+            type $unit = std::mem::MaybeUninit<$whole>;
+            if $bytes >= align_of::<$whole>() { Some($body) } else { None }
+        } else)* {
+            None
+        }
+    };
+}
+pub(super) use with_whole_item;

@@ -21,7 +21,7 @@ pub mod unwind;
 
 pub use host_memory::HostMemory;
 pub use kernels::{KernelId, Kernels, Place};
-pub use switches::{SM_75, Switches};
+pub use switches::{ONE_RESIDENT_BLOCK, SM_75, Switches};
 
 pub enum Backend {
     Cuda(cuda::Cuda),

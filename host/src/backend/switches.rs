@@ -9,6 +9,9 @@ use super::lock;
 /// Forces the code and the tuning of the oldest supported GPU.
 pub const SM_75: &str = "sm_75";
 
+/// Makes the plans take the GPU for one that runs a single block at a time, and the emulator be one.
+pub const ONE_RESIDENT_BLOCK: &str = "one resident block";
+
 #[derive(Default)]
 pub struct Switches {
     /// Whether any switch was ever set, so that other programs take no lock.

@@ -44,17 +44,17 @@ pub unsafe fn on_gpu<P: Program>(program: &mut P, gpu: &mut Gpu) -> Outcome<Opti
 unsafe fn launch<E: Expansion>(expansion: &mut E, gpu: &mut Gpu) -> Outcome<Table> {
     let (inputs, threads) = (expansion.inputs(), BOUNDS.threads);
     let entries = Buffer::new::<Entry<E::Item>>(gpu.device(), inputs)?;
-    // Large tiles keep the look-back rare. Small inputs take smaller ones, so that every multiprocessor has several.
+    // Large tiles keep the waits for the scanner rare. Small inputs take smaller ones, so that every multiprocessor has several.
     let rows = (inputs / (8 * threads as usize * gpu.multiprocessors())).clamp(1, E::ROWS);
     let tiles = inputs.div_ceil(rows * threads as usize);
-    let (lookback, result) = (gpu.lookback::<Totals>(tiles)?, gpu.mailbox());
+    let ((scanner, blocks), result) = (gpu.scanner::<Totals>(tiles)?, gpu.mailbox());
     let mut plan =
-        Plan::<E::Item> { lookback, rows, entries: entries.start(), result, totals: [0; 2], table: ptr::null_mut() };
+        Plan::<E::Item> { scanner, rows, entries: entries.start(), result, totals: [0; 2], table: ptr::null_mut() };
     gpu.bind(ptr::null(), [inputs, 0]);
     // SAFETY: there is a block for each tile and room for its entries, and then a thread and room for each group.
     unsafe {
         if tiles > 0 {
-            gpu.launch(LIST, Grid { blocks: tiles, threads, shared: SHARED_BYTES }, plan)?;
+            gpu.launch(LIST, Grid { blocks, threads, shared: SHARED_BYTES }, plan)?;
             plan.totals = gpu.receive()?;
         }
         let (table, outputs) = (Table::new(entries, plan.totals[1])?, plan.totals[1]);

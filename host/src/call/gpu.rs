@@ -2,16 +2,19 @@
 
 use std::sync::MutexGuard;
 
-use devvec_gpu::collective::lookback::Lookback;
+use devvec_gpu::collective::scanner::Scanner;
 use devvec_gpu::fault::{Alarm, Cause, Fault, Report};
 use devvec_gpu::program::{Bounds, Header};
 use devvec_gpu::source::Group;
 use devvec_gpu::tuning::Architecture;
 
-use crate::backend::{Capability, Grid, Job, KernelId, Launcher, MAILBOX, SM_75};
+use crate::backend::{Capability, Grid, Job, KernelId, Launcher, MAILBOX, ONE_RESIDENT_BLOCK, SM_75};
 use crate::error::{Outcome, Stop};
 use crate::workspace::{Control, Fixed, SCRATCH_BYTES, Workspace};
 use crate::{Device, Error, Result};
+
+/// Up to so many tiles are quicker to hand their prefixes on themselves than to go through a scanner block.
+const CHAINED_TILES: usize = 3;
 
 /// One call's hold on a GPU. No other call launches there meanwhile, so a plan must not call another pipeline.
 pub struct Gpu<'a> {
@@ -125,10 +128,23 @@ impl<'a> Gpu<'a> {
         (start, (SCRATCH_BYTES - (start.addr() - self.fixed.addr())) / size_of::<T>().max(1))
     }
 
-    /// The state for one launch that scans `T`s over so many tiles.
-    pub(crate) fn lookback<T>(&mut self, tiles: usize) -> Result<Lookback> {
-        let (words, epoch) = self.workspace.words(self.device.memory(), Lookback::words::<T>(tiles))?;
-        Ok(Lookback { words, counter: self.counter(), epoch })
+    /// The state for one launch that scans `T`s over so many tiles, and the number of blocks to launch.
+    pub(crate) fn scanner<T>(&mut self, tiles: usize) -> Result<(Scanner, usize)> {
+        Self::check_blocks(tiles)?;
+        let (words, epoch) = self.workspace.words(self.device.memory(), Scanner::words::<T>(tiles))?;
+        // A scanner block needs a second block to be resident beside it. Any kernel that can be launched fits once on each
+        // multiprocessor.
+        let has_room = self.multiprocessors() >= 2 && !self.is_forced(ONE_RESIDENT_BLOCK);
+        let blocks = tiles + usize::from(has_room && tiles > CHAINED_TILES);
+        Ok((
+            Scanner {
+                words,
+                counter: self.counter(),
+                epoch: epoch | (crate::algorithms::tiles::knob("K_BITS", 0) as u32) << 28,
+                tiles: tiles as u32,
+            },
+            blocks,
+        ))
     }
 
     /// Where a kernel writes a value for [`Self::receive`].
@@ -186,7 +202,8 @@ impl<'a> Gpu<'a> {
 
     fn job(&self, phase: usize, grid: Grid) -> Job<'a> {
         let (kernel, alarm) = (KernelId { phase, ..self.kernel }, self.control().cast());
-        let (is_sm_90, switches) = (self.capability().is_sm_90, self.device.switches());
+        let (is_sm_90, switches) =
+            (self.capability().is_sm_90 && std::env::var("K_OLD").is_err(), self.device.switches());
         Job { kernel, grid, parameter: self.parameter, alarm, emulate: self.emulate, is_sm_90, switches }
     }
 
@@ -233,7 +250,7 @@ impl<'a> Gpu<'a> {
 impl Drop for Gpu<'_> {
     fn drop(&mut self) {
         if self.device.managed().is_wiping() {
-            // SAFETY: all is the workspace's, zeros are what the look-back starts from, and a call that has a kernel write
+            // SAFETY: all is the workspace's, zeros are what the scanner starts from, and a call that has a kernel write
             // to the mailbox has waited for it. Zeroing fails only on a lost device.
             unsafe {
                 let memory = self.device.backend().memory();

@@ -166,6 +166,12 @@ impl<A, B> Outputs<'_, (A, B)> {
         self.arrays.reserve(&lens).map(|()| self.starts())
     }
 
+    /// [`Self::limit`] for each of the two.
+    pub(crate) fn limit_each(&self, most: usize) -> [usize; 2] {
+        [0, 1]
+            .map(|side| if self.arrays.kind == Kind::Enough { self.arrays.columns[side].room.min(most) } else { most })
+    }
+
     /// [`Self::truncate`] with a length for each of the two.
     pub(crate) fn truncate_each(&mut self, lens: [usize; 2]) {
         self.arrays.columns.iter_mut().zip(lens).for_each(|(column, len)| column.len = column.len.min(len));

@@ -4,6 +4,7 @@ use devvec_gpu::order::Order;
 
 use super::shipped;
 use crate::algorithms::scan::methods::rule;
+use crate::algorithms::units::{unit_bytes, with_whole_item};
 use crate::call::Outputs;
 use crate::op::Operator;
 use crate::{DeviceSlice, DeviceVec, Error, Number, Result, Storable};
@@ -129,8 +130,14 @@ impl<K: Number> DeviceSlice<K> {
     #[doc(alias = "unique_by_key")]
     pub fn dedup_with_values<V: Storable>(&mut self, values: &mut DeviceSlice<V>) -> Result<usize> {
         Error::same_len(self.len(), values.len())?;
-        values.retain_mask(&self.run_starts()?)?;
-        self.dedup()
+        // SAFETY: whole values are moved, and compaction is safe in place; its kernel says why.
+        let whole = with_whole_item!(V, unit_bytes(values, values), U => unsafe {
+            let (mut keys, mut values) = (self.numbers_mut::<K::Bits>(), values.cast_mut::<U>());
+            let ((keys, mut kept_keys), (values, mut kept_values)) = (keys.aliased(), values.aliased());
+            let outputs = Outputs::front(&mut kept_keys).and(Outputs::front(&mut kept_values))?;
+            outputs.count(|outputs| shipped::dedup_pairs(&keys, Order::of::<K>(), &values, outputs))
+        });
+        whole.unwrap_or_else(|| values.retain_mask(&self.run_starts()?).and_then(|_| self.dedup()))
     }
 
     fn run_reduce_by_key<V: Number, O: Operator<V>>(
@@ -157,7 +164,7 @@ impl<K: Number> DeviceSlice<K> {
     ) -> Result<()> {
         Error::same_len(self.len(), values.len())?;
         let rule = rule(initial, initial.is_some(), op);
-        shipped::scan_by_key(&self.numbers(), size_of::<K>(), K::IS_FLOAT, &values.numbers(), rule, outputs.numbers())
+        shipped::scan_by_key(&self.numbers(), Order::of::<K>(), &values.numbers(), rule, outputs.numbers())
     }
 }
 

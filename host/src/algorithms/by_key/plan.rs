@@ -1,87 +1,135 @@
 //! The host half of `kernels::by_key`.
 
-use std::ops::Range;
-use std::ptr;
-
-use devvec_gpu::collective::lookback::Lookback;
 use devvec_gpu::collective::stage::StageTiling;
-use devvec_gpu::kernels::by_key::{Plan, Progress, ReduceByKey};
-use devvec_gpu::op::BinaryOp;
-use devvec_gpu::source::IndexedSource;
+use devvec_gpu::columns::Starts;
+use devvec_gpu::kernels::by_key::{self, Plan, Progress, ReduceByKey, RunLengths, ScanByKey};
+use devvec_gpu::kernels::scan::{self, Finish, ScanOp};
+use devvec_gpu::op::{BinaryOp, ByHeads, Sum};
+use devvec_gpu::source::{IndexedSource, from_fn};
 
-use crate::algorithms::compact::cpu::{Cursor, Job, compact};
-use crate::algorithms::tiles;
-use crate::backend::cpu::pairwise::{self, Borrowed, Pairwise};
+use super::{cpu, tuning};
+use crate::algorithms::compact::one_pass::shrink;
+use crate::algorithms::tiles::{self, Staging};
+use crate::backend::Grid;
+use crate::backend::cpu::Address;
 use crate::call::{Gpu, Outputs, Produce};
 use crate::error::Outcome;
-use crate::{Device, Element};
+use crate::{Device, Element, Error, Result};
 
-impl<S: IndexedSource<Item = (K, V)>, K: Element, V: Element, E: Fn(&K, &K) -> bool + Sync, O: BinaryOp<V>> Produce
-    for ReduceByKey<S, E, O>
+/// The tiles of a kernel that stages keys and `V`s behind its bitmaps, which start `offset` bytes into shared memory.
+fn cut<V: Copy>(gpu: &Gpu, len: usize, read_bytes: usize, key_bytes: usize, offset: u32) -> (StageTiling, Grid) {
+    let staging = Staging { len, read_bytes, key_bytes, other_bytes: |run| offset + by_key::heads_bytes(run) };
+    tiles::staged::<V>(gpu, tuning::by_key(gpu.architecture()), staging)
+}
+
+/// Makes room for the most runs that there can be, and says whether it could. If not, they must be counted first. New
+/// vectors get that room where memory is plentiful, and later give back what they did not need.
+fn reserve_most<K: Element, V: Element>(outputs: &mut Outputs<(K, V)>, most: usize) -> Result<bool> {
+    let (device, bytes) = (outputs.device(), most.saturating_mul(Starts::<(K, V)>::ROW_BYTES));
+    let is_plentiful = outputs.is_new() && bytes <= (device.total_memory() / 8).min(device.managed().below_limit() / 4);
+    match (is_plentiful || outputs.can_take(most)).then(|| outputs.reserve(outputs.limit(most))) {
+        None | Some(Err(Error::OutOfMemory { .. })) => Ok(false),
+        Some(reserved) => reserved.map(|_| true),
+    }
+}
+
+/// Launches a kernel that writes a key and a total for each run of `len` positions, and stages `Staged`s.
+///
+/// # Safety
+/// That is the call's program, and it has passed its check.
+unsafe fn write_runs<K: Element, V: Element, Staged: Copy>(
+    gpu: &mut Gpu,
+    (len, read_bytes): (usize, usize),
+    outputs: &mut Outputs<(K, V)>,
+) -> Outcome<()> {
+    if len == 0 {
+        return Ok(outputs.reserve(0).map(drop)?);
+    }
+    let (tiling, grid) = cut::<Staged>(gpu, len, read_bytes, size_of::<K>(), by_key::shared_before_heads::<V>());
+    let pass = |gpu: &mut Gpu, (scanner, blocks), starts: Starts<(K, V)>, room| -> Outcome<usize> {
+        let (keys, totals, count) = (starts.split().0.only(), starts.split().1.only(), gpu.mailbox());
+        // SAFETY: the grid is the scanner's, the outputs have that room, and the kernel writes the count.
+        unsafe {
+            gpu.launch(0, Grid { blocks, ..grid }, Plan::<K, V> { scanner, tiling, keys, totals, room, count })?;
+            Ok(gpu.receive()?)
+        }
+    };
+    let mut scanner = gpu.scanner::<Progress<V>>(grid.blocks)?;
+    if !reserve_most(outputs, len)? {
+        outputs.reserve(pass(gpu, scanner, Starts::NULL, 0)?)?;
+        scanner = gpu.scanner::<Progress<V>>(grid.blocks)?;
+    }
+    let runs = pass(gpu, scanner, outputs.starts(), outputs.len())?;
+    outputs.truncate(runs);
+    Ok(if outputs.is_new() { shrink(outputs) } else { Ok(()) }?)
+}
+
+impl<Keys, K, E, S, V, O> Produce for ReduceByKey<Keys, E, S, O>
+where
+    Keys: IndexedSource<Item = K>,
+    K: Element,
+    E: Fn(&K, &K) -> bool + Sync,
+    S: IndexedSource<Item = V>,
+    V: Element,
+    O: BinaryOp<V>,
 {
     unsafe fn produce_on_gpu(&self, gpu: &mut Gpu, outputs: &mut Outputs<Self::Items>) -> Outcome<()> {
-        let len = self.source.positions();
-        let (tiling, mut grid) = tiles::staged::<S>(gpu, len);
-        grid.shared += Lookback::shared_bytes::<Progress<V>>(StageTiling::THREADS);
-        let mut pass = |keys, values, room| -> Outcome<usize> {
-            let (lookback, count) = (gpu.lookback::<Progress<V>>(grid.blocks)?, gpu.mailbox());
-            // SAFETY: there is one block per tile, the outputs have that room, and the kernel writes the count.
-            unsafe {
-                gpu.launch(0, grid, Plan::<K, V> { lookback, tiling, keys, values, room, count })?;
-                Ok(gpu.receive()?)
-            }
-        };
-        let room = if outputs.can_take(len) { len } else { pass(ptr::null_mut(), ptr::null_mut(), 0)? };
-        let (keys, values) = outputs.reserve(room)?.split();
-        if room > 0 {
-            let runs = pass(keys.only(), values.only(), room)?;
-            outputs.truncate(runs);
-        }
-        Ok(())
+        // SAFETY: this program stages its values, and the caller has checked it.
+        unsafe { write_runs::<K, V, V>(gpu, (self.keys.positions(), Keys::BYTES + S::BYTES), outputs) }
     }
 
     unsafe fn produce_on_cpu(&self, _: &Device, outputs: &mut Outputs<Self::Items>) -> Outcome<()> {
-        let (Self { source, same, op, .. }, len) = (self, self.source.positions());
-        // SAFETY: only positions of the source's chunks, and those just before them, are passed.
-        let item_at = |position| unsafe { source.indexed_at(position) };
-        // A chunk returns its lead: the items before its first head, which belong to an earlier chunk's last run.
-        let runs_of = |chunk: Range<usize>, keys: &mut Cursor<(K,)>, values: &mut Cursor<(V,)>| {
-            let mut previous = chunk.start.checked_sub(1).map(|position| item_at(position).0);
-            // The open run's total is that of its last few items, after that of the earlier ones.
-            let (mut earlier, mut last, mut count, mut lead) = (Pairwise::new(None, Borrowed(op)), None, 0, None);
-            let mut close = |total: Option<V>| match lead {
-                None => lead = Some(total),
-                Some(_) => total.into_iter().for_each(|total| values.push((total,))),
-            };
-            for (key, value) in chunk.map(item_at) {
-                if previous.replace(key).is_none_or(|previous| !same(&previous, &key)) {
-                    close(op.join(earlier.take(), last.take()));
-                    keys.push((key,));
-                    count = 0;
-                } else if count == pairwise::run_len::<V, O>() {
-                    last.take().into_iter().for_each(|last| earlier.push(last));
-                    count = 0;
-                }
-                (last, count) = (Some(op.after(last, value)), count + 1);
-            }
-            close(op.join(earlier.total(), last));
-            lead.flatten()
-        };
-        let job = Job::new(outputs, len, len);
-        // SAFETY: the outputs are reserved for those lengths.
-        let parts = unsafe { compact(job, |lens| Ok(outputs.reserve_each(lens)?.split()), runs_of) }?;
-        let values = outputs.starts().split().1.only();
+        let Self { keys, same, values, op, .. } = self;
+        // SAFETY: the caller has checked that both sources have the positions that are asked for.
+        let item_at = |position| unsafe { (keys.indexed_at(position), values.indexed_at(position)) };
+        cpu::reduce_by_key(keys.positions(), item_at, (same, op), outputs)
+    }
+}
 
-        // A chunk's last run goes on through the leads of those after it, up to one that has a head.
-        for (number, part) in parts.iter().enumerate() {
-            let Some(last) = part.places[1].clone().next_back() else { continue };
-            let later = &parts[number + 1..];
-            let ends = later.iter().position(|part| !part.places[1].is_empty()).map_or(later.len(), |head| head + 1);
-            if let Some(rest) = pairwise::fold(0..ends, |part| later[part].rest, op) {
-                // SAFETY: the chunk has written that value.
-                unsafe { *values.add(last) = op.apply(*values.add(last), rest) };
-            }
+impl<K: IndexedSource<Item: Element>, E: Fn(&K::Item, &K::Item) -> bool + Sync> Produce for RunLengths<K, E> {
+    unsafe fn produce_on_gpu(&self, gpu: &mut Gpu, outputs: &mut Outputs<Self::Items>) -> Outcome<()> {
+        // SAFETY: this program stages no values, and the caller has checked it.
+        unsafe { write_runs::<K::Item, usize, ()>(gpu, (self.keys.positions(), K::BYTES), outputs) }
+    }
+
+    unsafe fn produce_on_cpu(&self, _: &Device, outputs: &mut Outputs<Self::Items>) -> Outcome<()> {
+        let Self { keys, same, .. } = self;
+        // SAFETY: the caller has checked the keys, and only their positions are asked for.
+        let item_at = |position| (unsafe { keys.indexed_at(position) }, 1);
+        cpu::reduce_by_key(keys.positions(), item_at, (same, &Sum), outputs)
+    }
+}
+
+impl<K, E, S, V, O, F> Produce for ScanByKey<K, E, S, ScanOp<V, O>, F>
+where
+    K: IndexedSource<Item: Element>,
+    E: Fn(&K::Item, &K::Item) -> bool + Sync,
+    S: IndexedSource<Item = V>,
+    V: Element,
+    O: BinaryOp<V>,
+    F: Finish<V>,
+{
+    unsafe fn produce_on_gpu(&self, gpu: &mut Gpu, outputs: &mut Outputs<Self::Items>) -> Outcome<()> {
+        let len = self.keys.positions();
+        let output = outputs.reserve(len)?.only();
+        if len == 0 {
+            return Ok(());
         }
-        Ok(())
+        let (tiling, grid) =
+            cut::<V>(gpu, len, K::BYTES + S::BYTES, by_key::staged_key_bytes::<K::Item>(), Self::HEADS);
+        let (scanner, blocks) = gpu.scanner::<(bool, V)>(grid.blocks)?;
+        // SAFETY: the grid is the scanner's, and the output has the source's length.
+        unsafe { gpu.launch(0, Grid { blocks, ..grid }, scan::Plan { scanner, tiling, output }) }
+    }
+
+    unsafe fn produce_on_cpu(&self, _: &Device, outputs: &mut Outputs<Self::Items>) -> Outcome<()> {
+        let Self { keys, same, values, rule, finish, .. } = self;
+        let output = Address(outputs.reserve(keys.positions())?.only());
+        // SAFETY: the caller has checked that both sources have these positions, and the output has their length.
+        unsafe {
+            let is_head = |at: usize| at == 0 || !same(&keys.indexed_at(at - 1), &keys.indexed_at(at));
+            let items = from_fn(keys.positions(), |at| (is_head(at), values.indexed_at(at)));
+            crate::algorithms::scan::cpu::scan(&items, (&ByHeads(rule), finish), output)
+        }
     }
 }

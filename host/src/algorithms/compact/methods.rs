@@ -2,11 +2,12 @@
 
 use std::ops::{Bound, RangeBounds};
 
+use devvec_gpu::divisor::Divisor;
 use devvec_gpu::number::{Bitwise, Primitive, Ring};
 use devvec_gpu::order::Order;
 
 use super::shipped::{self, Interval};
-use crate::algorithms::units::{unit_bytes, with_unit};
+use crate::algorithms::units::{unit_bytes, with_unit, with_whole_item};
 use crate::call::Outputs;
 use crate::{DeviceSlice, DeviceVec, Error, Number, Result, Storable};
 
@@ -174,8 +175,16 @@ impl<T: Storable> DeviceSlice<T> {
 
     /// The items whose flag is true, and the others.
     pub fn partition_mask(&self, mask: &DeviceSlice<bool>) -> Result<(DeviceVec<T>, DeviceVec<T>)> {
-        let trues = mask.count_true()?;
-        Ok((self.selected(mask, true, trues)?, self.selected(mask, false, mask.len() - trues)?))
+        self.check_mask(mask)?;
+        let (trues, mut rejected) = (mask.count_true()?, DeviceVec::new(self.device()));
+        // SAFETY: each side has the length that the mask gives it, and an item is written for each flag.
+        let accepted = unsafe {
+            DeviceVec::written_by(self.device(), trues, |accepted| {
+                let write = |rejected: &mut Self| self.run_partition(mask, accepted, rejected).map(drop);
+                DeviceVec::written_by(self.device(), self.len() - trues, write).map(|written| rejected = written)
+            })
+        }?;
+        Ok((accepted, rejected))
     }
 
     /// [`Self::partition_mask`] into the starts of two slices. Returns the number of items in the first.
@@ -186,15 +195,29 @@ impl<T: Storable> DeviceSlice<T> {
         rejected: &mut Self,
     ) -> Result<usize> {
         self.check_mask(mask)?;
-        let trues = mask.count_true()?;
-        for (needed, output) in [(trues, &*accepted), (self.len() - trues, &*rejected)] {
-            self.device().check_same(output.device())?;
-            if needed > output.len() {
-                return Err(Error::OutputTooShort { needed, room: output.len() });
+        self.device().check_same(accepted.device()).and(self.device().check_same(rejected.device()))?;
+        if accepted.len().min(rejected.len()) < self.len() {
+            let trues = mask.count_true()?;
+            for (needed, room) in [(trues, accepted.len()), (self.len() - trues, rejected.len())] {
+                if needed > room {
+                    return Err(Error::OutputTooShort { needed, room });
+                }
             }
         }
-        self.run_select(mask, false, rejected)?;
-        self.run_select(mask, true, accepted)
+        self.run_partition(mask, accepted, rejected)
+    }
+
+    /// Both outputs are known to be long enough.
+    fn run_partition(&self, mask: &DeviceSlice<bool>, accepted: &mut Self, rejected: &mut Self) -> Result<usize> {
+        // SAFETY: whole items are moved.
+        let whole = with_whole_item!(T, unit_bytes(self, accepted).min(unit_bytes(self, rejected)), U => unsafe {
+            let (mut accepted, mut rejected) = (accepted.cast_mut::<U>(), rejected.cast_mut::<U>());
+            let outputs = Outputs::enough(&mut accepted).and(Outputs::enough(&mut rejected))?;
+            outputs.count(|outputs| shipped::partition::<U>(&self.cast(), mask, outputs))
+        });
+        whole.unwrap_or_else(|| {
+            self.run_select(mask, false, rejected).and_then(|_| self.run_select(mask, true, accepted))
+        })
     }
 
     fn check_mask(&self, mask: &DeviceSlice<bool>) -> Result<()> {
@@ -215,15 +238,16 @@ impl<T: Storable> DeviceSlice<T> {
         let unit = unit_bytes(self, output);
         // SAFETY: whole items are moved.
         unsafe {
-            if unit == size_of::<T>() {
-                return with_unit!(unit, U => {
-                    Outputs::enough(&mut output.cast_mut::<U>()).count(|outputs| shipped::select::<U>(&self.cast(), mask, wanted, outputs))
-                });
+            let whole = with_whole_item!(T, unit, U => {
+                Outputs::enough(&mut output.cast_mut::<U>()).count(|outputs| shipped::select::<U>(&self.cast(), mask, wanted, outputs))
+            });
+            if let Some(count) = whole {
+                return count;
             }
             with_unit!(unit, U => {
                 let (per_item, mut output) = (size_of::<T>() / size_of::<U>(), output.cast_mut::<U>());
-                Ok(Outputs::enough(&mut output).count(|outputs| shipped::select_units::<U>(&self.cast(), per_item, mask, wanted, outputs))? / per_item)
-            }, [u32, u8])
+                Ok(Outputs::enough(&mut output).count(|outputs| shipped::select_units::<U>(&self.cast(), Divisor::new(per_item), mask, wanted, outputs))? / per_item)
+            }, [u128, u64, u32, u8])
         }
     }
 }

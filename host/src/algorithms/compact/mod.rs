@@ -2,6 +2,7 @@
 
 pub mod cpu;
 mod methods;
-mod one_pass;
+pub mod one_pass;
 mod plan;
 mod shipped;
+mod tuning;

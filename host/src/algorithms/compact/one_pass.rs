@@ -155,7 +155,7 @@ fn spill<C: Columns>(
 }
 
 /// Gives back the room that dropped items left in new vectors, unless it is little or there is no memory to move them to.
-fn shrink<C: Columns>(outputs: &mut Outputs<C>) -> Result<()> {
+pub fn shrink<C: Columns>(outputs: &mut Outputs<C>) -> Result<()> {
     let (len, row_bytes) = (outputs.len(), Starts::<C>::ROW_BYTES);
     if (outputs.room() - len) * row_bytes <= len / 8 * row_bytes + SLACK_BYTES {
         return Ok(());

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::ptr;
 
-use devvec_gpu::collective::lookback::Lookback;
+use devvec_gpu::collective::scanner::Scanner;
 use devvec_gpu::columns::{Columns, Split, Starts};
 use devvec_gpu::kernels::compact::{self, Collect, Partition, Plan, Rows, Sides, THREADS};
 use devvec_gpu::simt::LANES;
@@ -11,15 +11,13 @@ use devvec_gpu::source::{IndexedSource, Source};
 
 use super::cpu::{self, Job};
 use super::one_pass::{Filter, Meanwhile};
+use super::tuning;
 use crate::algorithms::map::plan as map;
-use crate::algorithms::tiles;
+use crate::algorithms::tiles::{self, Tuning};
 use crate::backend::Grid;
 use crate::call::{Gpu, Outputs, Produce};
 use crate::error::Outcome;
 use crate::{Device, Element};
-
-/// A warp's buffer in shared memory.
-const WARP_BYTES: usize = 8 << 10;
 
 /// The positions in a tile where one thread of the CPU filters them all.
 const CPU_TILE: usize = 1 << 10;
@@ -34,13 +32,18 @@ struct Tiles {
 }
 
 impl Tiles {
-    /// Large tiles keep the look-back rare. Small inputs take smaller ones, so that every multiprocessor has some.
+    /// Large tiles keep the waits for the scanner rare. Small inputs take smaller ones, so that every multiprocessor has some.
     fn new<S: Source, T: Copy>(gpu: &Gpu, len: usize) -> Self {
         let (row, size) = (compact::row::<S, T>() as usize, size_of::<T>().max(S::BYTES / 2).max(1));
-        let span = (WARP_BYTES / (row * size)).min(len / (row * 16 * gpu.multiprocessors())).max(1) * row;
         let most_warps = (THREADS / LANES) as usize;
-        let warps = (most_warps * WARP_BYTES / (span * size)).clamp(1, most_warps);
-        let (threads, ahead) = (warps as u32 * LANES, tiles::ahead(gpu, warps * span * S::BYTES) as u16);
+        let Tuning { blocks, ahead_bytes } = tuning::compaction(gpu.architecture());
+        let warp_bytes = (gpu.shared_for(blocks) - compact::shared_bytes::<T>(THREADS, 0)) as usize / most_warps;
+        let span =
+            (warp_bytes / (row * size)).min(len / (row * 4 * tiles::knob("K_WAVE", 4) * gpu.multiprocessors())).max(1)
+                * row;
+        let warps = (most_warps * warp_bytes / (span * size)).clamp(1, most_warps);
+        let (span, warps) = if gpu.is_forced(tiles::SMALL_TILES) { (row, 1) } else { (span, warps) };
+        let (threads, ahead) = (warps as u32 * LANES, tiles::ahead(gpu, ahead_bytes, warps * span * S::BYTES) as u16);
         let shared = compact::shared_bytes::<T>(threads, span as u32);
         Self { threads, shared, span: span as u16, ahead, len: warps * span }
     }
@@ -52,14 +55,10 @@ impl Tiles {
     unsafe fn run(&self, gpu: &mut Gpu, tiles: Range<usize>, to: impl Copy, meanwhile: Meanwhile) -> Outcome<usize> {
         let Self { threads, shared, span, ahead, .. } = *self;
         Gpu::check_blocks(tiles.end)?;
-        let (lookback, first, count) = (gpu.lookback::<usize>(tiles.len())?, tiles.start as u32, gpu.mailbox());
-        // SAFETY: there is one block per tile, and the kernel writes the count.
+        let ((scanner, blocks), first, count) = (gpu.scanner::<usize>(tiles.len())?, tiles.start as u32, gpu.mailbox());
+        // SAFETY: the grid is the scanner's, and the kernel writes the count.
         unsafe {
-            gpu.launch(
-                0,
-                Grid { blocks: tiles.len(), threads, shared },
-                Plan { lookback, first, span, ahead, count, to },
-            )?;
+            gpu.launch(0, Grid { blocks, threads, shared }, Plan { scanner, first, span, ahead, count, to })?;
             meanwhile()?;
             Ok(gpu.receive()?)
         }
@@ -71,7 +70,7 @@ impl<S: Source<Item: Element>, C: Split<S::Item>> Produce for Collect<S, C> {
         let len = self.source.positions();
         if const { S::IS_INDEXED } {
             let to = Rows { starts: outputs.reserve(len)?, room: len, spill: ptr::null_mut() };
-            let plan = Plan { lookback: Lookback::UNUSED, first: 0, span: 0, ahead: 0, count: ptr::null_mut(), to };
+            let plan = Plan { scanner: Scanner::UNUSED, first: 0, span: 0, ahead: 0, count: ptr::null_mut(), to };
             // SAFETY: for an indexed source the kernel is a write, which uses only the outputs.
             return unsafe { map::launch(gpu, 0, &self.source, plan) };
         }
@@ -133,7 +132,7 @@ impl<S: IndexedSource<Item = (bool, T)>, T: Element> Produce for Partition<S> {
             unsafe { tiles.run(gpu, 0..len.div_ceil(tiles.len), Sides { starts, room }, &mut || Ok(())) }
                 .map(|kept| [kept, len - kept])
         };
-        let room = if outputs.can_take(len) { [len; 2] } else { pass(Starts::NULL, [0; 2])? };
+        let room = if outputs.can_take(len) { outputs.limit_each(len) } else { pass(Starts::NULL, [0; 2])? };
         pass(outputs.reserve_each(room)?, room).map(|lens| outputs.truncate_each(lens))
     }
 

@@ -2,7 +2,10 @@
 
 use core::mem::MaybeUninit as Unit;
 
+use devvec::__gpu::divisor::Divisor;
+use devvec::__gpu::kernels::compact::Partition;
 use devvec::__gpu::order::Order;
+use devvec::__gpu::pending::Pending;
 use devvec::kernel::*;
 
 /// The numbers whose keys are `least..=greatest`.
@@ -37,25 +40,24 @@ pub fn nonzero<B: Integer>(items: Slice<B>, significant: B) -> impl Collection<u
     items.enumerate().filter_map(move |(index, item)| (item & significant != B::ZERO).then_some(index)).collect()
 }
 
-#[pipeline(shipped = "compact", U = [Unit<u8>, Unit<u16>, Unit<u32>, Unit<u64>, Unit<u128>])]
+#[pipeline(shipped = "compact", U = [Unit<u8>, Unit<u16>, Unit<u32>, Unit<u64>, Unit<[u32; 3]>, Unit<u128>])]
 pub fn select<U: Element>(items: Slice<U>, mask: Slice<bool>, wanted: bool) -> impl Collection<U> {
     items.zip(mask).filter_map(move |(item, flag)| (flag == wanted).then_some(item)).collect()
 }
 
+#[pipeline(shipped = "compact", U = [Unit<u8>, Unit<u16>, Unit<u32>, Unit<u64>, Unit<[u32; 3]>, Unit<u128>])]
+pub fn partition<U: Element>(items: Slice<U>, mask: Slice<bool>) -> impl Collections<U, U> {
+    Partition(mask.zip(items), Pending::here())
+}
+
 /// For items of several units. Compaction is stable, so they stay whole.
-#[pipeline(shipped = "compact", U = [Unit<u8>, Unit<u32>])]
+#[pipeline(shipped = "compact", U = [Unit<u8>, Unit<u32>, Unit<u64>, Unit<u128>])]
 pub fn select_units<U: Element>(
     units: Slice<U>,
-    per_item: usize,
+    per_item: Divisor,
     mask: Slice<bool>,
     wanted: bool,
 ) -> impl Collection<U> {
-    let flag = move |unit| mask.get(item_of(unit, per_item));
+    let flag = move |unit| mask.get(per_item.divide(unit).0);
     units.enumerate().filter_map(move |(unit, bits)| (flag(unit) == Some(wanted)).then_some(bits)).collect()
-}
-
-/// Out of line, so that the PTX has one copy.
-#[inline(never)]
-fn item_of(unit: usize, per_item: usize) -> usize {
-    unit.checked_div(per_item).unwrap_or(0)
 }

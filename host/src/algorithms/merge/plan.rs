@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 use std::ops::Range;
 
-use devvec_gpu::collective::lookback::Lookback;
+use devvec_gpu::collective::scanner::Scanner;
 use devvec_gpu::columns::{Split, Starts};
 use devvec_gpu::comparison::Comparison;
 use devvec_gpu::kernels::merge::{CUT, CUT_THREADS, Keep, MERGE, Merge, Plan};
@@ -72,11 +72,11 @@ where
         let (small, room) = gpu.small_scratch();
         let large = (tiles > room).then(|| Buffer::new::<[usize; 2]>(gpu.device(), tiles)).transpose()?;
         let mut plan = Plan {
-            lookback: Lookback::UNUSED,
+            scanner: Scanner::UNUSED,
             cuts: large.as_ref().map_or(small, Buffer::start),
             tiles: tiles as u32,
             tile,
-            ahead: crate::algorithms::tiles::ahead(gpu, tile as usize * A::BYTES / 4),
+            ahead: crate::algorithms::tiles::ahead(gpu, 16 << 10, tile as usize * A::BYTES),
             outputs: Starts::NULL,
             room: 0,
             count: gpu.mailbox(),
@@ -96,8 +96,8 @@ where
                 return gpu.launch(MERGE, grid, plan);
             }
             let mut pass = |plan: Self::Plan| -> Outcome<usize> {
-                let lookback = gpu.lookback::<usize>(tiles)?;
-                gpu.launch(MERGE, grid, Plan { lookback, ..plan })?;
+                let (scanner, blocks) = gpu.scanner::<usize>(tiles)?;
+                gpu.launch(MERGE, Grid { blocks, ..grid }, Plan { scanner, ..plan })?;
                 Ok(gpu.receive::<usize>()?.min(most))
             };
             if needs_count {

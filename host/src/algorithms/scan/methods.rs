@@ -17,7 +17,7 @@ pub(in crate::algorithms) fn rule<T: Number, O: Operator<T>>(
     ScanArgument { op: op.common(), initial: initial.map(same_bits).into(), is_exclusive }
 }
 
-/// Scans. Float results are the same on every run on one device. Sums are the fastest.
+/// Scans. Float results are the same on every run on one device.
 impl<T: Number> DeviceSlice<T> {
     /// Each item combined with all those before it.
     ///

@@ -1,13 +1,15 @@
-//! Scans. Sums have kernels of their own, and the other operators share one for each width.
+//! Scans.
 
 use devvec::__gpu::kernels::scan::{Scan, ScanArgument, ScanOp};
-use devvec::__gpu::op::{BinaryOp, Sum};
-use devvec::__gpu::order::AnyOp;
+use devvec::__gpu::op::{BinaryOp, Extreme, Logic, Product, Sum};
 use devvec::kernel::*;
 
 #[pipeline(shipped = "scan", (T, O) = [
     (u8, Sum), (u16, Sum), (u32, Sum), (u64, Sum), (f32, Sum), (f64, Sum),
-    (u8, AnyOp<u8>), (u16, AnyOp<u16>), (u32, AnyOp<u32>), (u64, AnyOp<u64>),
+    (u8, Product), (u16, Product), (u32, Product), (u64, Product), (f32, Product), (f64, Product),
+    (u8, Extreme<u8>), (u16, Extreme<u16>), (u32, Extreme<u32>), (u64, Extreme<u64>),
+    (f32, Extreme<f32>), (f64, Extreme<f64>),
+    (u8, Logic<u8>), (u16, Logic<u16>), (u32, Logic<u32>), (u64, Logic<u64>),
 ])]
 pub fn scan<T: Number, O: BinaryOp<T> + Element>(items: Slice<T>, rule: ScanArgument<T, O>) -> impl Collection<T> {
     Scan::new(items, rule.get())

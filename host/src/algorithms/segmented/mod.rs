@@ -4,3 +4,4 @@ mod methods;
 mod plan;
 pub mod segments;
 mod shipped;
+mod tuning;

@@ -2,18 +2,20 @@
 
 use std::ops::Range;
 
-use devvec_gpu::collective::lookback::Lookback;
+use devvec_gpu::collective::scanner::Scanner;
 use devvec_gpu::collective::stage::{Stage, StageTiling};
 use devvec_gpu::kernels::reduce::step as reduce_step;
 use devvec_gpu::kernels::scan::Finish;
 use devvec_gpu::kernels::segmented::{self, Carry, Corner, Open, Plan, Segmented};
 use devvec_gpu::op::BinaryOp;
+use devvec_gpu::program::Program;
 use devvec_gpu::simt::LANES;
 use devvec_gpu::source::IndexedSource;
 
+use super::tuning;
 use crate::algorithms::reduce::plan as reduce;
-use crate::algorithms::scan::plan as scan;
-use crate::algorithms::tiles;
+use crate::algorithms::scan::cpu as scan;
+use crate::algorithms::tiles::{self, Staging};
 use crate::backend::Grid;
 use crate::backend::cpu::{self, Address};
 use crate::buffer::Buffer;
@@ -33,29 +35,31 @@ impl<S: IndexedSource<Item = T>, T: Element, O: BinaryOp<T> + Copy, const REDUCE
     unsafe fn produce_on_gpu(&self, gpu: &mut Gpu, outputs: &mut Outputs<Self::Items>) -> Outcome<()> {
         let (len, count) = (self.source.positions(), self.segments.offsets().count());
         let output = outputs.reserve(if REDUCES { count - 1 } else { len })?.only();
-        let (tiling, mut grid) = tiles::staged::<S>(gpu, len + count);
+        let other_bytes = |run| segmented::header_bytes::<T>(run * StageTiling::THREADS);
+        let staging = Staging { len: len + count, read_bytes: S::BYTES, key_bytes: 0, other_bytes };
+        let (tiling, mut grid) = tiles::staged::<T>(gpu, tuning::staged(gpu.architecture()), staging);
         let (is_long, step) = (REDUCES && len / count >= LONG_STEPS * reduce_step::<S>(), reduce_step::<S>());
-        let (weight, alignment, share, tiles, lookback);
+        let (weight, alignment, share, tiles, scanner);
         if is_long {
             let (warps, steps) = ((StageTiling::THREADS / LANES) as usize, len + count * LONG_STEPS * step);
-            let blocks =
-                steps.div_ceil(LONG_STEPS * step * warps).min(gpu.multiprocessors() * segmented::LONG_BLOCKS as usize);
+            let blocks = steps
+                .div_ceil(LONG_STEPS * step * warps)
+                .min(gpu.multiprocessors() * Self::PHASES[Self::PHASES.len() - 1].blocks as usize - 1);
             grid = Grid {
                 blocks,
                 threads: StageTiling::THREADS,
-                shared: Lookback::shared_bytes::<Open<T>>(StageTiling::THREADS),
+                shared: Scanner::shared_bytes::<Open<T>>(StageTiling::THREADS),
             };
             (weight, alignment, tiles) = ((LONG_STEPS * step) as u32, step as u32, blocks * warps);
-            (share, lookback) = (steps.div_ceil(tiles), gpu.lookback::<Open<T>>(blocks)?);
+            (share, (scanner, grid.blocks)) = (steps.div_ceil(tiles), gpu.scanner::<Open<T>>(blocks)?);
         } else {
             let tile_len = tiling.run * grid.threads;
             (weight, alignment, share) = (1, Stage::<T>::GROUP, segmented::share::<T>(tile_len) as usize);
             tiles = (len + count).div_ceil(share);
-            grid = Grid { blocks: tiles, shared: grid.shared + segmented::header_bytes::<T>(tile_len), ..grid };
-            lookback = gpu.lookback::<Carry<T>>(tiles)?;
+            (scanner, grid.blocks) = gpu.scanner::<Carry<T>>(tiles)?;
         }
         let corners = Buffer::new::<Corner>(gpu.device(), tiles + 1)?;
-        let plan = Plan { lookback, tiling, share, weight, alignment, tiles, corners: corners.start(), output };
+        let plan = Plan { scanner, tiling, share, weight, alignment, tiles, corners: corners.start(), output };
         let searches =
             (tiles + 1).max(self.segments.to_check() / CHECKED_PER_THREAD).div_ceil(StageTiling::THREADS as usize);
         // SAFETY: the first phase has a thread for each corner, and the second a block or a warp for each tile.

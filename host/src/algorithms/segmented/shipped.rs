@@ -1,16 +1,18 @@
-//! Reductions and scans within segments. Sums have kernels of their own, and the other operators share one for each width.
+//! Reductions and scans within segments.
 
 use devvec::__gpu::argument::Ready;
 use devvec::__gpu::indices::AnyIndices;
 use devvec::__gpu::kernels::scan::ScanArgument;
 use devvec::__gpu::kernels::segmented::Segmented;
-use devvec::__gpu::op::{BinaryOp, Sum};
-use devvec::__gpu::order::AnyOp;
+use devvec::__gpu::op::{BinaryOp, Extreme, Logic, Product, Sum};
 use devvec::kernel::*;
 
 #[pipeline(shipped = "segmented", REDUCES = [true, false], (T, O) = [
     (u8, Sum), (u16, Sum), (u32, Sum), (u64, Sum), (f32, Sum), (f64, Sum),
-    (u8, AnyOp<u8>), (u16, AnyOp<u16>), (u32, AnyOp<u32>), (u64, AnyOp<u64>),
+    (u8, Product), (u16, Product), (u32, Product), (u64, Product), (f32, Product), (f64, Product),
+    (u8, Extreme<u8>), (u16, Extreme<u16>), (u32, Extreme<u32>), (u64, Extreme<u64>),
+    (f32, Extreme<f32>), (f64, Extreme<f64>),
+    (u8, Logic<u8>), (u16, Logic<u16>), (u32, Logic<u32>), (u64, Logic<u64>),
 ])]
 pub fn segmented<T: Number, O: BinaryOp<T> + Element, const REDUCES: bool>(
     items: Slice<T>,

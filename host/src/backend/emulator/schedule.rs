@@ -13,7 +13,7 @@ use devvec_gpu::simt::{self, Access, LANES, Machine, Place};
 
 use super::Emulator;
 use super::shared::SharedMemory;
-use crate::backend::{Grid, Switches, lock, unwind};
+use crate::backend::{Grid, ONE_RESIDENT_BLOCK, Switches, lock, unwind};
 use crate::error::{Outcome, Stop};
 
 /// Unoptimised kernels have large frames. Only the pages that are touched take memory.
@@ -271,7 +271,9 @@ pub fn run(
         recent: RefCell::default(),
         broken_rule: Cell::new(None),
     };
-    let resident = if switches.is_forced("two resident blocks") { 2 } else { 1 + running.random(5) };
+    let forced = [(ONE_RESIDENT_BLOCK, 1), ("two resident blocks", 2), ("many resident blocks", 150)];
+    let forced = forced.into_iter().find_map(|(name, blocks)| switches.is_forced(name).then_some(blocks));
+    let resident = forced.unwrap_or_else(|| 2 + running.random(4));
     let mut blocks: Vec<Block> = (0..grid.blocks.min(resident)).map(|_| Block::new(grid)).collect();
     // The outer `catch` is what makes the panic hook note the place of a thread's panic.
     let outcome = unwind::catch(|| simt::emulate(&running, || interleave(&mut blocks, &running, kernel)));
