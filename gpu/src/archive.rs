@@ -19,6 +19,15 @@ pub fn for_sm_90(ptx: &str) -> Option<std::string::String> {
     Some(std::format!(".version 8.0\n.target sm_90\n{}", code.replace(SM_90_TAG, "")))
 }
 
+/// A kernel's PTX with room for more registers, if it has launch bounds. The same code takes about a quarter more of them
+/// from `sm_120` on, where shared memory admits fewer blocks in any case.
+pub fn for_sm_120(ptx: &str) -> Option<std::string::String> {
+    let (head, rest) = ptx.split_once(".minnctapersm ")?;
+    let (blocks, body) = rest.split_once('\n')?;
+    let blocks = blocks.parse::<u32>().ok()?;
+    Some(std::format!("{head}.minnctapersm {}\n{body}", blocks - (blocks + 1) / 3))
+}
+
 /// One kernel, as a PTX module of its own.
 #[derive(Clone, Copy, Debug)]
 pub struct Record<'a> {
@@ -79,4 +88,13 @@ fn take<const N: usize>(file: &mut &[u8]) -> Option<[u8; N]> {
 fn take_sized<'a>(file: &mut &'a [u8]) -> Option<&'a [u8]> {
     let len = u32::from_le_bytes(take(file)?);
     file.split_off(..len as usize)
+}
+
+#[test]
+fn only_the_least_number_of_blocks_is_loosened() {
+    let ptx = |blocks| std::format!("{HEADER}.maxntid 128,1,1\n.minnctapersm {blocks}\n{{\nret;\n}}\n");
+    for (blocks, loosened) in [(1, 1), (2, 1), (3, 2), (7, 5)] {
+        assert_eq!(for_sm_120(&ptx(blocks)), Some(ptx(loosened)));
+    }
+    assert_eq!(for_sm_120(HEADER), None);
 }

@@ -58,6 +58,12 @@ impl<C> Starts<C> {
     pub const fn new(arrays: [*mut u8; MAX_COLUMNS]) -> Self {
         Self { arrays, types: PhantomData }
     }
+
+    /// The same addresses, for other types.
+    #[inline(always)]
+    pub fn cast<D>(self) -> Starts<D> {
+        Starts::new(self.arrays)
+    }
 }
 
 impl<C: Columns> Starts<C> {

@@ -45,43 +45,10 @@ impl<T, F: Fn(&T, &T) -> Ordering + Sync> Comparison<T> for F {
     }
 }
 
-/// The bits of a number, alone or with a value.
-pub trait Keyed<B>: Copy {
-    /// The bits.
-    fn bits(self) -> B;
-
-    /// The same value with other bits.
-    fn with_bits(self, bits: B) -> Self;
-}
-
-impl<B: Integer> Keyed<B> for B {
+impl<B: Integer> Comparison<B> for Order<B> {
     #[inline(always)]
-    fn bits(self) -> B {
-        self
-    }
-
-    #[inline(always)]
-    fn with_bits(self, bits: B) -> B {
-        bits
-    }
-}
-
-impl<B: Integer, V: Copy> Keyed<B> for (B, V) {
-    #[inline(always)]
-    fn bits(self) -> B {
-        self.0
-    }
-
-    #[inline(always)]
-    fn with_bits(self, bits: B) -> Self {
-        (bits, self.1)
-    }
-}
-
-impl<B: Integer, T: Keyed<B>> Comparison<T> for Order<B> {
-    #[inline(always)]
-    fn compare_keys(&self, left: &T, right: &T) -> Ordering {
-        left.bits().cmp(&right.bits())
+    fn compare_keys(&self, left: &B, right: &B) -> Ordering {
+        left.cmp(right)
     }
 
     #[inline(always)]
@@ -90,17 +57,17 @@ impl<B: Integer, T: Keyed<B>> Comparison<T> for Order<B> {
     }
 
     #[inline(always)]
-    fn encode(&self, item: T) -> T {
-        item.with_bits(self.key(item.bits()))
+    fn encode(&self, item: B) -> B {
+        self.key(item)
     }
 
     #[inline(always)]
-    fn decode(&self, key: T) -> T {
-        key.with_bits(self.bits_of(key.bits()))
+    fn decode(&self, key: B) -> B {
+        self.bits_of(key)
     }
 
     #[inline(always)]
-    fn compare(&self, left: &T, right: &T) -> Ordering {
-        self.key(left.bits()).cmp(&self.key(right.bits()))
+    fn compare(&self, left: &B, right: &B) -> Ordering {
+        self.key(*left).cmp(&self.key(*right))
     }
 }

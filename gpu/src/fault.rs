@@ -101,6 +101,24 @@ pub struct Alarm {
     pub report: *mut Report,
 }
 
+/// Lets a kernel be queued behind one that checks its input, without a wait on the host between the two.
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub struct Gate(pub *const Alarm);
+
+impl Gate {
+    /// Whether an earlier kernel has faulted. The thread must then leave before it writes or trusts anything.
+    ///
+    /// # Safety
+    /// The address is that of the device's alarm.
+    #[inline(always)]
+    pub unsafe fn is_shut(self) -> bool {
+        // SAFETY: the caller vouches for the address. A plain load will do for an earlier kernel's write, and being cached,
+        // it does not make every warp of the grid queue at one address.
+        unsafe { simt::load(&raw const (*self.0).raised) != 0 }
+    }
+}
+
 /// A fault as the GPU writes it.
 #[derive(Clone, Copy)]
 #[repr(C)]

@@ -259,6 +259,12 @@ impl<'a> Segments<'a> {
         (self.longest != usize::MAX).then_some(self.longest)
     }
 
+    /// The length of every segment but the last, if they are even.
+    #[inline(always)]
+    pub fn even_len(&self) -> Option<usize> {
+        (self.offsets.width == 0).then_some(self.offsets.step)
+    }
+
     /// The number of offsets that a kernel must check.
     #[inline(always)]
     pub fn to_check(&self) -> usize {

@@ -88,6 +88,8 @@ pub trait Bitwise: PrimInt + Sealed {
 pub trait Position: Sized + Sealed {
     /// Itself, but for `usize`.
     type Shipped: Index;
+    /// The unsigned type of its width.
+    type Unsigned: Index;
     fn position(self) -> usize;
 }
 
@@ -199,11 +201,12 @@ integers! {
 }
 
 macro_rules! indices {
-    ($($type:ty: $shipped:ty),*) => {$(
+    ($($type:ty: $shipped:ty, $unsigned:ty;)*) => {$(
         impl Index for $type {}
 
         impl Position for $type {
             type Shipped = $shipped;
+            type Unsigned = $unsigned;
 
             #[inline(always)]
             fn position(self) -> usize {
@@ -213,7 +216,7 @@ macro_rules! indices {
     )*};
 }
 
-indices!(u32: u32, u64: u64, usize: u64, i32: i32, i64: i64);
+indices!(u32: u32, u32; u64: u64, u64; usize: u64, u64; i32: i32, u32; i64: i64, u64;);
 
 /// An optional number with a defined layout, which `Option` lacks, for the arguments of shipped kernels.
 #[derive(Clone, Copy, crate::kernel::Element)]

@@ -1,7 +1,7 @@
 //! Associative operators.
 
 use crate::kernel::Element;
-use crate::number::{Arithmetic, Integer, Number, is_nan};
+use crate::number::{Arithmetic, Bitwise, Integer, Number, is_nan};
 
 /// An associative operation. Its left operand always stands for items that come before those of its right one.
 #[doc(hidden)]
@@ -95,24 +95,20 @@ operators! {
 #[derive(Clone, Copy, Element)]
 #[repr(C)]
 pub struct Extreme<T> {
-    /// For integers, the bits to flip so that the wanted operand is the greater unsigned number. For floats, zero asks for
-    /// the maximum.
+    /// The bits to flip so that the wanted operand is the greater float, or the greater unsigned integer.
     flipped: T,
 }
 
 impl<T: Number> Extreme<T> {
-    /// The minimum or else the maximum of `Real`s.
+    /// The minimum or else the maximum of `Real`s. `T` is that float, or the unsigned integer of its width.
     pub fn of<Real: Number>(is_min: bool) -> Self {
         let sign = u64::from(Real::IS_SIGNED) << (8 * size_of::<T>() - 1);
-        Self {
-            flipped: T::convert(if T::IS_FLOAT {
-                is_min.into()
-            } else if is_min {
-                !sign
-            } else {
-                sign
-            }),
-        }
+        let flipped = match (T::IS_FLOAT, is_min) {
+            (true, true) | (false, false) => sign,
+            (true, false) => 0,
+            (false, true) => !sign,
+        };
+        Self { flipped: T::from_raw(T::Bits::truncate(flipped)) }
     }
 }
 
@@ -122,11 +118,8 @@ impl<T: Number> BinaryOp<T> for Extreme<T> {
 
     #[inline(always)]
     fn apply(&self, left: T, right: T) -> T {
-        if T::IS_FLOAT {
-            return core::hint::select_unpredictable(self.flipped == T::ZERO, left.greatest(right), left.least(right));
-        }
-        let flip = |bits: T::Bits| bits ^ self.flipped.to_raw();
-        T::from_raw(flip(flip(left.to_raw()).max(flip(right.to_raw()))))
+        let flip = |number: T| T::from_raw(number.to_raw() ^ self.flipped.to_raw());
+        flip(flip(left).greatest(flip(right)))
     }
 }
 

@@ -34,6 +34,14 @@ impl<B: Integer> Order<B> {
         bits ^ self.sign ^ (bits.signed_shr(Self::BITS as u32 - 1) & self.magnitude)
     }
 
+    /// How far a number's key is above `least`, with wrapping, in an order that is not reversed. Flipping the top bit is
+    /// the same as adding it, so a loop need do that only to `least`.
+    #[inline(always)]
+    pub fn above(self, bits: B, least: B) -> B {
+        let flipped = if Self::BITS >= 32 { bits.signed_shr(Self::BITS as u32 - 1) & self.magnitude } else { B::ZERO };
+        (bits ^ flipped).minus(least ^ self.sign)
+    }
+
     /// The number of a key.
     #[inline(always)]
     pub fn bits_of(self, key: B) -> B {

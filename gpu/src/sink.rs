@@ -7,7 +7,7 @@ use crate::fingerprint::Fingerprint;
 use crate::seal::Sealed;
 use crate::simt::{self, Registers};
 use crate::slice::SliceMut;
-use crate::source::Batch;
+use crate::source::{Batch, Shape};
 
 /// A `SliceMut`, or a tuple of up to eight, among which tuples of items are split. This trait is sealed.
 ///
@@ -74,6 +74,44 @@ unsafe impl<T: Element> Sink for SliceMut<'_, T> {
                 batch.each(|entry| self.put(entry.position, item(entry.slot)));
             }
         }
+    }
+}
+
+/// A slice that is changed in place, and takes each item with whether it is new. Rows with nothing new are not written.
+#[doc(hidden)]
+pub struct Sparse<'a, T>(pub SliceMut<'a, T>);
+
+impl<T> Sealed for Sparse<'_, T> {}
+
+// SAFETY: the positions are the slice's.
+unsafe impl<T: Element> Sink for Sparse<'_, T> {
+    type Item = (bool, T);
+    type Split = Zipped;
+    const LAYOUT: Fingerprint = T::LAYOUT;
+
+    #[inline(always)]
+    fn check_len(&self, len: usize) -> Result<(), Misuse> {
+        self.0.check_len(len)
+    }
+
+    #[inline(always)]
+    unsafe fn put(&self, position: usize, (is_new, item): (bool, T)) {
+        if is_new {
+            // SAFETY: the slice's method has the same conditions.
+            unsafe { self.0.put(position, item) }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn put_batch(&self, batch: Batch, item: impl Fn(usize) -> (bool, T)) {
+        batch.each_row(|row| {
+            let mut has_new = false;
+            batch.each_in_row(row, |entry| has_new |= item(entry.slot).0);
+            let one_row =
+                Batch { shape: Shape { rows: 1, ..batch.shape }, first: row.position, live: has_new.into(), ..batch };
+            // SAFETY: that is a live row of the caller's batch.
+            unsafe { self.0.put_batch(one_row, |slot| item(row.slot + slot).1) }
+        });
     }
 }
 

@@ -162,9 +162,9 @@ impl<T> DeviceSlice<T> {
         self.len() * size_of::<T>()
     }
 
-    /// The same memory as items of another type, whose size divides that of `T`.
+    /// The same memory as items of another type, of which it must be a whole number.
     pub(crate) fn span_as<U>(&self) -> Span<U> {
-        assert!(size_of::<T>().is_multiple_of(size_of::<U>()) && self.span.start.cast::<U>().is_aligned());
+        assert!(self.byte_len().is_multiple_of(size_of::<U>()) && self.span.start.cast::<U>().is_aligned());
         Span { device: self.device().clone(), start: self.span.start.cast(), len: self.byte_len() / size_of::<U>() }
     }
 

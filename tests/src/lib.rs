@@ -13,6 +13,7 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 
 pub mod files;
+pub mod paths;
 
 /// The README's example is a test too.
 #[cfg(doctest)]

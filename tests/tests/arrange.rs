@@ -47,6 +47,28 @@ fn compaction_by_value_matches_sequential_rust() {
     for_each_type!(by_range: i8, u32, f64);
 }
 
+fn dedups_pairs<K: Sample, V: Storable + PartialEq + Debug>(make: fn(u64) -> V) {
+    check_cases(3, |Case { len, offsets, seed }| {
+        let (keys, values) =
+            (random(seed, len / 2, |bits| K::sample(2 + bits % (1 + seed % 5))), random(!seed, len / 2, make));
+        let (mut x, mut y) =
+            (Guarded::new(&keys, offsets[0], K::default()), Guarded::new(&values, offsets[1], make(0)));
+        let heads = Vec::from_iter((0..keys.len()).filter(|&at| at == 0 || keys[at - 1] != keys[at]));
+        assert_eq!(x.view_mut().dedup_with_values(&mut y.view_mut())?, heads.len());
+        assert_same(&x.to_vec()[..heads.len()], &Vec::from_iter(heads.iter().map(|&at| keys[at])));
+        assert_same(&y.to_vec()[..heads.len()], &Vec::from_iter(heads.iter().map(|&at| values[at])));
+        Ok(())
+    });
+}
+
+#[test]
+fn the_first_value_of_each_run_moves_with_its_key() {
+    dedups_pairs::<u8, _>(u128::from);
+    dedups_pairs::<i16, _>(|bits| [bits as u32, (bits >> 32) as u32, 3]);
+    dedups_pairs::<f32, _>(|bits| bits as u8);
+    dedups_pairs::<u64, _>(|bits| [bits as u8; 5]);
+}
+
 #[test]
 fn ranges_of_floats_contain_what_they_do_in_std() -> Result<()> {
     let floats = [f32::NEG_INFINITY, -1.0, -0.0, 0.0, 2.0, f32::INFINITY, f32::NAN, -f32::NAN];
@@ -131,6 +153,7 @@ fn items_of_one_unit_are_moved() {
 fn items_of_several_units_or_none_are_moved() {
     moves(|_| ());
     moves(|bits| [bits as u8, (bits >> 8) as u8, (bits >> 16) as u8]);
+    moves(|bits| [bits as u32, (bits >> 32) as u32, 3]);
     moves(|bits| [bits as u32; 5]);
     moves(|bits| (["one", "two", "three"][bits as usize % 3], [bits; 2]));
 }

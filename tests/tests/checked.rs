@@ -5,6 +5,7 @@ mod kernels;
 
 use devvec::prelude::*;
 use devvec::{DeviceIndices, DeviceSegments, Index};
+use devvec_tests::paths::*;
 use devvec_tests::*;
 
 fn typed<I: Index + TryFrom<usize>>(indices: &[usize]) -> DeviceVec<I> {
@@ -187,4 +188,64 @@ fn wide_indices_and_offsets_work() -> devvec::Result<()> {
     let segments = DeviceSegments::new(&upload(&[0, len as i64 - 2, len as i64]), len)?;
     assert_eq!(segments.reduce(&x, 0, op::Max)?.to_vec()?, [255, 100]);
     Ok(())
+}
+
+/// Reduces and scans misaligned items in segments of these lengths, which are checked once, or are even if there is one length.
+fn folds<T: Sample>(device: &Device, count: usize, lens: std::ops::Range<usize>) -> devvec::Result<()> {
+    let (mut offsets, is_even) = (vec![0], lens.len() == 1);
+    for len in random(1, count, |bits| lens.start + bits as usize % lens.len()) {
+        offsets.push(offsets[offsets.len() - 1] + len);
+    }
+    // The last of the even segments is one item short, so they are not the rows of a matrix.
+    offsets[count] -= usize::from(is_even && lens.start > 1);
+    let items = random(2, offsets[count], T::sample);
+    let segments = match is_even {
+        true => DeviceSegments::even(device, items.len(), lens.start)?,
+        false => DeviceSegments::new(&*DeviceVec::from_slice(device, &offsets)?, items.len())?,
+    };
+    let (x, pieces) =
+        (misaligned(device, &items)?, || offsets.windows(2).map(|ends| items[ends[0]..ends[1]].iter().copied()));
+    let x = x.slice(1..)?;
+    let sums = Vec::from_iter(pieces().map(|piece| piece.fold(T::ONE, T::add_to)));
+    assert_same(&segments.reduce(&x, T::ONE, op::Sum)?.to_vec()?, &sums);
+    let least = Vec::from_iter(pieces().map(|piece| piece.fold(T::ONE, |a, b| if b < a { b } else { a })));
+    assert_same(&segments.reduce(&x, T::ONE, op::Min)?.to_vec()?, &least);
+    let before =
+        pieces().flat_map(|piece| piece.scan(T::ONE, |sum, item| Some(std::mem::replace(sum, sum.add_to(item)))));
+    assert_same(&segments.exclusive_scan(&x, T::ONE, op::Sum)?.to_vec()?, &Vec::from_iter(before));
+    Ok(())
+}
+
+#[test]
+fn segments_of_about_one_length_each_get_a_team() {
+    fn teams<T: Sample>() {
+        let (lanes, warps) = (300 / size_of::<T>(), 9000 / size_of::<T>());
+        forced(&[IN_ORDER], [&["teams of lanes"], &[]], |device| folds::<T>(device, 70, 0..2 * lanes));
+        forced(&[IN_ORDER], [&["teams of warps"], &[]], |device| folds::<T>(device, 5, warps..2 * warps));
+        forced(&[IN_ORDER], [&["teams of lanes", "even heads"], &[]], |device| {
+            folds::<T>(device, 70, lanes..lanes + 1)
+        });
+    }
+    for_each_type!(teams: u8, i16, f32, i64);
+}
+
+#[test]
+fn even_segments_of_any_length_need_no_offsets() {
+    for len in [1, 2, 3, 7, 31, 32, 33, 129, 1000] {
+        forced(&["small tiles"], [&["even heads"], &["stored corners"]], |device| {
+            folds::<u32>(device, 3000 / len, len..len + 1).and(folds::<i8>(device, 3000 / len, len..len + 1))
+        });
+    }
+}
+
+#[test]
+fn few_tiles_search_for_their_corners_and_many_have_them_stored() {
+    let (searched, stored) = ("searched corners", "stored corners");
+    forced(&[IN_ORDER], [&[searched], &[stored]], |device| folds::<u32>(device, 1000, 0..4));
+    forced(&["small tiles"], [&[stored], &[]], |device| folds::<u32>(device, longest() / 3, 0..4));
+}
+
+#[test]
+fn long_segments_are_shared_among_warps() {
+    forced(&[IN_ORDER], [&["long segments"], &[]], |device| folds::<u64>(device, 2, 40_000..70_000));
 }

@@ -86,7 +86,7 @@ fn a_stream_of_2_to_the_28_items_stays_accurate() -> Result<()> {
     streams_are_accurate(1 << 28, 1 << 16)
 }
 
-/// Floats take another way through the look-back every 1024 tiles.
+/// The scanner adds the totals of floats in levels.
 #[test]
 fn a_scan_of_thousands_of_tiles_keeps_its_order_and_its_accuracy() -> Result<()> {
     let len = longest().min(80_000) as u32 / 4 * 7;
@@ -153,6 +153,23 @@ fn float_bins_follow_exact_arithmetic() {
         let (samples, mut expected) = (Vec::from_iter(samples), vec![0; bins]);
         let distance = |x: f64| (x * UNITS) as i128 - (start * UNITS) as i128;
         samples.iter().for_each(|&x| expected[(distance(x) * bins as i128 / distance(end)) as usize] += 1);
+        assert_same(&upload(&samples).histogram(bins, start..end)?.to_vec()?, &expected);
+        Ok(())
+    });
+}
+
+#[test]
+fn single_precision_bins_follow_exact_arithmetic() {
+    const UNITS: f64 = (1u128 << 60) as f64;
+    check(24, (-1000i16..1000, 1..30_000i16, 1..3000usize), |(start, width, bins)| {
+        let (start, end) = (f32::from(start) / 10.0, f32::from(start) / 10.0 + f32::from(width) / 70.0);
+        let edges = (0..=bins).map(|edge| start + (end - start) * edge as f32 / bins as f32);
+        let samples = edges.flat_map(|edge| [edge.next_down(), edge, edge.next_up()]).filter(|x| x.abs() > 1e-9);
+        let (samples, mut expected) = (Vec::from_iter(samples), vec![0; bins]);
+        let distance = |x: f32| (f64::from(x) * UNITS) as i128 - (f64::from(start) * UNITS) as i128;
+        for &x in samples.iter().filter(|x| (start..end).contains(x)) {
+            expected[(distance(x) * bins as i128 / distance(end)) as usize] += 1;
+        }
         assert_same(&upload(&samples).histogram(bins, start..end)?.to_vec()?, &expected);
         Ok(())
     });

@@ -8,6 +8,7 @@ use std::fmt::Debug;
 
 use devvec::prelude::*;
 use devvec::{DeviceKind, Result, Storable};
+use devvec_tests::paths::*;
 use devvec_tests::*;
 use kernels::{Judge, Record};
 
@@ -347,8 +348,39 @@ fn carries<V: Storable + PartialEq + Debug>(value: impl Fn(usize) -> V) -> Resul
 fn values_of_any_type_follow_their_keys() -> Result<()> {
     carries(|index| index as f32)?;
     carries(|index| index)?;
+    carries(|index| index as u8)?;
+    carries(|index| [index as u32; 3])?;
+    carries(|index| [index as u8, (index >> 8) as u8, 7])?;
+    carries(|index| (index as u128) << 60)?;
     carries(|index| (index as u16, index % 3 == 0, [7u8; 7]))?;
     carries(|_| ())
+}
+
+/// Sorts by a comparison, merges, and unites keys that have values of three words.
+fn cuts(device: &Device, shape: u64) -> Result<()> {
+    let mut expected = records::<0>(&keys(shape, 1, many()), 0);
+    let mut items = DeviceVec::from_slice(device, &expected)?;
+    kernels::sort(&mut items, FAIR)?;
+    expected.sort_by_key(|record| record.key);
+    assert_same(&items.to_vec()?, &expected);
+
+    let [left, right] = sides(shape, Case { len: many(), offsets: [0; 2], seed: 1 });
+    let (x, y) = (DeviceVec::from_slice(device, &left)?, DeviceVec::from_slice(device, &right)?);
+    assert_same(&x.merge(&y)?.to_vec()?, &merged(&left, &right, u32::cmp));
+    let values = |keys: &[u32], side| Vec::from_iter(keys.iter().zip(0..).map(|(&key, index)| [key, side, index]));
+    let (a, b) = (values(&left, 0), values(&right, 1));
+    let (xs, ys) = (misaligned(device, &a)?, misaligned(device, &b)?);
+    let united = x.union_with_values(&*xs.slice(1..)?, &y, &*ys.slice(1..)?)?.1;
+    united.to_vec().map(|united| assert_same(&united, &combined(&a, &b, UNION, |a, b| a[0].cmp(&b[0]))))
+}
+
+#[test]
+fn a_warp_and_a_thread_find_the_same_cuts() {
+    let (by_warp, by_thread) = ("cut by a warp", "cut by a thread");
+    for shape in [0, 3] {
+        forced(&[IN_ORDER], [&[by_warp, "values of several units"], &[by_thread]], |device| cuts(device, shape));
+        forced(&["threads cut", "sm_75"], [&[by_thread], &[by_warp]], |device| cuts(device, shape));
+    }
 }
 
 /// Floats are compared by their bits, so that NaNs and zeros count.

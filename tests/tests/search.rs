@@ -7,6 +7,7 @@ use std::cmp::Ordering;
 
 use devvec::prelude::*;
 use devvec::{Integer, Result};
+use devvec_tests::paths::*;
 use devvec_tests::*;
 
 fn searches<T: Sample>(compare: fn(&T, &T) -> Ordering) {
@@ -51,6 +52,26 @@ fn searches_match_sequential_rust() -> Result<()> {
     assert!(floats.is_sorted()? && !floats.contains(f64::NAN)?);
     assert_eq!(upload(&[true, true, false]).partition_point()?, 2);
     Ok(())
+}
+
+#[test]
+fn a_long_table_is_searched_by_way_of_samples() {
+    paths::forced(&["search samples"], [&[], &[]], |device| {
+        // The lengths leave no samples, one, a last stride that is whole, and one that is not.
+        for len in [63, 64, 4096, longest() + 37] {
+            let (mut items, needles) =
+                (random(1, len, |bits| bits as i32 >> 18), random(2, 700, |bits| bits as i32 >> 17));
+            items.sort();
+            let (sorted, wanted) = (DeviceVec::from_slice(device, &items)?, DeviceVec::from_slice(device, &needles)?);
+            let bounds =
+                |step| Vec::from_iter(needles.iter().map(|needle| items.partition_point(|&item| item < needle + step)));
+            assert_same(&sorted.lower_bounds(&wanted)?.to_vec()?, &bounds(0));
+            assert_same(&sorted.upper_bounds(&wanted)?.to_vec()?, &bounds(1));
+            let found = Vec::from_iter(needles.iter().map(|needle| items.binary_search(needle).is_ok()));
+            assert_same(&sorted.binary_search_each(&wanted)?.to_vec()?, &found);
+        }
+        Ok(())
+    });
 }
 
 fn counted(bins: usize, samples: impl Iterator<Item = Option<usize>>) -> Vec<u64> {
@@ -115,6 +136,44 @@ fn given_edges_match_sequential_rust() {
         let counts = Guarded::new(&items, offsets[0], 0).view().histogram_by_edges(&edges)?;
         assert_same(&counts.to_vec()?, &counted(edges.len() - 1, items.iter().map(bin)));
         Ok(())
+    });
+}
+
+/// Counts by edges that are samples themselves, so that many samples lie on one.
+fn by_edges<T: Sample>(device: &Device, items: &[T], count: usize) -> Result<()> {
+    let mut edges = Vec::from_iter(items.iter().copied().filter(|item| item.partial_cmp(item).is_some()).take(count));
+    edges.sort_by(|a, b| a.partial_cmp(b).unwrap());
+    let bin = |item: &T| edges.partition_point(|edge| edge <= item).checked_sub(1).filter(|&bin| bin < count - 1);
+    let counts = misaligned(device, items)?.slice(1..)?.histogram_by_edges(&edges)?;
+    counts.to_vec().map(|counts| assert_same(&counts, &counted(count - 1, items.iter().map(bin))))
+}
+
+#[test]
+fn every_number_is_counted_by_edges() -> Result<()> {
+    fn integers<T: Sample>() {
+        [2, 300].into_iter().for_each(|count| by_edges(device(), &random(1, 5000, T::sample), count).unwrap());
+    }
+    for_each_type!(integers: u8, i8, u16, i16, u32, u64, i64);
+    let special = [0.0, -0.0, f64::INFINITY, f64::NEG_INFINITY, f64::NAN, -f64::NAN];
+    let floats =
+        random(2, 5000, |bits| special.get(bits as usize % 40).copied().unwrap_or(f64::from((bits >> 32) as i32)));
+    for count in [9, 300] {
+        by_edges(device(), &floats, count)?;
+        by_edges(device(), &Vec::from_iter(floats.iter().map(|&item| item as f32)), count)?;
+    }
+    Ok(())
+}
+
+#[test]
+fn bins_that_do_not_fit_in_shared_memory_go_through_a_cache() {
+    // A third of the samples are in one busy bin.
+    let items = random(1, longest(), |bits| if bits % 3 == 0 { 77 } else { (bits >> 32) as u32 % 5100 });
+    let expected = counted(5000, items.iter().map(|&item| (item < 5000).then_some(item as usize)));
+    forced(&["histogram small tallies"], [&["histogram cache hit", "histogram cache miss"], &[]], |device| {
+        assert_same(&DeviceVec::from_slice(device, &items)?.histogram(5000, 0..5000)?.to_vec()?, &expected);
+        let floats = DeviceVec::from_slice(device, &Vec::from_iter(items.iter().map(|&item| item as f32)))?;
+        assert_same(&floats.histogram(5000, 0.0..5000.0)?.to_vec()?, &expected);
+        by_edges(device, &items, 3000)
     });
 }
 

@@ -1,40 +1,11 @@
-//! Forces each path of the radix sort and select. The emulator also says which paths its kernels took.
+//! Forces each path of the radix sort, the segmented sort and the radix select. The emulator also says which paths its kernels took.
 
 use std::fmt::Debug;
 
-use devvec::__test::Force;
 use devvec::prelude::*;
-use devvec::{DeviceKind, Number, Result, Storable};
+use devvec::{DeviceKind, DeviceSegments, Number, Result, Storable};
+use devvec_tests::paths::*;
 use devvec_tests::*;
-
-/// The emulator's lanes meet at a counter in order, as a GPU's do.
-const IN_ORDER: &str = "lanes in order";
-
-/// Runs a test on a device of its own with these switches set, each of which something must obey. On the emulator the
-/// kernels must take the `taken` paths, and none of the `avoided`.
-#[track_caller]
-fn forced(switches: &[&'static str], [taken, avoided]: [&[&str]; 2], test: impl FnOnce(&Device) -> Result<()>) {
-    let device = Device::auto().unwrap();
-    if device.kind() == DeviceKind::Cpu {
-        return test(&device).unwrap();
-    }
-    let forces: Vec<_> = switches.iter().map(|name| Force::new(&device, name)).collect();
-    test(&device).unwrap();
-    let is_emulator = device.kind() == DeviceKind::Emulator;
-    for (name, force) in switches.iter().zip(&forces) {
-        let is_the_emulators = [IN_ORDER, "two resident blocks"].contains(name);
-        assert!(force.was_used() || is_the_emulators && !is_emulator, "nothing obeyed `{name}`");
-    }
-    if is_emulator {
-        taken.iter().for_each(|path| assert!(forces[0].reached(path), "`{path}` was not taken"));
-        avoided.iter().for_each(|path| assert!(!forces[0].reached(path), "`{path}` was taken"));
-    }
-}
-
-/// The items in a vector, after one more, so that a view of them is not aligned.
-fn misaligned<T: Storable>(device: &Device, items: &[T]) -> Result<DeviceVec<T>> {
-    DeviceVec::from_slice(device, &[&items[..1], items].concat())
-}
 
 fn stable_order<T: Ord>(keys: &[T]) -> Vec<usize> {
     let mut indices: Vec<usize> = (0..keys.len()).collect();
@@ -123,7 +94,7 @@ fn the_small_tiles_of_sm_75_sort() {
 
 #[test]
 fn each_portion_goes_on_where_the_last_ended() {
-    forced(&["radix short portions", "sm_75", "two resident blocks"], [&["radix move home"], &[]], |device| {
+    forced(&["radix short portions", "sm_75", TWO_BLOCKS], [&["radix move home"], &[]], |device| {
         sorts(device, &random(1, several_tiles(), |bits| bits as u32 & 0xffff_00ff), |bits| [bits; 3])
     });
 }
@@ -189,6 +160,95 @@ fn runs_that_the_sample_missed_are_merge_sorted() {
     });
 }
 
+/// Sorts segments of these lengths, which have a few items before and after them that must stay as they are.
+fn sorts_segments<T: Sample + Ord, V: Storable + PartialEq + Debug>(
+    device: &Device,
+    lens: &[usize],
+    value: impl Fn(u64) -> V,
+) -> Result<()> {
+    let offsets =
+        Vec::from_iter([3].iter().chain(lens).scan(0, |end, len| Some(*end + len).inspect(|&next| *end = next)));
+    let len = offsets[lens.len()] + 2;
+    // Each key comes several times, and the greatest, which is also the padding, often.
+    let keys =
+        random(
+            1,
+            len,
+            |bits| if bits % 9 == 0 { T::max_value() } else { T::sample((bits % 999).wrapping_mul(!0 / 1001)) },
+        );
+    let (values, mut order) = (random(2, len, value), Vec::from_iter(0..len));
+    offsets.windows(2).for_each(|ends| order[ends[0]..ends[1]].sort_by_key(|&index| keys[index]));
+
+    let (mut x, mut y) = (misaligned(device, &keys)?, misaligned(device, &values)?);
+    let offsets = DeviceVec::from_slice(device, &offsets)?;
+    match lens.len() % 2 {
+        0 => x.slice_mut(1..)?.sort_segments_with_values(&mut *y.slice_mut(1..)?, &offsets)?,
+        _ => DeviceSegments::new(&offsets, len)?.sort_with_values(&mut *x.slice_mut(1..)?, &mut *y.slice_mut(1..)?)?,
+    }
+    assert_same(&x.to_vec()?, &[&keys[..1], &permuted(&keys, &order)].concat());
+    assert_same(&y.to_vec()?, &[&values[..1], &permuted(&values, &order)].concat());
+    Ok(())
+}
+
+/// Each width of keys, alone and with values of one unit and of several.
+fn sorts_segments_every_way(device: &Device, lens: &[usize]) -> Result<()> {
+    sorts_segments::<i8, _>(device, lens, |_| ())?;
+    sorts_segments::<u8, _>(device, lens, |bits| bits)?;
+    sorts_segments::<i16, _>(device, lens, |bits| [bits as u8; 3])?;
+    sorts_segments::<u32, _>(device, lens, |_| ())?;
+    sorts_segments::<i32, _>(device, lens, u128::from)?;
+    sorts_segments::<u64, _>(device, lens, |_| ())?;
+    sorts_segments::<i64, _>(device, lens, |bits| bits as u16)
+}
+
+const SEGMENT_REPAIR: &str = "segmented sort repair";
+
+#[test]
+fn short_segments_of_every_width_are_sorted_by_a_network() {
+    let beside_each_width = (0..10).flat_map(|power| [(1 << power) - 1, 1 << power, (1 << power) % 512 + 1]);
+    let lens = Vec::from_iter(beside_each_width.chain(random(1, 300, |bits| bits as usize % 12)));
+    forced(&[IN_ORDER], [&["segmented sort network"], &["segmented sort tile"]], |device| {
+        sorts_segments_every_way(device, &lens)?;
+        sorts_segments::<u16, _>(device, &lens[1..], |_| ())
+    });
+}
+
+#[test]
+fn a_segment_of_up_to_a_tile_is_sorted_in_shared_memory() {
+    forced(&[IN_ORDER], [&["segmented sort tile"], &[SEGMENT_REPAIR, "segmented sort passes"]], |device| {
+        sorts_segments_every_way(device, &[513, 5, 1025, 0, 1500])
+    });
+}
+
+#[test]
+fn long_segments_are_sorted_in_passes_by_one_block_or_by_several() {
+    let paths = ["segmented sort passes", "segmented sort split"];
+    forced(&["segmented sort small tiles", IN_ORDER], [&paths, &[SEGMENT_REPAIR]], |device| {
+        sorts_segments_every_way(device, &[1025, 7, 3073, 600])?;
+        sorts_segments::<u32, _>(device, &[2048, 5000, 3072], |bits| bits as u32)
+    });
+    forced(&["sm_75", IN_ORDER], [&paths[..1], &[]], |device| sorts_segments::<u16, _>(device, &[2000, 2], u128::from));
+}
+
+#[test]
+fn a_segment_that_is_ranked_unstably_is_repaired() {
+    forced(&[SEGMENT_REPAIR, "segmented sort small tiles", IN_ORDER], [&[SEGMENT_REPAIR], &[]], |device| {
+        sorts_segments::<u32, _>(device, &[700, 1100], |_| ())?;
+        sorts_segments::<i16, _>(device, &[700, 1100, 3100], |bits| bits as u32)
+    });
+}
+
+#[test]
+fn a_key_whose_low_bytes_match_the_padding_is_not_lost() {
+    forced(&[SEGMENT_REPAIR, "segmented sort small tiles"], [&[SEGMENT_REPAIR], &[]], |device| {
+        let mut keys = random(1, 1101, |bits| bits as u32 | 0xffff);
+        let mut x = DeviceVec::from_slice(device, &keys)?;
+        x.sort_segments(&*DeviceVec::from_slice(device, &[0, keys.len()])?)?;
+        keys.sort();
+        x.to_vec().map(|sorted| assert_same(&sorted, &keys))
+    });
+}
+
 /// Checks the `k` least keys with their indices and without, and the last of them alone.
 fn selects<T: Number + Ord>(device: &Device, keys: &[T], k: usize) -> Result<()> {
     let (x, order) = (misaligned(device, keys)?, stable_order(keys));
@@ -206,7 +266,7 @@ const SPANS: usize = 40_000;
 
 #[test]
 fn a_select_gathers_its_candidates_in_order() {
-    forced(&["radix long spans", "two resident blocks"], [&["radix select list"], &[]], |device| {
+    forced(&["radix long spans", TWO_BLOCKS], [&["radix select list"], &[]], |device| {
         selects(device, &random(1, SPANS, |bits| bits as u8), 400)?;
         selects(device, &random(2, SPANS, |bits| bits as i16), 1)?;
         selects(device, &random(3, SPANS, |bits| (bits % 5000 * 0x1_0001) as u32), 777)?;

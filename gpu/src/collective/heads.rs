@@ -3,11 +3,12 @@
 //! The heads are a bitmap in shared memory. It stands apart from the staged values, so that the code that scans those is the
 //! same for any keys and for offsets.
 
+use core::array::from_fn;
 use core::ops::Range;
 
 use super::stage::Stage;
 use super::warp;
-use crate::op::{Max, Sum};
+use crate::op::{BinaryOp, Max, Sum};
 use crate::simt::{self, LANES, Lane, Registers, Shared};
 
 /// The rows that are marked or listed at once. A row is one position for each lane, and has one word of the bitmap.
@@ -33,23 +34,32 @@ impl Heads {
     #[inline(always)]
     pub unsafe fn mark_keys<K: Copy>(self, keys: Stage<K>, above: Option<K>, same: &impl Fn(&K, &K) -> bool) {
         let (lane, mut first) = (simt::lane(), 0);
-        // SAFETY: every index is cut to those of the span.
+        // SAFETY: every index is inside the span.
         unsafe {
-            let starts_run = keys.len > 0 && above.is_none_or(|above| !same(&above, &keys.items.read(0)));
-            while first < keys.len {
-                let mut words = [0; ROWS as usize];
-                for row in 0..if size_of::<K>() <= 16 { ROWS } else { simt::rolled(ROWS) } {
-                    let index = first + row * LANES + lane;
-                    let inside = index.min(keys.len - 1);
-                    let (previous, key) = (keys.items.read(inside.saturating_sub(1)), keys.items.read(inside));
-                    let word = simt::ballot(index.wrapping_sub(1) < keys.len - 1 && !same(&previous, &key));
-                    words = [words[1], words[2], words[3], word];
-                }
-                words[0] |= u32::from(starts_run & (first == 0));
+            let mut forced = u32::from(keys.len > 0 && above.is_none_or(|above| !same(&above, &keys.items.read(0))));
+            while size_of::<K>() <= 16 && first + ROWS * LANES <= keys.len {
+                let own = keys.items.skip(first + lane);
+                let pairs: [_; ROWS as usize] = from_fn(|row| match row as u32 * LANES {
+                    0 => (keys.items.read((first + lane).saturating_sub(1)), own.read(0)),
+                    distance => (own.read(distance - 1), own.read(distance)),
+                });
+                let mut words: [_; ROWS as usize] =
+                    from_fn(|row| simt::ballot((row > 0 || first + lane > 0) && !same(&pairs[row].0, &pairs[row].1)));
+                words[0] |= core::mem::replace(&mut forced, simt::rolled(0));
                 if lane == 0 {
                     self.0.skip(first / LANES).cast().write(0, words);
                 }
-                first += ROWS * LANES;
+                first = simt::rolled(first + ROWS * LANES);
+            }
+            // The last few rows, and all those of large keys, go one at a time.
+            while first < keys.len.next_multiple_of(ROWS * LANES) {
+                let inside = (first + lane).min(keys.len - 1);
+                let (previous, key) = (keys.items.read(inside.saturating_sub(1)), keys.items.read(inside));
+                let word = simt::ballot((first + lane).wrapping_sub(1) < keys.len - 1 && !same(&previous, &key));
+                if lane == 0 {
+                    self.0.write(first / LANES, word | forced);
+                }
+                (first, forced) = (simt::rolled(first + LANES), simt::rolled(0));
             }
         }
         simt::warp_barrier();
@@ -81,28 +91,43 @@ impl Heads {
         end
     }
 
-    /// The warp counts the heads among `len` positions, and finds the last one, which is 0 if there is none.
+    /// The warp counts the heads among `len` positions.
     ///
     /// # Safety
     /// See the type. [`Self::mark_keys`] has marked so many positions.
     #[inline(always)]
-    pub unsafe fn count_and_last(self, len: u32) -> (u32, u32) {
-        let (mut count, mut last, mut row) = (0, 0, simt::lane());
+    pub unsafe fn count(self, len: u32) -> u32 {
+        // SAFETY: the two methods have the same conditions.
+        unsafe { self.combine_words(len, |_, word| word.count_ones(), &Sum) }
+    }
+
+    /// The warp finds the last head among `len` positions, or 0 if there is none.
+    ///
+    /// # Safety
+    /// As for [`Self::count`].
+    #[inline(always)]
+    pub unsafe fn last(self, len: u32) -> u32 {
+        // SAFETY: the two methods have the same conditions.
+        unsafe { self.combine_words(len, |first, word| word.checked_ilog2().map_or(0, |bit| first + bit), &Max) }
+    }
+
+    /// Combines what `value` makes of each word and its first position. The operator commutes, and zero is its identity.
+    #[inline(always)]
+    unsafe fn combine_words(self, len: u32, value: impl Fn(u32, u32) -> u32, op: &impl BinaryOp<u32>) -> u32 {
+        let (mut total, mut row) = (0, simt::lane());
         while row * LANES < len {
             // SAFETY: the row is inside the span.
-            let word = unsafe { self.0.read(row) };
-            count += word.count_ones();
-            last = word.checked_ilog2().map_or(last, |bit| row * LANES + bit);
-            row += LANES;
+            total = op.apply(total, value(row * LANES, unsafe { self.0.read(row) }));
+            row = simt::rolled(row + LANES);
         }
-        simt::shuffle((warp::reduce_full(count, &Sum), warp::reduce_full(last, &Max)), Lane::At(0))
+        simt::shuffle(warp::reduce_full(total, op), Lane::At(0))
     }
 
     /// The warp lists the positions of its heads, from the row that starts at `*next` on, for as long as the list is sure
     /// to have room. Gives their number, and moves `next` past them.
     ///
     /// # Safety
-    /// As for [`Self::count_and_last`]. The list is the warp's own, with `room` places, at least 128.
+    /// As for [`Self::count`]. The list is the warp's own, with `room` places, at least 128.
     #[inline(always)]
     pub unsafe fn list(self, next: &mut u32, len: u32, list: Shared<u16>, room: u32) -> u32 {
         let (lane, mut count) = (simt::lane(), 0);
@@ -112,15 +137,17 @@ impl Heads {
             while *next < len && count + ROWS * LANES <= room {
                 let mut words = Registers::new();
                 self.0.read_group(*next / LANES, ROWS as usize, &mut words, 0);
-                for row in 0..ROWS {
-                    let word = words.get(row as usize);
-                    if word >> lane & 1 == 1 {
-                        list.write(
-                            count + (word & warp::lanes_before()).count_ones(),
-                            (*next + row * LANES + lane) as u16,
-                        );
+                if (0..ROWS as usize).fold(0, |any, row| any | words.get(row)) != 0 {
+                    for row in 0..ROWS {
+                        let word = words.get(row as usize);
+                        if word >> lane & 1 == 1 {
+                            list.write(
+                                count + (word & warp::lanes_before()).count_ones(),
+                                (*next + row * LANES + lane) as u16,
+                            );
+                        }
+                        count += word.count_ones();
                     }
-                    count += word.count_ones();
                 }
                 *next += ROWS * LANES;
             }

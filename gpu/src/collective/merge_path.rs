@@ -12,9 +12,10 @@ use core::mem::MaybeUninit;
 
 use num_traits::PrimInt;
 
+use super::warp;
 use crate::comparison::Comparison;
 use crate::search::partition_point;
-use crate::simt::{self, LANES, Registers, Shared};
+use crate::simt::{self, LANES, Lane, Registers, Shared};
 
 /// [`partition_point`] from zero, where the answer is likely to be small.
 #[inline(always)]
@@ -35,17 +36,25 @@ pub fn cut<N: PrimInt>(lens: [N; 2], rank: N, overtakes: impl Fn(N, N) -> bool) 
     [left, rank - left]
 }
 
-/// A [`cut`] that set operations can work from. They pair the nth of some equal items on the left with the nth on the
-/// right, so this takes as many from both, and one item more than `rank` where it would otherwise part a pair.
+/// A [`cut`] that all the lanes of a warp search for together.
 #[inline(always)]
-pub fn balanced_cut<N: PrimInt, T>(
+pub fn warp_cut(lens: [usize; 2], rank: usize, overtakes: impl Fn(usize, usize) -> bool) -> [usize; 2] {
+    let left = warp::partition_point(rank.saturating_sub(lens[1])..rank.min(lens[0]), |left| {
+        !overtakes(left, rank - 1 - left)
+    });
+    [left, rank - left]
+}
+
+/// Moves a [`cut`] to where set operations can work from it. They pair the nth of some equal items on the left with the nth on
+/// the right, so this takes as many from both, and one item more where it would otherwise part a pair.
+#[inline(always)]
+pub fn balance<N: PrimInt, T>(
     lens: [N; 2],
-    rank: N,
+    [left, right]: [N; 2],
     (left_at, right_at): (impl Fn(N) -> T, impl Fn(N) -> T),
     compare: impl Fn(&T, &T) -> Ordering,
 ) -> [N; 2] {
     let (one, is_less) = (N::one(), |a: &T, b: &T| compare(a, b).is_lt());
-    let [left, right] = cut(lens, rank, |left, right| is_less(&right_at(right), &left_at(left)));
     if right >= lens[1] {
         return [left, right];
     }
@@ -90,6 +99,53 @@ pub fn multiway_cut<T, const RUNS: usize>(
     starts
 }
 
+/// The lanes that stand for each of the four runs of a [`warp_multiway_cut`].
+pub const LANES_PER_RUN: u32 = LANES / 4;
+
+/// A [`multiway_cut`] of four runs by a warp, in a sixth as many rounds. Each lane gives its run, and gets the position in it.
+///
+/// In a round the lanes sample their run at every `step`th item. At most `8 * step + 3 * (step - 1)` items come no later than the
+/// eighth least sample. So while that many are still to be taken, each of the eight least samples is taken with its step.
+#[inline(always)]
+pub fn warp_multiway_cut<T: Copy>(
+    (mut start, end): (usize, usize),
+    mut rank: usize,
+    item_at: impl Fn(usize) -> T,
+    is_less: impl Fn(&T, &T) -> bool,
+) -> usize {
+    let (first_lane, place) = (simt::lane() / LANES_PER_RUN * LANES_PER_RUN, simt::lane() % LANES_PER_RUN);
+    while rank > 0 {
+        let (step, wanted) = (((rank + 3) / 11).max(1), rank.min(LANES_PER_RUN as usize) as u32);
+        let position = start + (place as usize + 1) * step - 1;
+        let sample = if position < end { MaybeUninit::new(item_at(position)) } else { MaybeUninit::zeroed() };
+        let (present, mut before) = (simt::ballot(position < end), place);
+        for turn in 1..simt::rolled(4) {
+            let (other, mut count) = ((first_lane + turn * LANES_PER_RUN) % LANES, 0);
+            for probe in 0..simt::rolled(4) {
+                // A binary search by steps of 4, 2 and 1 counts up to seven samples, and one more step finds the eighth.
+                let (stride, wins_ties) = ((4 >> probe).max(1), other < first_lane);
+                let theirs = simt::shuffle(sample, Lane::At(other + count + stride - 1));
+                if (position < end) & (present >> (other + count + stride - 1) & 1 == 1) {
+                    let (first, second) = if wins_ties { (sample, theirs) } else { (theirs, sample) };
+                    // SAFETY: both lanes have loaded a sample.
+                    let precedes = unsafe { is_less(first.assume_init_ref(), second.assume_init_ref()) } != wins_ties;
+                    count += if precedes { stride } else { 0 };
+                }
+            }
+            before += count;
+        }
+        let mut taken = simt::ballot((position < end) & (before < wanted));
+        // Only an inconsistent comparator gives another number, and then any samples will do.
+        if taken.count_ones() != wanted {
+            simt::mark("inconsistent samples");
+            taken = simt::ballot((position < end) & ((present & warp::lanes_before()).count_ones() < wanted));
+        }
+        start += ((taken >> first_lane) as u8).count_ones() as usize * step;
+        rank -= wanted as usize * step;
+    }
+    start
+}
+
 /// The size of a block's work. It must be a constant, so that a thread's items stay in registers.
 #[derive(Clone, Copy)]
 pub struct MergeTiling {
@@ -108,6 +164,15 @@ impl MergeTiling {
 
 /// A thread's items. Those past the end of the data hold nothing.
 pub type Held<T> = Registers<MaybeUninit<T>>;
+
+/// Where a thread's items come from.
+#[derive(Clone, Copy, Default)]
+pub struct Picks {
+    /// The places in the two runs at which it started.
+    pub starts: [u32; 2],
+    /// For each run, the slots that used up one of its items. A slot that used both holds the left one.
+    pub slots: [u32; 2],
+}
 
 /// A block's items in shared memory, as the keys of a [`Comparison`].
 ///
@@ -160,11 +225,7 @@ impl<'a, T: Copy, C: Comparison<T>> Tile<'a, T, C> {
                 for row in 0..self.items {
                     held.set(row as usize, MaybeUninit::new(item((first + row * stride).min(end - 1))));
                 }
-                if self.order.has_keys() {
-                    for row in 0..self.items as usize {
-                        held.set(row, MaybeUninit::new(self.order.encode(held.get(row).assume_init())));
-                    }
-                }
+                self.encode(&mut held);
                 for row in 0..self.items {
                     if row * stride < end - first {
                         slots.write(row * stride, held.get(row as usize));
@@ -179,6 +240,56 @@ impl<'a, T: Copy, C: Comparison<T>> Tile<'a, T, C> {
     pub unsafe fn fill(&self, len: u32, item: impl Fn(u32) -> T) {
         // SAFETY: passed on to the caller.
         unsafe { self.fill_strided(self.warp_first() + simt::lane(), LANES, len, item) }
+    }
+
+    /// Each warp fills its own places with two runs, one after the other. Those of most warps lie in one run, and then a
+    /// thread's loads need only one address.
+    #[inline(always)]
+    pub unsafe fn fill_both(&self, lens: [u32; 2], left: impl Fn(usize) -> T, right: impl Fn(usize) -> T) {
+        let (own, end, len) =
+            (self.warp_first() + simt::lane(), self.warp_first() + LANES * self.items, lens[0] + lens[1]);
+        let (mut held, rows) = (Held::new(), || (0..self.items).map(|row| (row as usize, row * LANES)));
+        // SAFETY: every index is inside its run, and the places are the warp's own.
+        unsafe {
+            if end <= lens[0] {
+                for (row, distance) in rows() {
+                    held.set(row, MaybeUninit::new(left(own as usize + distance as usize)));
+                }
+            } else if self.warp_first() >= lens[0] && end <= len {
+                for (row, distance) in rows() {
+                    held.set(row, MaybeUninit::new(right((own - lens[0]) as usize + distance as usize)));
+                }
+            } else if own < len {
+                for (row, distance) in rows() {
+                    let place = (own + distance).min(len - 1);
+                    held.set(
+                        row,
+                        MaybeUninit::new(if place < lens[0] {
+                            left(place as usize)
+                        } else {
+                            right((place - lens[0]) as usize)
+                        }),
+                    );
+                }
+            } else {
+                return;
+            }
+            self.encode(&mut held);
+            for (row, distance) in rows() {
+                self.slots.skip(own).write(distance, held.get(row));
+            }
+        }
+    }
+
+    /// Turns items that fill a thread's slots into keys.
+    #[inline(always)]
+    unsafe fn encode(&self, held: &mut Held<T>) {
+        if self.order.has_keys() {
+            for row in 0..self.items as usize {
+                // SAFETY: the caller has set every slot.
+                unsafe { held.set(row, MaybeUninit::new(self.order.encode(held.get(row).assume_init()))) };
+            }
+        }
     }
 
     /// A warp gives out the items of its first `count` places. `put` gets each with its distance from the place
@@ -241,7 +352,7 @@ impl<'a, T: Copy, C: Comparison<T>> Tile<'a, T, C> {
         rank: u32,
         (pinned, last): (Option<u32>, u32),
         held: &mut Held<T>,
-    ) {
+    ) -> Picks {
         let [left, right, last] = [starts[0], starts[1], last].map(|place| self.slots.cast::<T>().skip(place));
         let (left_end, right_end) = (left.address(lens[0]), right.address(lens[1]));
         let is_free = |left: u32| pinned.is_none_or(|pinned| left >= self.slots.address(pinned));
@@ -251,6 +362,7 @@ impl<'a, T: Copy, C: Comparison<T>> Tile<'a, T, C> {
             let taken = cut(lens, rank, |a, b| is_free(left.address(a)) && is_less(&right.read(b), &left.read(a)));
             let (mut left, mut right) = (left.skip(taken[0]), right.skip(taken[1]));
             let (mut left_item, mut right_item) = (left.min(last).read(0), right.min(last).read(0));
+            let mut rights = 0u32;
             for slot in 0..self.items {
                 let has_left = left.address(0) < left_end;
                 let has_both = has_left & (right.address(0) < right_end) & is_free(left.address(0));
@@ -261,22 +373,26 @@ impl<'a, T: Copy, C: Comparison<T>> Tile<'a, T, C> {
                 let next = cursor.min(last).read(0);
                 (left, left_item) = if takes_right { (left, left_item) } else { (cursor, next) };
                 (right, right_item) = if takes_right { (cursor, next) } else { (right, right_item) };
+                rights |= u32::from(takes_right) << slot;
             }
+            Picks { starts: [starts[0] + taken[0], starts[1] + taken[1]], slots: [!rights, rights] }
         }
     }
 
     /// This thread's share of a set operation on two runs from place 0, which reach its first place. It walks them side
-    /// by side, and takes the lesser item, or the left of two equal ones and drops the other. Bit `n` of the result
+    /// by side, and takes the lesser item, or the left of two equal ones and drops the other. Bit `n` of the mask
     /// says whether slot `n` is in its share, and `keeps` accepts how the left item compared with the right there.
     #[inline(always)]
-    pub unsafe fn pair_up(&self, lens: [u32; 2], keeps: impl Fn(Ordering) -> bool, held: &mut Held<T>) -> u32 {
+    pub unsafe fn pair_up(&self, lens: [u32; 2], keeps: impl Fn(Ordering) -> bool, held: &mut Held<T>) -> (u32, Picks) {
         let (len, compare) = (lens[0] + lens[1], |a: &T, b: &T| self.order.compare_keys(a, b));
         let (mut lefts, mut rights) = (0u32, 0u32);
         let slots = self.slots.cast::<T>();
         // SAFETY: only places of the runs are read.
         unsafe {
             let runs = (|left| slots.read(left), |right| slots.read(lens[0] + right));
-            let [left, right] = balanced_cut(lens, self.first(), runs, compare);
+            let unbalanced = cut(lens, self.first(), |left, right| compare(&runs.1(right), &runs.0(left)).is_lt());
+            let [left, right] = balance(lens, unbalanced, runs, compare);
+            let starts = [left, lens[0] + right];
             let share = len.min(self.first() + self.items).saturating_sub(left + right);
             let (mut left, mut right, last) = (slots.skip(left), slots.skip(lens[0] + right), slots.skip(len - 1));
             let (left_end, right_end) = (slots.address(lens[0]), slots.address(len));
@@ -303,8 +419,8 @@ impl<'a, T: Copy, C: Comparison<T>> Tile<'a, T, C> {
             let (pairs, below) = (lefts & rights, |slot: u32| !(!0u32 << slot));
             let slots = partition_point(0..share, |slot| slot + (pairs & below(slot)).count_ones() < share);
             let kept = |order, slots: u32| if keeps(order) { slots } else { 0 };
-            (kept(Ordering::Less, !rights) | kept(Ordering::Equal, pairs) | kept(Ordering::Greater, !lefts))
-                & below(slots)
+            let kept = kept(Ordering::Less, !rights) | kept(Ordering::Equal, pairs) | kept(Ordering::Greater, !lefts);
+            (kept & below(slots), Picks { starts, slots: [lefts, rights] })
         }
     }
 }

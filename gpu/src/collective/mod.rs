@@ -5,4 +5,6 @@ pub mod heads;
 pub mod merge_path;
 pub mod scanner;
 pub mod stage;
+pub mod tree;
+pub mod values;
 pub mod warp;

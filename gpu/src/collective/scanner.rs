@@ -111,7 +111,7 @@ impl Scanner {
         unsafe {
             let ticket = block::broadcast(Shared::at(0), || simt::take_ticket(self.counter, simt::blocks()));
             let tile = ticket.checked_sub(self.is_in_grid().into());
-            if tile.is_none() && KNOB(self) & 1 == 0 {
+            if tile.is_none() {
                 self.serve(op);
             }
             tile
@@ -189,8 +189,8 @@ impl Scanner {
             // SAFETY: the caller gives a tile of this launch, and the value is used once it has arrived.
             unsafe {
                 match self.peek::<T>(Posted::Prefix, tile) {
-                    (has, prefix) if has || KNOB(self) & 1 != 0 => return prefix.assume_init(),
-                    _ => simt::pause(if KNOB(self) & 2 != 0 { 400 } else { PAUSE_NANOSECONDS }),
+                    (true, prefix) => return prefix.assume_init(),
+                    _ => simt::pause(PAUSE_NANOSECONDS),
                 }
             }
         }
@@ -321,11 +321,6 @@ impl Scanner {
     }
 }
 
-#[allow(non_snake_case)]
-#[inline(always)]
-pub fn KNOB(s: Scanner) -> u32 {
-    s.epoch >> 28
-}
 /// What a thread of the scanner learns of its chunk.
 struct Chunk<T> {
     /// Whether the threads before it have all their totals.

@@ -32,6 +32,14 @@ impl<T: Copy> Stage<T> {
     /// Items that move together. A run is a multiple of this.
     pub const GROUP: u32 = width_for(size_of::<T>()) as u32;
 
+    /// The groups that a lane reads before it looks at the first. Beside the other blocks' stores, a read of shared memory
+    /// takes over a hundred cycles.
+    const GROUPS_AT_ONCE: usize = match size_of::<T>() {
+        2 => 2,
+        4 | 8 | 16 => 4,
+        _ => 1,
+    };
+
     /// This warp's part of a tile of `len` items, in runs of `run`.
     #[inline(always)]
     pub fn new(tile: Shared<T>, len: u32, run: u32) -> Self {
@@ -169,21 +177,32 @@ impl<T: Copy> Stage<T> {
         // are therefore in one word.
         unsafe {
             // If LLVM could see that only the first group is forced, it would peel that off, and the loop would stay rolled.
-            let mut bits_from = |index| {
-                core::mem::replace(&mut forced, simt::rolled(0)) | heads.map_or(0, |heads| heads.from(index))
-            };
+            let mut bits_from =
+                |index| core::mem::replace(&mut forced, simt::rolled(0)) | heads.map_or(0, |heads| heads.from(index));
             while index + Self::GROUP <= end {
-                let (mut group, bits) = (Registers::new(), bits_from(index));
-                self.items.read_group(index, width, &mut group, 0);
-                for slot in 0..width {
-                    let mut item = group.get(slot);
-                    visit(&mut item, if heads.is_some() || slot == 0 { bits >> slot & 1 == 1 } else { false });
-                    group.set(slot, item);
+                let (mut items, mut bits) = (Registers::new(), [0; 4]);
+                let groups = ((end - index) / Self::GROUP).min(Self::GROUPS_AT_ONCE as u32);
+                let is_live = |group: usize| group == 0 || (group as u32) < groups;
+                for group in 0..Self::GROUPS_AT_ONCE {
+                    let first = if is_live(group) { index + group as u32 * Self::GROUP } else { index };
+                    self.items.read_group(first, width, &mut items, group * width);
+                    bits[group % 4] =
+                        if group == 0 { bits_from(first) } else { heads.map_or(0, |heads| heads.from(first)) };
                 }
-                if WRITES {
-                    self.items.write_group(index, width, &group, 0);
+                for group in 0..Self::GROUPS_AT_ONCE {
+                    if is_live(group) {
+                        for slot in 0..width {
+                            let mut item = items.get(group * width + slot);
+                            let may_be_head = heads.is_some() || group + slot == 0;
+                            visit(&mut item, may_be_head && bits[group % 4] >> slot & 1 == 1);
+                            items.set(group * width + slot, item);
+                        }
+                        if WRITES {
+                            self.items.write_group(index + group as u32 * Self::GROUP, width, &items, group * width);
+                        }
+                    }
                 }
-                index += Self::GROUP;
+                index += groups.max(1) * Self::GROUP;
             }
             // A tile's last items need no speed. The test with the group's size keeps the loop from being unrolled.
             while index < end && end - index < Self::GROUP {

@@ -1,6 +1,7 @@
 //! What a warp does together. Every lane must make the call.
 
 use core::mem::MaybeUninit;
+use core::ops::Range;
 
 use crate::op::BinaryOp;
 use crate::simt::{self, LANES, Lane};
@@ -135,6 +136,19 @@ pub unsafe fn reduce_matching<T: Copy>(peers: u32, value: &mut MaybeUninit<T>, o
         later &= !simt::ballot(drops_out) & if drops_out { 0 } else { !0 };
         rank >>= 1;
     }
+}
+
+/// [`crate::search::partition_point`] with a probe for each lane, which waits for memory a fifth as often. All lanes give the
+/// same range, and get the same result.
+#[inline(always)]
+pub fn partition_point(Range { mut start, mut end }: Range<usize>, is_before: impl Fn(usize) -> bool) -> usize {
+    while start < end {
+        let step = (end - start) / LANES as usize + 1;
+        let probe = start + (simt::lane() as usize + 1) * step - 1;
+        start += simt::ballot(probe < end && is_before(probe)).trailing_ones() as usize * step;
+        end = end.min(start + step - 1);
+    }
+    start
 }
 
 /// One bit for each lane before this one.

@@ -18,6 +18,7 @@ use crate::slice::SliceMut;
 /// Segment `n` of the algorithms that take `offsets` is the items `offsets[n]..offsets[n + 1]`. Offsets that fall or
 /// pass the end make the call an error. Items before the first offset and after the last count as one more segment each,
 /// whose reductions are dropped. [`Segments`](crate::indices::Segments) can take their place, and are not checked again.
+#[allow(clippy::type_complexity, reason = "an alias cannot hold `impl Trait`")]
 pub trait Scans: Indexed<Item: Element> {
     /// Each item combined with all those before it.
     #[inline(always)]
@@ -72,7 +73,6 @@ pub trait Scans: Indexed<Item: Element> {
     /// With these items as keys, two vectors: the first key of each run of equal keys, and its `values` combined.
     #[inline(always)]
     #[track_caller]
-    #[allow(clippy::type_complexity)]
     fn reduce_by_key<V: Element, O: Fn(V, V) -> V + Sync>(
         self,
         values: impl Indexed<Item = V>,

@@ -78,6 +78,11 @@ pub const fn row<S: Source, T>() -> u32 {
     shape::<S, T>().width as u32 * LANES
 }
 
+/// The rows that a warp has in flight.
+pub const fn rows<S: Source, T>() -> usize {
+    shape::<S, T>().rows
+}
+
 /// The shared memory of a block.
 pub const fn shared_bytes<T: Copy>(threads: u32, span: u32) -> u32 {
     Scanner::shared_bytes::<usize>(THREADS) + Shared::<T>::bytes(threads / LANES * span)
@@ -271,8 +276,14 @@ unsafe fn pack_span<S: Source, T: Copy, const BOTH: bool>(
 }
 
 /// For the commonest sources, few enough registers that shared memory alone limits the resident blocks.
-const fn bounds<S: Source, T>() -> Bounds {
-    Bounds { threads: THREADS, blocks: if matches!(S::BYTES, 4 | 5) && size_of::<T>() == 4 { 6 } else { 3 } }
+const fn bounds<S: Source, T>(keeps_both: bool) -> Bounds {
+    let blocks = match (S::BYTES, size_of::<T>()) {
+        (4, 4) if align_of::<T>() < 4 => 3,
+        (4, 4) if !keeps_both => 7,
+        (4 | 5, 4) => 6,
+        _ => 3,
+    };
+    Bounds { threads: THREADS, blocks }
 }
 
 const fn layout<S: Source, T>(outputs: Fingerprint) -> Fingerprint {
@@ -302,7 +313,7 @@ impl<S: Source<Item: Element>, C: Split<S::Item>> Program for Collect<S, C> {
     type Items = C::Columns;
     type Plan = Plan<Rows<C::Columns>>;
     const PHASES: &'static [Bounds] =
-        &[if S::IS_INDEXED { Bounds { threads: write::THREADS, blocks: 0 } } else { bounds::<S, S::Item>() }];
+        &[if S::IS_INDEXED { Bounds { threads: write::THREADS, blocks: 0 } } else { bounds::<S, S::Item>(false) }];
     const LAYOUT: Fingerprint = match S::IS_INDEXED {
         true => C::Columns::APART.number(write::tile::<S>() as u64),
         false => layout::<S, S::Item>(C::Columns::APART),
@@ -372,7 +383,7 @@ impl<S: IndexedSource<Item = (bool, T)>, T: Element> Program for Partition<S> {
     type Value = ();
     type Items = (T, T);
     type Plan = Plan<Sides<T>>;
-    const PHASES: &'static [Bounds] = &[bounds::<S, T>()];
+    const PHASES: &'static [Bounds] = &[bounds::<S, T>(true)];
     const LAYOUT: Fingerprint = layout::<S, T>(T::LAYOUT);
 
     #[inline(always)]

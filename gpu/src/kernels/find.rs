@@ -66,20 +66,25 @@ impl<S: Source, R: Element, F: Fn(Option<usize>) -> R> Program for Find<S, F> {
     unsafe fn run<const PHASE: usize>(&self, plan: Plan) {
         let (len, lane) = (self.source.positions(), simt::lane());
         let mut start = simt::grid_thread() / LANES as usize * step::<S>();
-        let mut hit = usize::MAX;
+        let (mut hit, mut asks) = (usize::MAX, simt::warp().is_multiple_of(2));
         // SAFETY: every position read is below the length, and the plan's addresses are valid.
         unsafe {
             while start < len {
-                // One lane asks, so that the cache line is not the limit.
-                let best = if lane == 0 { !simt::load_relaxed(plan.best) as usize } else { usize::MAX };
+                // One lane asks at every second step, or the one word would be the limit.
+                asks = !asks;
+                let best = if asks & (lane == 0) { !simt::load_relaxed(plan.best) as usize } else { usize::MAX };
                 if len - start >= step::<S>() {
                     let batch = const { Shape::of::<S, ()>(ROWS) }.striped(start, lane, LANES);
-                    let fetched = self.source.fetch(batch);
+                    let (fetched, mut hits) = (self.source.fetch(batch), [0u32; ROWS]);
                     batch.each(|entry| {
-                        if hit == usize::MAX && self.source.unpack(&fetched, entry).is_some() {
-                            hit = entry.position;
-                        }
+                        hits[entry.row % ROWS] |=
+                            u32::from(self.source.unpack(&fetched, entry).is_some()) << entry.column
                     });
+                    for row in (0..ROWS).rev() {
+                        if hits[row] != 0 {
+                            hit = batch.first + row * batch.stride + hits[row].trailing_zeros() as usize;
+                        }
+                    }
                 } else {
                     let mut rest = (start + lane as usize..len).step_by(LANES as usize);
                     hit = rest.find(|&position| self.source.item_at(position).is_some()).unwrap_or(hit);

@@ -9,8 +9,11 @@ use crate::source::{Shape, Source};
 
 /// Threads in a block.
 pub const THREADS: u32 = 256;
+
 /// A thread's items wait for each other's atomics, so it takes only one load's worth.
-pub const ROWS: usize = 1;
+pub const fn shape<S: Source>() -> Shape {
+    Shape::of::<S, ()>(1)
+}
 
 /// Reads every position of a source, whose closures do the work.
 #[must_use = "a pipeline runs only the step that it returns"]
@@ -21,28 +24,28 @@ pub struct ForEach<S> {
     pub pending: Pending,
 }
 
-/// Positions that a block takes, where a thread has `ROWS` loads in flight from each array.
-pub const fn tile<S: Source, const ROWS: usize>() -> usize {
-    Shape::of::<S, ()>(ROWS).slots() * THREADS as usize
+/// Positions that a block takes, where each thread has a batch of this shape.
+pub const fn tile(shape: Shape) -> usize {
+    shape.slots() * THREADS as usize
 }
 
-/// Visits the position and item of all that this block's tile yields, in no order.
+/// Visits all that this block's tile yields, in no order.
 ///
 /// # Safety
-/// The source has passed its check, and the block's tile starts inside it.
+/// The source has passed its check, and the block's tile starts inside it. The shape is a constant.
 #[inline(always)]
-pub unsafe fn visit_tile<S: Source, const ROWS: usize>(source: &S, visit: impl Fn(usize, S::Item)) {
-    let (start, len) = (simt::block() as usize * tile::<S, ROWS>(), source.positions());
+pub unsafe fn visit_tile<S: Source>(source: &S, shape: Shape, visit: impl Fn(S::Item)) {
+    let (start, len) = (simt::block() as usize * tile(shape), source.positions());
     // SAFETY: every position is below the length.
     unsafe {
-        if len - start >= tile::<S, ROWS>() {
-            let batch = const { Shape::of::<S, ()>(ROWS) }.striped(start, simt::thread(), THREADS);
+        if len - start >= tile(shape) {
+            let batch = shape.striped(start, simt::thread(), THREADS);
             let fetched = source.fetch(batch);
-            batch.each(|entry| _ = source.unpack(&fetched, entry).map(|item| visit(entry.position, item)));
+            batch.each(|entry| _ = source.unpack(&fetched, entry).map(&visit));
         } else {
             let mut position = start + simt::thread() as usize;
             while position < len {
-                _ = source.item_at(position).map(|item| visit(position, item));
+                _ = source.item_at(position).map(&visit);
                 position += THREADS as usize;
             }
         }
@@ -54,7 +57,7 @@ impl<S: Source<Item = ()>> Program for ForEach<S> {
     type Items = ();
     type Plan = ();
     const PHASES: &'static [Bounds] = &[Bounds { threads: THREADS, blocks: 0 }];
-    const LAYOUT: Fingerprint = Fingerprint::of::<()>().number(tile::<S, ROWS>() as u64);
+    const LAYOUT: Fingerprint = Fingerprint::of::<()>().number(tile(shape::<S>()) as u64);
 
     expands_as!(source: S);
 
@@ -71,6 +74,6 @@ impl<S: Source<Item = ()>> Program for ForEach<S> {
     #[inline(always)]
     unsafe fn run<const PHASE: usize>(&self, (): ()) {
         // SAFETY: the caller's grid has a block for each tile.
-        unsafe { visit_tile::<S, ROWS>(&self.source, |_, ()| ()) }
+        unsafe { visit_tile(&self.source, const { shape::<S>() }, |()| ()) }
     }
 }

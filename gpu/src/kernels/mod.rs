@@ -23,8 +23,11 @@ pub mod radix;
 pub mod reduce;
 pub mod scan;
 pub mod scatter;
+pub mod search_sorted;
 pub mod segmented;
+pub mod segmented_sort;
 pub mod then;
+pub mod transfer;
 pub mod write;
 
 /// A program whose results go to the caller's slices and not to new vectors. If `Value` is `()` they must fill them. If

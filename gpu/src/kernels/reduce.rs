@@ -34,7 +34,7 @@ pub const fn resident_blocks<S: Source<Item: Element>>() -> u32 {
 
 /// Whether many narrow items each make an operand of several parts, which is bound by arithmetic and not by memory.
 const fn is_compute_bound<S: Source>() -> bool {
-    S::WIDTH > 4 && size_of::<S::Item>() > align_of::<S::Item>()
+    S::WIDTH > 4 && (size_of::<S::Item>() > align_of::<S::Item>() || size_of::<S::Item>() > 8)
 }
 
 /// Loads that a thread has in flight.

@@ -1,23 +1,75 @@
 //! Writes items at the indices that come with them.
 //!
 //! The first phase checks every index, so that a bad one leaves the output as it was. An item that takes more than one
-//! store could be torn by a second writer to its index; for those, the first phase also elects one writer per index.
+//! store could be torn by a second writer to its index; those are written only by the thread that [`Claims`] the index.
 
 use core::panic::Location;
 
 use super::for_each::{THREADS, tile, visit_tile};
 use crate::element::Element;
-use crate::fault::{self, Misuse};
+use crate::fault::{self, Gate, Misuse};
 use crate::fingerprint::Fingerprint;
 use crate::number::Index;
 use crate::pending::Pending;
 use crate::program::{Bounds, Program, expands_as};
-use crate::simt::{self, Registers};
+use crate::simt::{self, Change, Registers};
 use crate::slice::SliceMut;
-use crate::source::Source;
+use crate::source::{Shape, Source};
 
-/// Loads that a thread has in flight from each array.
-pub const ROWS: usize = 2;
+/// The phase that checks the indices.
+pub const CHECK: usize = 0;
+/// The phase that writes.
+pub const WRITE: usize = 1;
+
+/// A thread's batch. Neighbouring threads write neighbouring items, so that nearby indices share sectors.
+pub const fn shape<S: Source>(phase: usize) -> Shape {
+    if phase == CHECK { Shape::of::<S, ()>(2) } else { Shape::with_width::<S, ()>(1, 8) }
+}
+
+/// One bit for each of a number of indices, which threads set at once.
+///
+/// Neighbouring indices are in neighbouring words, so that a warp's atomics coalesce and do not queue at one address.
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub struct Claims(pub *mut u32);
+
+// SAFETY: the words are changed only atomically.
+unsafe impl Sync for Claims {}
+
+/// For the `unsafe` methods, there are [`Self::words`] for a length above the index, which started as zeros.
+impl Claims {
+    /// The words that so many indices take.
+    pub const fn words(len: usize) -> usize {
+        len.div_ceil(1024) * 32
+    }
+
+    #[inline(always)]
+    fn place(self, index: usize) -> (*mut u32, u32) {
+        (self.0.wrapping_add(index / 1024 * 32 + index % 32), 1 << (index / 32 % 32))
+    }
+
+    /// Sets a bit, and says whether this is the first call to do so.
+    ///
+    /// # Safety
+    /// See the `impl`.
+    #[inline(always)]
+    pub unsafe fn claim(self, index: usize) -> bool {
+        let (word, bit) = self.place(index);
+        // SAFETY: the word is one of those for the index.
+        unsafe { simt::atomic::narrow::change(word, Change::Or, bit) & bit == 0 }
+    }
+
+    /// Whether an earlier kernel has set a bit.
+    ///
+    /// # Safety
+    /// See the `impl`. No thread is claiming meanwhile.
+    #[inline(always)]
+    pub unsafe fn is_claimed(self, index: usize) -> bool {
+        let (word, bit) = self.place(index);
+        // SAFETY: the word is one of those for the index, and stays as it is.
+        unsafe { simt::load(word) & bit != 0 }
+    }
+}
 
 /// Writes each `(index, item)` of a source to a slice.
 #[must_use = "a pipeline runs only the step that it returns"]
@@ -38,8 +90,10 @@ pub struct Scatter<'a, S, T, const IS_BOUNDED: bool = false> {
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Plan {
-    /// For each index of the output, the position that may write it. Null if [`Scatter::is_one_store`].
-    pub writers: *mut u64,
+    /// Shut if an index has failed its check.
+    pub gate: Gate,
+    /// For the indices of the output. Null if [`Scatter::is_one_store`].
+    pub claims: Claims,
 }
 
 impl<S, T: Element, const IS_BOUNDED: bool> Scatter<'_, S, T, IS_BOUNDED> {
@@ -54,7 +108,7 @@ impl<S, T: Element, const IS_BOUNDED: bool> Scatter<'_, S, T, IS_BOUNDED> {
     #[doc(hidden)]
     #[inline(always)]
     pub fn is_one_store(&self) -> bool {
-        matches!(size_of::<T>(), 1 | 2 | 4 | 8) && Registers::is_aligned(self.output.as_ptr(), 1)
+        is_word::<T>() && Registers::is_aligned(self.output.as_ptr(), 1)
     }
 }
 
@@ -63,7 +117,7 @@ impl<S: Source<Item = (I, T)>, I: Index, T: Element, const IS_BOUNDED: bool> Pro
     type Items = ();
     type Plan = Plan;
     const PHASES: &'static [Bounds] = &[Bounds { threads: THREADS, blocks: 4 }; 2];
-    const LAYOUT: Fingerprint = T::LAYOUT.number(tile::<S, ROWS>() as u64);
+    const LAYOUT: Fingerprint = T::LAYOUT.number(tile(shape::<S>(CHECK)) as u64).number(tile(shape::<S>(WRITE)) as u64);
 
     expands_as!(source: S);
 
@@ -78,24 +132,31 @@ impl<S: Source<Item = (I, T)>, I: Index, T: Element, const IS_BOUNDED: bool> Pro
     }
 
     #[inline(always)]
-    unsafe fn run<const PHASE: usize>(&self, Plan { writers }: Plan) {
+    unsafe fn run<const PHASE: usize>(&self, Plan { gate, claims }: Plan) {
         // SAFETY: both phases check the index, since a closure need not give the same one twice. Racing writes are
         // single stores.
         unsafe {
-            visit_tile::<S, ROWS>(&self.source, |position, (index, item)| {
-                let index = self.position(index);
-                if PHASE == 0 {
-                    if !writers.is_null() {
-                        simt::store_relaxed(writers.add(index), position as u64);
-                    }
-                } else if writers.is_null() {
+            if const { PHASE == WRITE && !IS_BOUNDED } && gate.is_shut() {
+                return;
+            }
+            visit_tile(&self.source, const { shape::<S>(PHASE) }, |(index, item)| {
+                let to = self.position(index);
+                if PHASE == CHECK {
+                    return;
+                }
+                if const { is_word::<T>() } && (align_of::<T>() == size_of::<T>() || claims.0.is_null()) {
                     let mut one = Registers::new();
                     one.set(0, item);
-                    one.store(0, 1, self.output.as_ptr().add(index));
-                } else if simt::load(writers.add(index)) == position as u64 {
-                    simt::store(self.output.as_ptr().add(index), item);
+                    one.store(0, 1, self.output.as_ptr().add(to));
+                } else if claims.claim(to) {
+                    simt::store(self.output.as_ptr().add(to), item);
                 }
             });
         }
     }
+}
+
+/// Whether an item has the size of a single store.
+const fn is_word<T>() -> bool {
+    matches!(size_of::<T>(), 1 | 2 | 4 | 8)
 }

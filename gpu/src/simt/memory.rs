@@ -66,17 +66,18 @@ pub unsafe fn store<T: Copy>(to: *mut T, item: T) {
     }
 }
 
-/// [`store`] under a condition, for an item of 1, 2, 4 or 8 bytes that is aligned to its size. An `if` around a store often
-/// becomes a branch, which the loads after it cannot be moved across.
+/// [`store`] under a condition. An `if` around a store often becomes a branch, which the loads after it cannot be moved
+/// across.
 ///
 /// # Safety
 /// As for [`core::ptr::write`], if the condition holds.
 #[inline(always)]
 pub unsafe fn store_if<T: Copy>(condition: bool, to: *mut T, item: T) {
-    // SAFETY: the item is one piece, and the rest is passed on to the caller.
+    let piece = const { piece_bytes(align_of::<T>()) };
+    // SAFETY: the pieces make up exactly the item, which is aligned to them, and the rest is passed on to the caller.
     unsafe {
-        write_pieces((&raw const item).cast(), size_of::<T>(), size_of::<T>().max(1), |_, words| {
-            super::store_global_if(condition, to.cast(), size_of::<T>(), words);
+        write_pieces((&raw const item).cast(), size_of::<T>(), piece, |at, words| {
+            super::store_global_if(condition, to.wrapping_byte_add(at).cast(), piece, words);
         });
     }
 }

@@ -241,7 +241,7 @@ pieces!("global", load_global(*const u8), store_global(*mut u8), reg64);
 pieces!("shared", load_shared(u32), store_shared(u32), reg32);
 
 #[inline(always)]
-pub(super) unsafe fn store_global_if(condition: bool, to: *mut u8, bytes: usize, [a, b, ..]: Piece) {
+pub(super) unsafe fn store_global_if(condition: bool, to: *mut u8, bytes: usize, [a, b, c, d]: Piece) {
     macro_rules! store {
         ($rest:literal, $($word:ident),+) => {
             asm!(concat!("{{ .reg .pred p; setp.ne.u32 p, {}, 0; @p st.global.", $rest, "; }}"),
@@ -254,7 +254,8 @@ pub(super) unsafe fn store_global_if(condition: bool, to: *mut u8, bytes: usize,
             1 => store!("u8 [{}], {}", a),
             2 => store!("u16 [{}], {}", a),
             4 => store!("u32 [{}], {}", a),
-            _ => store!("v2.u32 [{}], {{{}, {}}}", a, b),
+            8 => store!("v2.u32 [{}], {{{}, {}}}", a, b),
+            _ => store!("v4.u32 [{}], {{{}, {}, {}, {}}}", a, b, c, d),
         }
     }
 }
@@ -363,6 +364,17 @@ pub unsafe fn shared_swap(address: u32, value: u32) -> u32 {
     unsafe {
         asm!("atom.relaxed.cta.shared.exch.b32 {}, [{}], {};", out(reg32) old, in(reg32) address, in(reg32) value,
             options(nostack));
+    }
+    old
+}
+
+#[inline(always)]
+pub unsafe fn shared_compare_and_swap(address: u32, current: u32, new: u32) -> u32 {
+    let old;
+    // SAFETY: the caller gives a valid address.
+    unsafe {
+        asm!("atom.relaxed.cta.shared.cas.b32 {}, [{}], {}, {};", out(reg32) old, in(reg32) address, in(reg32) current,
+            in(reg32) new, options(nostack));
     }
     old
 }

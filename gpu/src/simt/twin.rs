@@ -345,6 +345,11 @@ pub unsafe fn shared_swap(address: u32, value: u32) -> u32 {
     shared_atomic(address, |_| value)
 }
 
+/// Sets shared memory to `new` if it is `current`, and gives the old value.
+pub unsafe fn shared_compare_and_swap(address: u32, current: u32, new: u32) -> u32 {
+    shared_atomic(address, |old| if old == current { new } else { old })
+}
+
 /// Raises shared memory to at least `value`.
 pub unsafe fn shared_max(address: u32, value: u32) {
     shared_atomic(address, |old| old.max(value));

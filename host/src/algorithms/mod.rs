@@ -22,7 +22,8 @@ mod reduce;
 mod scan;
 mod search;
 mod segmented;
-pub mod tiles;
+mod segmented_sort;
+mod tiles;
 mod units;
 
 pub use arrange::indices::DeviceIndices;

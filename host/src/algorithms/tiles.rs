@@ -3,6 +3,7 @@
 use devvec_gpu::collective::stage::{Stage, StageTiling};
 use devvec_gpu::simt::LANES;
 
+use crate::Result;
 use crate::backend::Grid;
 use crate::call::Gpu;
 
@@ -18,13 +19,10 @@ pub struct Tuning {
     pub ahead_bytes: usize,
 }
 
-pub fn knob(name: &str, default: usize) -> usize {
-    std::env::var(name).map_or(default, |value| value.parse().unwrap())
-}
-
 impl Tuning {
+    /// A row whose prefetch distance is given in KiB.
     pub fn new(blocks: u32, ahead_kib: usize) -> Self {
-        Self { blocks: knob("K_BLOCKS", blocks as usize) as u32, ahead_bytes: knob("K_AHEAD", ahead_kib) << 10 }
+        Self { blocks, ahead_bytes: ahead_kib << 10 }
     }
 }
 
@@ -37,8 +35,27 @@ pub fn ahead(gpu: &Gpu, ahead_bytes: usize, tile_bytes: usize) -> u32 {
     (gpu.multiprocessors() * ahead_bytes / tile_bytes.max(1024)) as u32
 }
 
+/// The shared memory for each block with which a multiprocessor holds the most of `len` positions.
+///
+/// A tile spends about half its life in waiting, so the speed of a large input is in proportion to the items that are
+/// resident. `positions` gives the largest tile for so much shared memory. It comes in steps, and registers may admit fewer
+/// blocks than the table asks for, so a few blocks less can hold more.
+pub fn fullest(gpu: &Gpu, phase: usize, tuning: Tuning, len: usize, positions: impl Fn(u32) -> usize) -> Result<u32> {
+    let held = |blocks: u32| blocks as usize * positions(gpu.shared_for(blocks));
+    if len <= held(tuning.blocks) * gpu.multiprocessors() {
+        return Ok(gpu.shared_for(tuning.blocks));
+    }
+    let by_registers = gpu.resident_blocks(phase, StageTiling::THREADS, 0)? / gpu.multiprocessors();
+    let most = tuning.blocks.min(by_registers as u32);
+    Ok(gpu.shared_for(
+        (most.div_ceil(2).max(most.saturating_sub(2))..=most).max_by_key(|&blocks| held(blocks)).unwrap_or(most),
+    ))
+}
+
 /// What a kernel that stages its items needs.
 pub struct Staging<F> {
+    /// Its phase.
+    pub phase: usize,
     /// The number of positions.
     pub len: usize,
     /// The bytes that it reads for each.
@@ -55,20 +72,33 @@ const LONGEST_RUN: usize = 256;
 /// Cuts the positions into tiles of staged `T`s. The grid has a block for each tile, and none yet for the scanner.
 ///
 /// Large tiles keep the waits for the scanner rare. Small inputs take shorter runs, so that every multiprocessor has several.
-pub fn staged<T: Copy>(gpu: &Gpu, tuning: Tuning, staging: Staging<impl Fn(u32) -> u32>) -> (StageTiling, Grid) {
-    let (Staging { len, read_bytes, key_bytes, other_bytes }, group) = (staging, Stage::<T>::GROUP as usize);
+pub fn staged<T: Copy>(
+    gpu: &Gpu,
+    tuning: Tuning,
+    staging: Staging<impl Fn(u32) -> u32>,
+) -> Result<(StageTiling, Grid)> {
+    let (Staging { phase, len, read_bytes, key_bytes, other_bytes }, group) = (staging, Stage::<T>::GROUP as usize);
     let shared =
         |run: usize, threads: usize| (run * threads * (key_bytes + size_of::<T>())) as u32 + other_bytes(run as u32);
-    let (room, mut threads) = (gpu.shared_for(tuning.blocks), StageTiling::THREADS as usize);
-    let fits = |run, threads| shared(run, threads) <= room;
-    while threads > LANES as usize && !fits(group, threads) {
-        threads -= LANES as usize;
-    }
-    // A run is an odd number of groups. A tile reads at most twice the shared memory that it may have.
-    let most_by_reads = knob("K_READ", 2) * room as usize / (threads * read_bytes.max(1));
-    let most = (len / (threads * knob("K_WAVE", 4) * gpu.multiprocessors())).min(LONGEST_RUN).min(most_by_reads);
-    let run = (3 * group..=most).step_by(2 * group).take_while(|&run| fits(run, threads)).last().unwrap_or(group);
-    let (run, threads) = if gpu.is_forced(SMALL_TILES) { (group, LANES as usize) } else { (run, threads) };
+    let largest = |room: u32| {
+        let fits = |run, threads| shared(run, threads) <= room;
+        let mut threads = StageTiling::THREADS as usize;
+        while threads > LANES as usize && !fits(group, threads) {
+            threads -= LANES as usize;
+        }
+        // A run is an odd number of groups. A tile reads at most twice the shared memory that it may have.
+        let most_by_reads = 2 * room as usize / (threads * read_bytes.max(1));
+        let most = (len / (threads * fewest_tiles(gpu))).min(LONGEST_RUN).min(most_by_reads);
+        ((3 * group..=most).step_by(2 * group).take_while(|&run| fits(run, threads)).last().unwrap_or(group), threads)
+    };
+    let room = fullest(gpu, phase, tuning, len, |room| largest(room).0 * largest(room).1)?;
+    let (run, threads) = if gpu.is_forced(SMALL_TILES) { (group, LANES as usize) } else { largest(room) };
     let tiling = StageTiling { run: run as u32, ahead: ahead(gpu, tuning.ahead_bytes, run * threads * read_bytes) };
-    (tiling, Grid { blocks: len.div_ceil(run * threads), threads: threads as u32, shared: shared(run, threads) })
+    Ok((tiling, Grid { blocks: len.div_ceil(run * threads), threads: threads as u32, shared: shared(run, threads) }))
+}
+
+/// A small input is cut into smaller tiles, until there are so many. With more, a tile may have to wait for a second chunk
+/// of the scanner, or for a place on a multiprocessor.
+pub fn fewest_tiles(gpu: &Gpu) -> usize {
+    2 * gpu.multiprocessors()
 }

@@ -111,7 +111,7 @@ pub trait Memory: Send + Sync {
 pub struct Grid {
     pub blocks: usize,
     pub threads: u32,
-    /// Bytes per block: at most [`Grid::MAX_SHARED`].
+    /// Bytes per block: at most [`Capability::block_shared`].
     pub shared: u32,
 }
 
@@ -132,6 +132,11 @@ pub struct Capability {
 }
 
 impl Capability {
+    /// The most shared memory that one block can have.
+    pub fn block_shared(self) -> u32 {
+        self.shared - self.reserved_shared
+    }
+
     /// That of the oldest supported GPU.
     pub const SM_75: Self = Self { is_sm_90: false, shared: 64 << 10, reserved_shared: 0 };
 }

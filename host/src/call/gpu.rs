@@ -3,7 +3,7 @@
 use std::sync::MutexGuard;
 
 use devvec_gpu::collective::scanner::Scanner;
-use devvec_gpu::fault::{Alarm, Cause, Fault, Report};
+use devvec_gpu::fault::{Alarm, Cause, Fault, Gate, Report};
 use devvec_gpu::program::{Bounds, Header};
 use devvec_gpu::source::Group;
 use devvec_gpu::tuning::Architecture;
@@ -27,6 +27,8 @@ pub struct Gpu<'a> {
     parameter: *mut Header,
     emulate: &'a dyn Fn(usize),
     sequel: Option<Box<dyn FnOnce() -> Result<()>>>,
+    /// Whether a kernel that can fault has been launched and not yet waited for.
+    is_unsure: bool,
 }
 
 impl<'a> Gpu<'a> {
@@ -40,7 +42,18 @@ impl<'a> Gpu<'a> {
     ) -> Result<Self> {
         let mut workspace = device.workspace()?;
         let fixed = workspace.fixed(device.memory())?;
-        let mut gpu = Self { device, launcher, workspace, fixed, kernel, bounds, parameter, emulate, sequel: None };
+        let mut gpu = Self {
+            device,
+            launcher,
+            workspace,
+            fixed,
+            kernel,
+            bounds,
+            parameter,
+            emulate,
+            sequel: None,
+            is_unsure: false,
+        };
         gpu.recover()?;
         Ok(gpu)
     }
@@ -112,6 +125,16 @@ impl<'a> Gpu<'a> {
         (shared / blocks / 256 * 256).saturating_sub(reserved_shared).min(Grid::MAX_SHARED)
     }
 
+    /// The most shared memory of a block that has a multiprocessor to itself.
+    pub(crate) fn most_shared(&self) -> u32 {
+        self.capability().block_shared()
+    }
+
+    /// For a kernel that follows [`Self::launch_check`].
+    pub(crate) fn gate(&self) -> Gate {
+        Gate(self.control().cast())
+    }
+
     /// A counter that is zero, and that the kernel must leave so.
     pub(crate) fn counter(&self) -> *mut u32 {
         self.control().wrapping_byte_add(std::mem::offset_of!(Control, counter)).cast()
@@ -136,15 +159,7 @@ impl<'a> Gpu<'a> {
         // multiprocessor.
         let has_room = self.multiprocessors() >= 2 && !self.is_forced(ONE_RESIDENT_BLOCK);
         let blocks = tiles + usize::from(has_room && tiles > CHAINED_TILES);
-        Ok((
-            Scanner {
-                words,
-                counter: self.counter(),
-                epoch: epoch | (crate::algorithms::tiles::knob("K_BITS", 0) as u32) << 28,
-                tiles: tiles as u32,
-            },
-            blocks,
-        ))
+        Ok((Scanner { words, counter: self.counter(), epoch, tiles: tiles as u32 }, blocks))
     }
 
     /// Where a kernel writes a value for [`Self::receive`].
@@ -177,33 +192,34 @@ impl<'a> Gpu<'a> {
     /// The plan is the program's, and with the grid it is what the phase needs.
     #[inline]
     pub(crate) unsafe fn launch<Plan: Copy>(&mut self, phase: usize, grid: Grid, plan: Plan) -> Outcome<()> {
-        // SAFETY: the two functions have the same conditions.
-        unsafe { self.launch_checking(phase, grid, plan, true) }
+        // SAFETY: the two functions have the same conditions, and this one always reports a fault.
+        unsafe { self.launch_check(phase, grid, plan, true) }?;
+        self.confirm()
     }
 
-    /// [`Self::launch`] for a phase whose only faults are those of a check. If that is left out, this never waits.
+    /// Launches a phase that checks the input, and does not wait. The next [`Self::launch`] waits for both.
     ///
     /// # Safety
-    /// As for [`Self::launch`], and unless `checks`, no thread can fault.
+    /// As for [`Self::launch`]. Unless `may_fault`, no thread can fault. The next kernel does nothing if the
+    /// [gate](Self::gate) is shut.
     #[inline]
-    pub(crate) unsafe fn launch_checking<Plan: Copy>(
+    pub(crate) unsafe fn launch_check<Plan: Copy>(
         &mut self,
         phase: usize,
         grid: Grid,
         plan: Plan,
-        checks: bool,
+        may_fault: bool,
     ) -> Outcome<()> {
-        // SAFETY: `layout` has checked that the program's plan fits. The rest is passed on to the caller.
+        // SAFETY: `layout` has checked that the program's plan fits, and the caller vouches for its contents.
         unsafe {
             (&raw mut (*self.parameter).plan).cast::<Plan>().write(plan);
-            self.launch_planned(phase, grid, checks)
+            self.launch_planned(phase, grid, may_fault)
         }
     }
 
     fn job(&self, phase: usize, grid: Grid) -> Job<'a> {
         let (kernel, alarm) = (KernelId { phase, ..self.kernel }, self.control().cast());
-        let (is_sm_90, switches) =
-            (self.capability().is_sm_90 && std::env::var("K_OLD").is_err(), self.device.switches());
+        let (is_sm_90, switches) = (self.capability().is_sm_90, self.device.switches());
         Job { kernel, grid, parameter: self.parameter, alarm, emulate: self.emulate, is_sm_90, switches }
     }
 
@@ -223,14 +239,20 @@ impl<'a> Gpu<'a> {
         assert!(
             grid.blocks > 0
                 && (self.bounds)(phase).is_some_and(|most| grid.threads <= most.threads)
-                && grid.shared <= Grid::MAX_SHARED,
+                && grid.shared <= self.launcher.capability().block_shared(),
             "{grid:?}"
         );
         Self::check_blocks(grid.blocks)?;
-        let job @ Job { kernel, .. } = self.job(phase, grid);
         self.workspace.is_clean = false;
-        // SAFETY: passed on to the caller.
-        if unsafe { self.launcher.launch(&job) }? && may_fault {
+        // SAFETY: the caller has written the plan, which with the grid is what the phase needs.
+        self.is_unsure |= unsafe { self.launcher.launch(&self.job(phase, grid)) }? && may_fault;
+        Ok(())
+    }
+
+    /// Waits if a kernel that has been launched can fault, and gives its fault.
+    pub(crate) fn confirm(&mut self) -> Outcome<()> {
+        if std::mem::take(&mut self.is_unsure) {
+            let kernel = self.kernel;
             self.device.memory().synchronize()?;
             // SAFETY: the kernel has ended, and the report starts as `Report::NONE`.
             if let report @ &Report { is_written: true, cause, numbers, .. } = unsafe { &*self.report() } {

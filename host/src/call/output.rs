@@ -178,6 +178,17 @@ impl<A, B> Outputs<'_, (A, B)> {
     }
 }
 
+impl<'a, K: Number, V> Outputs<'a, (K, V)> {
+    /// The same arrays, for a program that takes the bits of keys, and is told the size of the values at run time.
+    ///
+    /// # Safety
+    /// For each key, the program writes the bytes of a valid `V`.
+    pub(crate) unsafe fn as_bytes(&mut self) -> &mut Outputs<'a, (K::Bits, MaybeUninit<u8>)> {
+        // SAFETY: the types are only a marker, and each column keeps its own layout.
+        unsafe { &mut *ptr::from_mut(self).cast() }
+    }
+}
+
 impl Arrays {
     fn reserve(&mut self, lens: &[usize]) -> Result<()> {
         let mut columns = self.columns.iter_mut().zip(lens);

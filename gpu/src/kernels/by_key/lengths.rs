@@ -48,14 +48,15 @@ impl<K: IndexedSource<Item: Element>, E: Fn(&K::Item, &K::Item) -> bool + Sync> 
             let Some(tile) = plan.scanner.next_tile(&follow) else { return };
             let (nothing, offset) = (source::repeat((), keys.positions()), shared_before_heads::<usize>());
             let span = Span::load((keys, same), &nothing, (plan.tiling, tile), offset);
-            let (len, (count, last)) = (span.keys.len, span.heads.count_and_last(span.keys.len));
+            let len = span.keys.len;
+            let (count, last) = (span.heads.count(len), span.heads.last(len));
             let own = (len > 0).then_some((count as usize, (len - last) as usize));
             let (before, listed) = plan.scanner.scan_warps_while(tile, own, &follow, || span.list::<usize>(0));
             span.finish(plan, follow.join(before, own));
 
             let (rank, open) = before.unwrap_or((0, 0));
             span.write(plan, (listed, rank), |head, previous| {
-                previous.map_or(open + head as usize, |previous| (head - previous) as usize)
+                previous.get().map_or(open + head as usize, |previous| (head - previous) as usize)
             });
         }
     }

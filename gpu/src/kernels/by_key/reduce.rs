@@ -67,7 +67,11 @@ where
     type Value = ();
     type Items = (K, V);
     type Plan = Plan<K, V>;
-    const PHASES: &'static [Bounds] = &[StageTiling::bounds::<(K, V)>(O::COMMUTES)];
+    const PHASES: &'static [Bounds] = &[match StageTiling::bounds::<(K, V)>(O::COMMUTES) {
+        // The scanner holds four counts and four values in each thread.
+        Bounds { threads, blocks: 6 } if size_of::<V>() >= 8 => Bounds { threads, blocks: 5 },
+        bounds => bounds,
+    }];
     const LAYOUT: Fingerprint = K::LAYOUT.and(V::LAYOUT).room_for::<Progress<V>>().room_for::<Option<Progress<V>>>();
 
     #[inline(always)]
@@ -88,8 +92,7 @@ where
         tiling.prefetch(keys);
         tiling.prefetch(values);
         // SAFETY: the host's plan has room for the lists, the bitmaps and a tile. A tile is never empty, so warp 0 has a
-        // value. A warp barrier stands between the lanes' writes to the stage and other lanes' reads. Only the very first
-        // head has no run before it, and it closes none.
+        // value. A warp barrier stands between the lanes' writes to the stage and other lanes' reads.
         unsafe {
             let Some(tile) = plan.scanner.next_tile(&follow) else { return };
             let span = Span::load((keys, same), values, (tiling, tile), shared_before_heads::<V>());
@@ -97,7 +100,7 @@ where
             let run = stage.run_of(simt::lane());
             let (open, first_head) = (stage.fold::<true>(run.clone(), Some(heads), op), heads.first_in(run.clone()));
             let in_warp = warp::scan(open.map(|open| (first_head < run.end, open)), &by_heads);
-            let (count, _) = heads.count_and_last(stage.len);
+            let count = heads.count(stage.len);
             let own = in_warp.total.map(|(_, open)| (count as usize, open));
             let (before, listed) = plan.scanner.scan_warps_while(tile, own, &follow, || span.list::<V>(0));
             span.finish(plan, follow.join(before, own));
@@ -106,9 +109,9 @@ where
             let before_run = by_heads.join(carried.map(|open| (true, open)), in_warp.before);
             stage.carry_into(run.start..first_head, before_run.map(|(_, open)| open), op);
             simt::warp_barrier();
-            span.write(plan, (listed, before.map_or(0, |(rank, _)| rank)), |head, _| match head.checked_sub(1) {
-                Some(last) => stage.items.read(last),
-                None => carried.unwrap_unchecked(),
+            span.write(plan, (listed, before.map_or(0, |(rank, _)| rank)), |head, _| {
+                let in_span = stage.items.read(head.saturating_sub(1));
+                carried.filter(|_| head == 0).unwrap_or(in_span)
             });
         }
     }

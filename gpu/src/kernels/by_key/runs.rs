@@ -8,7 +8,7 @@ use super::Span;
 use crate::collective::scanner::Scanner;
 use crate::collective::stage::StageTiling;
 use crate::op::BinaryOp;
-use crate::simt::{self, LANES, Shared};
+use crate::simt::{self, LANES, Registers, Shared};
 
 /// What is scanned across the grid: a number of heads, and the total of the run that is still open.
 pub type Progress<V> = (usize, V);
@@ -59,6 +59,24 @@ pub(super) struct Listed {
     next: u32,
 }
 
+/// The head before one in its span, which is looked up only where it is needed.
+pub(super) struct Previous {
+    list: Shared<u16>,
+    index: u32,
+    /// The last head of the list before.
+    earlier: Option<u32>,
+}
+
+impl Previous {
+    /// Its position in the span.
+    #[inline(always)]
+    pub(super) unsafe fn get(self) -> Option<u32> {
+        // SAFETY: the index is one of the list's.
+        let listed = unsafe { self.list.read(self.index.saturating_sub(1)) };
+        if self.index > 0 { Some(listed.into()) } else { self.earlier }
+    }
+}
+
 /// For the `unsafe` methods: the span has been loaded, and the plan is the launch's. Its totals are `T`s.
 impl<K: Copy, V: Copy> Span<K, V> {
     #[inline(always)]
@@ -75,32 +93,45 @@ impl<K: Copy, V: Copy> Span<K, V> {
     }
 
     /// Writes a key and a total for each head, from the first list on. `rank` heads come before the span. Given a head's
-    /// position in the span and that of the head before it there, `closed` gives the total of the run that it ends.
+    /// position in the span and the head before it there, `closed` gives the total of the run that it ends. For the very first
+    /// head, which ends none, it may give anything.
     #[inline(always)]
     pub(super) unsafe fn write<T: Copy>(
         &self,
         plan: Plan<K, T>,
         (mut listed, mut rank): (Listed, usize),
-        closed: impl Fn(u32, Option<u32>) -> T,
+        closed: impl Fn(u32, Previous) -> T,
     ) {
         let (list, mut last_head) = (Self::own_list::<T>(), None);
+        let at_once = if size_of::<K>() + size_of::<T>() <= 16 { 4 } else { 1 };
         // SAFETY: only the listed heads are looked at, and nothing is written beyond the room.
         unsafe {
             // The total of the last run that has room is written by the first head that has none.
             while rank <= plan.room {
                 let fitting = (plan.room - rank).min(listed.count as usize) as u32;
                 let (keys, totals) = (plan.keys.wrapping_add(rank), plan.totals.wrapping_add(rank).wrapping_sub(1));
-                let mut index = simt::lane();
-                while index < listed.count.min(fitting + 1) {
-                    let head = list.read(index).into();
-                    if index < fitting {
-                        simt::store(keys.add(index as usize), self.keys.items.read(head));
+                let (mut first, end) = (simt::lane(), listed.count.min(fitting + 1));
+                while first < end {
+                    // All the reads come before the first store, so that they are in flight together.
+                    let index = |row: usize| (first + row as u32 * LANES).min(end - 1);
+                    let (mut heads, mut firsts, mut closes) = ([0; 4], Registers::new(), Registers::new());
+                    (0..at_once).for_each(|row| heads[row % 4] = list.read(index(row)).into());
+                    for row in 0..at_once {
+                        firsts.set(row, self.keys.items.read(heads[row % 4]));
+                        closes
+                            .set(row, closed(heads[row % 4], Previous { list, index: index(row), earlier: last_head }));
                     }
-                    if index > 0 || rank > 0 {
-                        let previous = index.checked_sub(1).map(|index| list.read(index).into()).or(last_head);
-                        simt::store(totals.wrapping_add(index as usize), closed(head, previous));
+                    let (keys, totals) = (keys.wrapping_add(first as usize), totals.wrapping_add(first as usize));
+                    for row in 0..at_once {
+                        let (distance, index) = (row * LANES as usize, first + row as u32 * LANES);
+                        if index < fitting {
+                            simt::store(keys.add(distance), firsts.get(row));
+                        }
+                        if (index < end) & (row > 0 || index > 0 || rank > 0) {
+                            simt::store(totals.wrapping_add(distance), closes.get(row));
+                        }
                     }
-                    index += LANES;
+                    first = simt::rolled(first + at_once as u32 * LANES);
                 }
                 if listed.next >= self.keys.len {
                     break;

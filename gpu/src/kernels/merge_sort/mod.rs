@@ -31,7 +31,7 @@ pub use segments::Crossing;
 
 /// The phase that sorts tiles, with one block for each.
 pub const SORT: usize = 0;
-/// The phase that cuts the runs of a pass, with one thread per tile.
+/// The phase that cuts the runs of a pass, with one thread or one warp per tile.
 pub const CUT: usize = 1;
 /// The phase that merges, with one block per tile, or two in a segmented sort.
 pub const MERGE: usize = 2;
@@ -78,6 +78,8 @@ pub struct Plan {
     pub pass: u32,
     /// Whether [`MERGE`] only moves the input of this pass home.
     pub is_undoing: bool,
+    /// Whether each cut has a warp. That is quicker, but reads more.
+    pub warps_cut: bool,
     /// What [`AUXILIARY`] does.
     pub task: AuxiliaryTask,
 }

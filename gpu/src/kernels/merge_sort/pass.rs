@@ -3,9 +3,9 @@
 use core::array::from_fn;
 
 use super::{Crossing, Plan};
-use crate::collective::merge_path::{self, Held, MergeTiling, Tile};
+use crate::collective::merge_path::{self, Held, LANES_PER_RUN, MergeTiling, Tile};
 use crate::comparison::Comparison;
-use crate::simt;
+use crate::simt::{self, LANES};
 
 /// The runs that are merged at once.
 const WAYS: usize = 4;
@@ -15,22 +15,27 @@ const WAYS: usize = 4;
 #[repr(C, align(16))]
 pub struct Cut([usize; WAYS]);
 
-/// The starts and ends of the runs whose merge covers a tile.
+/// Where one of the runs starts whose merge covers a tile.
 #[inline(always)]
-fn runs_around(plan: Plan, segment: Crossing, number: u32) -> ([usize; WAYS], [usize; WAYS]) {
+fn bound(plan: Plan, segment: Crossing, number: u32, run: usize) -> usize {
     let tiles_in_run = 1usize << (2 * plan.pass);
     let first = segment.first_tile as usize + ((number - segment.first_tile) as usize & !(WAYS * tiles_in_run - 1));
-    let bound = |run: usize| ((first + run * tiles_in_run) * plan.tile as usize).max(segment.start).min(segment.end);
-    (from_fn(bound), from_fn(|run| bound(run + 1)))
+    ((first + run * tiles_in_run) * plan.tile as usize).max(segment.start).min(segment.end)
 }
 
-/// Each thread finds the cut at the start of one tile.
+/// The starts and ends of all those runs.
+#[inline(always)]
+fn runs_around(plan: Plan, segment: Crossing, number: u32) -> ([usize; WAYS], [usize; WAYS]) {
+    (from_fn(|run| bound(plan, segment, number, run)), from_fn(|run| bound(plan, segment, number, run + 1)))
+}
+
+/// Each thread, or each warp, finds the cut at the start of one tile.
 ///
 /// # Safety
 /// As for `Program::run`.
 #[inline(always)]
 pub unsafe fn cut<T: Copy, const SEGMENTED: bool>(plan: Plan, order: &impl Comparison<T>) {
-    let number = simt::grid_thread();
+    let number = simt::grid_thread() >> if plan.warps_cut { LANES.ilog2() } else { 0 };
     // SAFETY: each tile has a crossing and a cut, and the search stays inside the segment.
     unsafe {
         if number < plan.tiles as usize
@@ -41,8 +46,15 @@ pub unsafe fn cut<T: Copy, const SEGMENTED: bool>(plan: Plan, order: &impl Compa
                 (runs_around(plan, segment, number as u32), plan.buffer::<T>(segment.passes - plan.pass));
             let rank = number * plan.tile as usize - runs.0[0];
             let is_less = |a: &T, b: &T| order.compare(a, b).is_lt();
-            let cut = merge_path::multiway_cut(runs, rank, |position| simt::load(from.add(position)), is_less);
-            simt::store(plan.cuts.add(number), Cut(cut));
+            let (item_at, cut) = (|position| simt::load(from.add(position)), plan.cuts.add(number));
+            simt::mark(if plan.warps_cut { "cut by a warp" } else { "cut by a thread" });
+            if !plan.warps_cut {
+                return simt::store(cut, Cut(merge_path::multiway_cut(runs, rank, item_at, is_less)));
+            }
+            let run = (simt::lane() / LANES_PER_RUN) as usize;
+            let own = (bound(plan, segment, number as u32, run), bound(plan, segment, number as u32, run + 1));
+            let position = merge_path::warp_multiway_cut(own, rank, item_at, is_less);
+            simt::store_if(simt::lane().is_multiple_of(LANES_PER_RUN), cut.cast::<usize>().add(run), position);
         }
     }
 }

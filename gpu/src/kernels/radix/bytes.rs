@@ -8,8 +8,10 @@ use crate::simt::{self, LANES, Piece, Registers, Shared, Word};
 pub type Byte = MaybeUninit<u8>;
 
 /// The size of the values, as a number of units: the widest aligned pieces in which they can be moved.
+///
+/// Less aligned, a plan with it would be read through local memory.
 #[derive(Clone, Copy)]
-#[repr(C)]
+#[repr(C, align(8))]
 pub struct Width {
     /// The bytes in a unit: 1, 2, 4 or 8.
     pub(super) unit: u32,
@@ -90,24 +92,47 @@ impl Vectors {
 /// The vectors that a thread loads before it stores the first.
 const IN_FLIGHT: u32 = 9;
 
-/// A thread loads every `THREADS`th of `left` vectors, [`IN_FLIGHT`] at most, and then gives each to `put` with its index.
-///
-/// # Safety
-/// There are so many vectors.
-#[inline(always)]
-unsafe fn fetch<const THREADS: u32>(from: *const Vector, left: u32, mut put: impl FnMut(u32, Vector)) {
-    let mut loaded = Registers::new();
-    // SAFETY: only vectors that are left are read, and all the slots are set.
-    unsafe {
+/// The vectors that a thread has loaded: every `THREADS`th of those that are left, and [`IN_FLIGHT`] at most.
+pub struct Fetched<const THREADS: u32>(Registers<Vector>);
+
+impl<const THREADS: u32> Fetched<THREADS> {
+    /// # Safety
+    /// There are so many vectors left.
+    #[inline(always)]
+    unsafe fn load(from: *const Vector, left: u32) -> Self {
+        let mut loaded = Registers::new();
         for row in 0..IN_FLIGHT {
             let index = row * THREADS;
-            loaded.set(row as usize, if index < left { simt::load(from.add(index as usize)) } else { Vector::zeroed() });
+            // SAFETY: only vectors that are left are read, and the registers have room for them.
+            unsafe {
+                let vector = if index < left { simt::load(from.add(index as usize)) } else { Vector::zeroed() };
+                loaded.set(row as usize, vector);
+            }
         }
-        // If LLVM saw that the two loops have the same conditions, it would put each store right after its load.
+        Self(loaded)
+    }
+
+    /// This thread's first vectors of a range that its block will [`stage`].
+    ///
+    /// # Safety
+    /// There are so many bytes.
+    #[inline(always)]
+    pub unsafe fn first_of(from: *const Byte, bytes: u32, thread: u32) -> Self {
+        let vectors = Vectors::of(from, bytes as usize);
+        let own = from.wrapping_add(vectors.head).cast::<Vector>().wrapping_add(thread as usize);
+        // SAFETY: the vectors below the count are inside the range.
+        unsafe { Self::load(own, (vectors.count as u32).saturating_sub(thread)) }
+    }
+
+    /// Gives `put` each vector with its index.
+    #[inline(always)]
+    fn each(&self, left: u32, mut put: impl FnMut(u32, Vector)) {
+        // If LLVM saw that the loads have the same conditions, it would put each store right after its load.
         let left = simt::freeze(Word::new(left));
         for row in 0..IN_FLIGHT {
             if row * THREADS < left {
-                put(row * THREADS, loaded.get(row as usize));
+                // SAFETY: all the slots are set.
+                put(row * THREADS, unsafe { self.0.get(row as usize) });
             }
         }
     }
@@ -127,9 +152,11 @@ pub unsafe fn copy<const THREADS: u32>(from: *const Byte, to: *mut Byte, bytes: 
         }
         let mut first = simt::block() as usize * tile + simt::thread() as usize;
         while first < vectors.count {
-            let (from, to) = (from.add(vectors.head).cast::<Vector>(), to.add(vectors.head).cast::<Vector>().add(first));
+            let (from, to) =
+                (from.add(vectors.head).cast::<Vector>(), to.add(vectors.head).cast::<Vector>().add(first));
             let left = (vectors.count - first).min(tile) as u32;
-            fetch::<THREADS>(from.add(first), left, |index, vector| simt::store(to.add(index as usize), vector));
+            Fetched::<THREADS>::load(from.add(first), left)
+                .each(left, |index, vector| simt::store(to.add(index as usize), vector));
             first += simt::blocks() as usize * tile;
         }
     }
@@ -139,17 +166,24 @@ pub unsafe fn copy<const THREADS: u32>(from: *const Byte, to: *mut Byte, bytes: 
 /// that vectors and units are aligned as they were.
 ///
 /// # Safety
-/// There are so many bytes, and the room has 16 more and is not in use.
+/// There are so many bytes, whose first vectors have been fetched. The room has 16 more and is not in use.
 #[inline(always)]
-pub unsafe fn stage<const THREADS: u32>(from: *const Byte, bytes: u32, room: Shared<Byte>, thread: u32) -> Shared<Byte> {
+pub unsafe fn stage<const THREADS: u32>(
+    (from, bytes): (*const Byte, u32),
+    fetched: &Fetched<THREADS>,
+    room: Shared<Byte>,
+    thread: u32,
+) -> Shared<Byte> {
     let (vectors, staged) = (Vectors::of(from, bytes as usize), room.skip(from.addr() as u32 % 16));
     // SAFETY: the edges and the vectors below the count are inside both ranges, and each has one thread.
     unsafe {
-        let (mut first, count) = (thread, vectors.count as u32);
+        let (count, to) = (vectors.count as u32, staged.skip(vectors.head as u32).cast::<Vector>());
+        fetched.each(count.saturating_sub(thread), |index, vector| to.skip(thread).write(index, vector));
+        let mut first = thread + IN_FLIGHT * THREADS;
         while first < count {
             let from = from.add(vectors.head).cast::<Vector>().add(first as usize);
-            let to = staged.skip(vectors.head as u32).cast::<Vector>().skip(first);
-            fetch::<THREADS>(from, count - first, |index, vector| to.write(index, vector));
+            let more = Fetched::<THREADS>::load(from, count - first);
+            more.each(count - first, |index, vector| to.skip(first).write(index, vector));
             first += IN_FLIGHT * THREADS;
         }
         if let Some(offset) = vectors.edge(thread as usize) {
@@ -178,7 +212,8 @@ pub unsafe fn permute<const ROWS: usize>(
         let mut moves = [(false, from, to); ROWS];
         for (row, entry) in moves.iter_mut().enumerate() {
             let ((old, new), offset) = (route(row as u32), |index: u32| index.wrapping_mul(width.bytes()) as usize);
-            let (from, to) = (from.wrapping_add((part * width.unit) as usize), to.wrapping_add((part * width.unit) as usize));
+            let (from, to) =
+                (from.wrapping_add((part * width.unit) as usize), to.wrapping_add((part * width.unit) as usize));
             *entry = (new != NOWHERE, from.wrapping_add(offset(old)), to.wrapping_add(offset(new)));
         }
         // SAFETY: the units are inside their values, and the barrier stands between all the reads of a part and its writes.

@@ -22,7 +22,10 @@ pub(super) unsafe fn run<K: Integer, const HAS_VALUES: bool>(sort: &Sort<K, HAS_
     first *= share;
     // SAFETY: the ends rise to the length, so the runs are inside the keys and the last digit ends every share.
     unsafe {
-        ends.write(simt::thread(), if next < DIGITS { simt::load(plan.starts.add(next as usize)) as usize } else { len });
+        ends.write(
+            simt::thread(),
+            if next < DIGITS { simt::load(plan.starts.add(next as usize)) as usize } else { len },
+        );
         simt::barrier();
         let (last, mut digit) = (len.min(first + share), partition_point(0..DIGITS, |digit| ends.read(digit) <= first));
         while first < last {

@@ -20,7 +20,9 @@ use crate::source;
 /// Threads in a block.
 pub const THREADS: u32 = 256;
 /// Blocks on a multiprocessor.
-pub const BLOCKS: u32 = 4;
+pub const fn blocks(has_values: bool) -> u32 {
+    if has_values { 3 } else { 4 }
+}
 
 /// The keys that a thread stages.
 const ROWS: usize = 8;

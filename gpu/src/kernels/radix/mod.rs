@@ -87,8 +87,6 @@ pub struct Plan<K> {
     /// Zero, but for tests. It is XORed into the lane number by which items are dealt out, so that the atomic ranks come out
     /// unstable and have to be repaired.
     pub lane_mask: u32,
-    #[doc(hidden)]
-    pub knobs: u32,
 }
 
 /// Sorts keys stably, and moves their values with them.
@@ -168,7 +166,7 @@ impl<K: Integer, const HAS_VALUES: bool> Program for Sort<'_, K, HAS_VALUES> {
         Bounds { threads: count::THREADS, blocks: count::BLOCKS },
         Bounds { threads: pass::THREADS, blocks: pass::BLOCKS },
         Bounds { threads: small::THREADS, blocks: 1 },
-        Bounds { threads: finish::THREADS, blocks: finish::BLOCKS },
+        Bounds { threads: finish::THREADS, blocks: finish::blocks(HAS_VALUES) },
     ]
     .split_at(FINISH + is_long::<K>() as usize)
     .0;

@@ -103,7 +103,8 @@ pub(super) unsafe fn spared_bytes(plan: Plan, schedule: *const Schedule) -> u32 
     let mut spared = 0;
     for left_out in FEWEST_LEFT_OUT..MOST_LEFT_OUT + 1 {
         // SAFETY: the schedule has a count for each number up to the most.
-        let collisions = unsafe { simt::load_relaxed((&raw const (*schedule).collisions).cast::<u64>().add(left_out as usize)) };
+        let collisions =
+            unsafe { simt::load_relaxed((&raw const (*schedule).collisions).cast::<u64>().add(left_out as usize)) };
         if collisions <= plan.limit.into() {
             spared = left_out;
         }

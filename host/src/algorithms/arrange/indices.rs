@@ -4,12 +4,11 @@ use std::fmt;
 use std::sync::OnceLock;
 
 use devvec_gpu::argument::Borrowed;
-use devvec_gpu::divisor::Divisor;
 use devvec_gpu::indices::AnyIndices;
 use devvec_gpu::kernel::Indices;
+use devvec_gpu::kernels::scatter::Claims;
 
 use super::shipped;
-use crate::algorithms::units::{per_item, unit_bytes, with_unit};
 use crate::call::{Lend, Outputs};
 use crate::{Device, DeviceSlice, DeviceVec, Error, Index, Result, Storable};
 
@@ -52,8 +51,8 @@ pub struct DeviceIndices {
     device: Device,
     indices: Narrowed,
     bound: usize,
-    /// The indices, with the greatest number in place of all but one of those that are equal.
-    targets: OnceLock<Narrowed>,
+    /// A bit for each position, which is set for all but one of those that have the same index.
+    losers: OnceLock<DeviceVec<u32>>,
 }
 
 impl DeviceIndices {
@@ -68,7 +67,7 @@ impl DeviceIndices {
                 Narrowed::Wide(Outputs::collect(&device, |outputs| shipped::copy_indices::<u64>(any, bound, outputs))?)
             }
         };
-        Ok(Self { device, indices, bound, targets: OnceLock::new() })
+        Ok(Self { device, indices, bound, losers: OnceLock::new() })
     }
 
     /// The number of indices.
@@ -106,39 +105,43 @@ impl DeviceIndices {
 
     /// Writes each item to `output` at its index. An index that comes twice gets one of its items, whole.
     ///
-    /// The first call finds out which. That takes 8 bytes of scratch for each item of the output, and keeps a second copy
-    /// of the indices.
+    /// The first call finds out which. That takes a bit of scratch for each item of the output, and keeps one for each index.
     pub fn scatter<T: Storable>(&self, items: &DeviceSlice<T>, output: &mut DeviceSlice<T>) -> Result<()> {
         self.check(items, output)?;
         if items.byte_len() == 0 {
             return Ok(());
         }
-        let targets = self.targets()?;
-        // SAFETY: whole items are moved, and the lengths have just been checked.
-        with_unit!(unit_bytes(items, output), U => unsafe {
-            let (items, per_item, mut output) = (items.cast::<U>(), Divisor::new(per_item::<T, U>()), output.cast_mut());
-            match targets {
-                Narrowed::Narrow(targets) => shipped::push(&items, per_item, targets, &mut output),
-                Narrowed::Wide(targets) => shipped::push(&items, per_item, targets, &mut output),
-            }
-        })
+        // SAFETY: the lengths have just been checked, and the losers are those of these indices.
+        unsafe { self.run_scatter(items, (None, self.losers()?), output) }
     }
 
-    fn targets(&self) -> Result<&Narrowed> {
-        if let Some(targets) = self.targets.get() {
-            return Ok(targets);
+    fn losers(&self) -> Result<&DeviceSlice<u32>> {
+        if let Some(losers) = self.losers.get() {
+            return Ok(losers);
         }
-        let mut writers = DeviceVec::zeros(&self.device, self.bound)?;
-        shipped::elect_checked(self, &mut writers)?;
-        let targets = match self.indices {
-            Narrowed::Narrow(_) => {
-                Narrowed::Narrow(Outputs::collect(&self.device, |to| shipped::elected::<u32>(self, &writers, to))?)
+        let zeros = |len| DeviceVec::<u32>::zeros(&self.device, Claims::words(len));
+        let nothing = |len| DeviceVec::filled(&self.device, len, ());
+        let (claims, losers) = (zeros(self.bound)?, zeros(self.len())?);
+        // SAFETY: the bitmaps are new, and all four have the right lengths. Items of no size are only inspected.
+        unsafe { self.run_scatter(&*nothing(self.len())?, (Some(&claims), &losers), &mut *nothing(self.bound)?) }?;
+        Ok(self.losers.get_or_init(|| losers))
+    }
+
+    /// # Safety
+    /// As for [`DeviceSlice::run_scatter`], and the output is as long as the bound.
+    unsafe fn run_scatter<T: Storable>(
+        &self,
+        items: &DeviceSlice<T>,
+        bitmaps: (Option<&DeviceSlice<u32>>, &DeviceSlice<u32>),
+        output: &mut DeviceSlice<T>,
+    ) -> Result<()> {
+        // SAFETY: `new` has checked the indices, so no inspection can fail.
+        unsafe {
+            match &self.indices {
+                Narrowed::Narrow(indices) => items.run_scatter(indices, bitmaps, output, false),
+                Narrowed::Wide(indices) => items.run_scatter(indices, bitmaps, output, false),
             }
-            Narrowed::Wide(_) => {
-                Narrowed::Wide(Outputs::collect(&self.device, |to| shipped::elected::<u64>(self, &writers, to))?)
-            }
-        };
-        Ok(self.targets.get_or_init(|| targets))
+        }
     }
 
     /// `Ok` if one slice has an item for each index, and the other is what they point into.

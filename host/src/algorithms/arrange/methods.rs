@@ -1,14 +1,46 @@
 //! Moving items of any type about, and rewriting numbers.
 
+use std::mem::MaybeUninit;
+
 use devvec_gpu::divisor::Divisor;
 use devvec_gpu::indices::AnyIndices;
 use devvec_gpu::kernel::{Random, Slice};
+use devvec_gpu::kernels::scatter::Claims;
+use devvec_gpu::kernels::transfer::Work;
+use devvec_gpu::simt::piece_bytes;
 
-use super::shipped;
+use super::shipped::{self, Bound};
 use crate::algorithms::units::{per_item, unit_bytes, with_unit};
-use crate::call::Prepared;
+use crate::call::{Outputs, Prepared};
 use crate::slice::same_bits;
 use crate::{Device, DeviceSlice, DeviceVec, Error, Index, Number, Result, Storable};
+
+/// Indices of more bytes are taken not to stay in the L2 cache from one pass to the next.
+const UNCACHED_BYTES: usize = 16 << 20;
+
+/// Evaluates the expression with `$unit` as the widest unit of two slices of `$item`s, and the constant `$is_whole` as
+/// whether that is a whole item.
+macro_rules! with_units {
+    ($item:ty, $bytes:expr, $unit:ident, $is_whole:ident => $body:expr) => {
+        with_unit!($bytes, $unit => if const { size_of::<$item>() == size_of::<$unit>() } {
+            const $is_whole: bool = true;
+            $body
+        } else {
+            const $is_whole: bool = false;
+            $body
+        })
+    };
+}
+
+/// So many moves of `T`s, in `U`s, with no inspection.
+fn moves<T, U>(count: usize) -> Work {
+    let moved = if size_of::<T>() == 0 { 0 } else { count };
+    Work { per_item: Divisor::new(per_item::<T, U>()), inspected: 0, moved, may_fail: true }
+}
+
+fn bound<I: Index>(len: usize) -> Bound {
+    Bound { len, greatest: I::max_value().position() }
+}
 
 /// Moving items. An index that is negative or out of range is an error that leaves the data as it was, so the calls that
 /// take indices wait. [`DeviceIndices`](crate::DeviceIndices) are checked only once.
@@ -24,20 +56,32 @@ impl<T: Storable> DeviceSlice<T> {
     /// ```
     pub fn gather(&self, indices: &DeviceSlice<impl Index>) -> Result<DeviceVec<T>> {
         // SAFETY: an item is written for each index.
-        unsafe { DeviceVec::written_by(self.device(), indices.len(), |output| self.run_gather(indices, output)) }
+        unsafe {
+            DeviceVec::written_by(self.device(), indices.len(), |output| {
+                self.run_gather::<_, true>(indices, output, false)
+            })
+        }
     }
 
-    /// [`Self::gather`] into a slice as long as the indices, which are checked in a pass of their own first.
+    /// [`Self::gather`] into a slice as long as the indices, which are all checked before it is changed.
     pub fn gather_into(&self, indices: &DeviceSlice<impl Index>, output: &mut Self) -> Result<()> {
         Error::same_len(indices.len(), output.len())?;
-        indices.check_below(self.len())?;
-        self.run_gather(indices, output)
+        self.device().check_same(output.device())?;
+        // Items that are much narrower than their indices are cheaper to copy once more than those are to read twice.
+        if 2 * output.byte_len() < indices.byte_len() && indices.byte_len() > UNCACHED_BYTES {
+            match self.gather(indices) {
+                Err(Error::OutOfMemory { .. }) => {}
+                gathered => return output.copy_from(&gathered?),
+            }
+        }
+        // SAFETY: there is an index for each item of the output, and they are checked.
+        unsafe { self.run_gather::<_, true>(indices, output, true) }
     }
 
     /// Writes each item to `output` at its index.
     ///
     /// An index that comes twice gets one of its items, whole. For items other than 1, 2, 4 or 8 aligned bytes, that
-    /// takes 8 bytes of scratch for each item of the output.
+    /// takes a bit of scratch for each item of both slices.
     ///
     /// ```
     /// # use devvec::prelude::*;
@@ -50,19 +94,18 @@ impl<T: Storable> DeviceSlice<T> {
     pub fn scatter<I: Index>(&self, indices: &DeviceSlice<I>, output: &mut Self) -> Result<()> {
         Error::same_len(self.len(), indices.len())?;
         self.device().check_same(output.device())?;
-        let (unit, indices) = (unit_bytes(self, output), indices.numbers::<I::Shipped>());
-        // SAFETY: whole items are moved, and the writers are what `scatter_elected` needs.
-        unsafe {
-            if size_of::<T>() == 0 {
-                indices.check_below(output.len())
-            } else if unit == size_of::<T>() && unit <= 8 {
-                with_unit!(unit, U => shipped::scatter::<_, U>(&self.cast(), &indices, &mut output.cast_mut()), [u64, u32, u16, u8])
-            } else {
-                let mut writers = DeviceVec::filled(self.device(), output.len(), usize::MAX)?;
-                shipped::elect(&indices, &mut writers)?;
-                with_unit!(unit, U => shipped::scatter_elected::<U>(&self.cast(), per_item::<T, U>(), &writers, &mut output.cast_mut()))
-            }
+        if size_of::<T>() <= 8 && unit_bytes(self, output) == size_of::<T>() {
+            let indices = indices.numbers::<I::Shipped>();
+            // SAFETY: whole items are moved.
+            return with_unit!(size_of::<T>(), U => unsafe {
+                shipped::scatter::<_, U>(&self.cast(), &indices, &mut output.cast_mut())
+            }, [u64, u32, u16, u8]);
         }
+        let words = Claims::words(output.len());
+        let bitmaps = DeviceVec::zeros(self.device(), words + Claims::words(self.len()))?;
+        let (claims, losers) = bitmaps.split_at(words)?;
+        // SAFETY: the lengths agree, and the bitmaps are zeros that nothing else uses.
+        unsafe { self.run_scatter(indices, (Some(&claims), &losers), output, true) }
     }
 
     /// Each item repeated by its count. The cost does not depend on how uneven the counts are, for which their running
@@ -107,7 +150,16 @@ impl<T: Storable> DeviceSlice<T> {
     /// Swaps all the items with those of a slice of the same length.
     pub fn swap_with(&mut self, other: &mut Self) -> Result<()> {
         Error::same_len(self.len(), other.len())?;
-        self.run_swap(other, false)
+        // Narrow items are swapped 16 bytes at a time where both slices are aligned for that, and then the last few alone.
+        let is_aligned = piece_bytes(self.span.start.addr() | other.span.start.addr()) == 16;
+        let together = if is_aligned && size_of::<T>() > 0 { 16 / piece_bytes(size_of::<T>()) } else { usize::MAX };
+        let count = self.len() / together * together;
+        let (mut own, mut others) = (self.split_at_mut(count)?, other.split_at_mut(count)?);
+        if count > 0 {
+            // SAFETY: both fronts are whole items that make whole aligned units.
+            unsafe { own.0.cast_mut::<MaybeUninit<u128>>().run_swap(&mut others.0.cast_mut(), false) }?;
+        }
+        own.1.run_swap(&mut others.1, false)
     }
 
     /// Puts the items in a random order, which depends only on the seed and the length, on every back end. Every item
@@ -116,7 +168,7 @@ impl<T: Storable> DeviceSlice<T> {
         let (copy, len, random) = (self.to_device(self.device())?, self.len(), Random::new(seed));
         // SAFETY: whole items are moved, and both have this length.
         with_unit!(unit_bytes(&copy, self), U => unsafe {
-            shipped::shuffle::<U>(&copy.cast(), len, per_item::<T, U>(), random, &mut self.cast_mut())
+            shipped::shuffle::<U>(&copy.cast(), moves::<T, U>(len), random, &mut self.cast_mut())
         })
     }
 
@@ -129,61 +181,83 @@ impl<T: Storable> DeviceSlice<T> {
         indices: &DeviceSlice<I>,
         output: &mut Self,
     ) -> Result<()> {
-        if size_of::<T>() == 0 {
-            return Ok(());
-        }
+        // SAFETY: the caller vouches for the indices.
+        unsafe { self.run_gather::<I, false>(indices, output, false) }
+    }
+
+    /// # Safety
+    /// There is an index for each item of the output. Unless `CHECKS`, each is below this length.
+    unsafe fn run_gather<I: Index, const CHECKS: bool>(
+        &self,
+        indices: &DeviceSlice<I>,
+        output: &mut Self,
+        checks_first: bool,
+    ) -> Result<()> {
+        let inspected = if CHECKS && (checks_first || size_of::<T>() == 0) { indices.len() } else { 0 };
+        let (indices, bound) = (indices.numbers::<I::Unsigned>(), bound::<I>(self.len()));
         // SAFETY: whole items are moved.
-        with_unit!(unit_bytes(self, output), U => unsafe {
-            let (input, indices, mut output) = (self.cast::<U>(), indices.numbers(), output.cast_mut());
-            match per_item::<T, U>() {
-                1 => shipped::permute::<I::Shipped, U>(&input, &indices, &mut output),
-                units => shipped::permute_units::<I::Shipped, U>(&input, Divisor::new(units), &indices, &mut output),
-            }
+        with_units!(T, unit_bytes(self, output), U, IS_WHOLE => unsafe {
+            let work = Work { inspected, ..moves::<T, U>(indices.len()) };
+            shipped::gather::<_, U, IS_WHOLE, CHECKS>(&self.cast(), &indices, bound, &mut output.cast_mut(), work)
         })
     }
 
-    /// The output is as long as the indices.
-    fn run_gather(&self, indices: &DeviceSlice<impl Index>, output: &mut Self) -> Result<()> {
-        if size_of::<T>() == 0 {
-            return indices.check_below(self.len());
-        }
+    /// Scatters the items whose positions are not among the `losers`. With `claims`, those are found first, and the indices
+    /// are checked. The call waits for that if it `may_fail`.
+    ///
+    /// # Safety
+    /// There is an index for each item. With `claims`, both bitmaps are zeros that nothing else uses, for the lengths of
+    /// the output and of this slice. Without, the losers are what such a call made of these indices.
+    pub(super) unsafe fn run_scatter<I: Index>(
+        &self,
+        indices: &DeviceSlice<I>,
+        (claims, losers): (Option<&DeviceSlice<u32>>, &DeviceSlice<u32>),
+        output: &mut Self,
+        may_fail: bool,
+    ) -> Result<()> {
+        let (inspected, claims) = claims.map_or((0, losers), |claims| (indices.len(), claims));
+        let (indices, bound) = (indices.numbers::<I::Unsigned>(), bound::<I>(output.len()));
         // SAFETY: whole items are moved.
-        with_unit!(unit_bytes(self, output), U => unsafe {
-            shipped::gather::<U>(&self.cast(), self.len(), per_item::<T, U>(), indices.as_indices(), &mut output.cast_mut())
+        with_units!(T, unit_bytes(self, output), U, IS_WHOLE => unsafe {
+            let (work, mut output) = (Work { inspected, may_fail, ..moves::<T, U>(self.len()) }, output.cast_mut());
+            shipped::scatter_units::<_, U, IS_WHOLE>(&self.cast(), &indices, bound, claims, losers, &mut output, work)
         })
     }
 
     /// The running sums of the counts, and their total.
     fn ends<I: Index>(&self, counts: &DeviceSlice<I>) -> Result<(DeviceVec<u64>, usize)> {
         Error::same_len(self.len(), counts.len())?;
-        if I::IS_SIGNED
-            && let Some(least) = counts.min()?.filter(|&least| least < I::ZERO)
-        {
-            return Err(Error::invalid(format!("the count {least:?} is negative")));
-        }
-        let ends = counts.running_sums::<u64>(false)?;
-        match (ends.sorted_len()?, ends.len()) {
-            (_, 0) => Ok((ends, 0)),
-            (sorted, len) if sorted == len => ends.get(len - 1).map(|total| (ends, total as usize)),
-            (wrapped, _) => {
-                Err(Error::SizeOverflow { len: u128::from(ends.get(wrapped)?) + (1 << 64), item_size: size_of::<T>() })
-            }
+        let ends = Outputs::collect(counts.device(), |ends| shipped::ends::<I::Shipped>(&counts.numbers(), ends))?;
+        let total = ends.len().checked_sub(1).map_or(Ok(0), |last| ends.get(last))?;
+        if total < u64::MAX {
+            Ok((ends, total as usize))
+        } else if let Some(least) = counts.min()?.filter(|&least| least < I::ZERO) {
+            Err(Error::invalid(format!("the count {least:?} is negative")))
+        } else {
+            Err(Error::SizeOverflow { len: counts.sum_as::<i128>()?.unsigned_abs(), item_size: size_of::<T>() })
         }
     }
 
     /// The output is as long as the last end says.
     fn run_expand(&self, ends: &DeviceSlice<u64>, output: &mut Self) -> Result<()> {
+        self.device().check_same(ends.device()).and(self.device().check_same(output.device()))?;
+        if output.byte_len() == 0 {
+            return Ok(());
+        }
+        let len = output.len();
+        let origins = Outputs::collect(self.device(), |origins| shipped::group_origins(ends, len, origins))?;
         // SAFETY: whole items are moved.
-        with_unit!(unit_bytes(self, output), U => unsafe {
-            shipped::expand::<U>(&self.cast(), per_item::<T, U>(), ends, &mut output.cast_mut())
+        with_units!(T, unit_bytes(self, output), U, IS_WHOLE => unsafe {
+            shipped::expand::<U, IS_WHOLE>(&self.cast(), ends, &origins, &mut output.cast_mut(), moves::<T, U>(len))
         })
     }
 
     /// The lengths are equal.
     fn run_swap(&mut self, other: &mut Self, is_mirrored: bool) -> Result<()> {
+        let len = self.len();
         // SAFETY: whole items are moved.
-        with_unit!(unit_bytes(self, other), U => unsafe {
-            shipped::swap::<U>(&mut self.cast_mut(), &mut other.cast_mut(), per_item::<T, U>(), is_mirrored)
+        with_units!(T, unit_bytes(self, other), U, IS_WHOLE => unsafe {
+            shipped::swap::<U, IS_WHOLE>(&mut self.cast_mut(), &mut other.cast_mut(), is_mirrored, moves::<T, U>(len))
         })
     }
 }
@@ -193,10 +267,6 @@ impl<I: Index> DeviceSlice<I> {
     pub(in crate::algorithms) fn as_indices(&self) -> Prepared<AnyIndices<'_>> {
         // SAFETY: these are the slice's own items, on its own device, for as long as it is borrowed.
         unsafe { Prepared::new(self.device(), AnyIndices::of(Slice::from_raw_parts(self.span.start, self.len()))) }
-    }
-
-    fn check_below(&self, len: usize) -> Result<()> {
-        shipped::check_indices::<I::Shipped>(&self.numbers(), len).map(drop)
     }
 }
 

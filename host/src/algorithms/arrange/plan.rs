@@ -1,10 +1,12 @@
-//! The host half of `kernels::scatter`.
+//! The host half of `kernels::scatter` and `kernels::transfer`.
 
 use std::mem::MaybeUninit;
+use std::ptr;
 use std::sync::Mutex;
 
-use devvec_gpu::kernels::for_each::{self, THREADS};
-use devvec_gpu::kernels::scatter::{self, Plan, Scatter};
+use devvec_gpu::kernels::for_each;
+use devvec_gpu::kernels::scatter::{self, Claims, Plan, Scatter};
+use devvec_gpu::kernels::transfer::{self, Route, Transfer, Work};
 use devvec_gpu::sink::Sink;
 use devvec_gpu::source::Source;
 
@@ -20,22 +22,54 @@ const PARTS: usize = 64;
 /// A thread keeps up to so many bytes of items for each part on its stack, to write them under one lock.
 const BATCH_BYTES: usize = 1024;
 
+fn tiles(len: usize, tile: usize, threads: u32) -> Grid {
+    Grid { blocks: len.div_ceil(tile), threads, shared: 0 }
+}
+
+impl<U: Element, R: Route, const IS_WHOLE: bool> Execute for Transfer<U, R, IS_WHOLE> {
+    unsafe fn on_gpu(&self, gpu: &mut Gpu) -> Outcome<()> {
+        let Work { per_item, inspected, moved, may_fail } = self.work();
+        let plan = transfer::Plan { gate: gpu.gate(), row: per_item.divide(transfer::THREADS as usize).into() };
+        // SAFETY: each phase has a block for each of its tiles, and the moves heed the gate.
+        unsafe {
+            if inspected > 0 {
+                let grid = tiles(inspected, transfer::INSPECTED_TILE, transfer::THREADS);
+                gpu.launch_check(transfer::INSPECT, grid, plan, may_fail)?;
+            }
+            match moved * per_item.get() {
+                0 => gpu.confirm(),
+                units => gpu.launch(transfer::MOVE, tiles(units, transfer::tile::<U>(), transfer::THREADS), plan),
+            }
+        }
+    }
+
+    unsafe fn on_cpu(&self, _: &Device) -> Outcome<()> {
+        let Work { inspected, moved, .. } = self.work();
+        // SAFETY: each move is in one chunk, and is made once all have been inspected.
+        unsafe {
+            cpu::each_chunk(inspected, &|_, chunk| chunk.for_each(|number| self.inspect_item(number)))?;
+            cpu::each_chunk(moved, &|_, chunk| chunk.for_each(|number| self.move_item(number)))
+        }
+    }
+}
+
 impl<S: Source<Item = (I, T)>, I: Index, T: Element, const IS_BOUNDED: bool> Execute for Scatter<'_, S, T, IS_BOUNDED> {
     unsafe fn on_gpu(&self, gpu: &mut Gpu) -> Outcome<()> {
-        let grid = Grid {
-            blocks: self.source.positions().div_ceil(for_each::tile::<S, { scatter::ROWS }>()),
-            threads: THREADS,
-            shared: 0,
-        };
-        if grid.blocks == 0 {
+        let len = self.source.positions();
+        if len == 0 {
             return Ok(());
         }
-        let writers =
-            (!self.is_one_store()).then(|| Buffer::new::<u64>(gpu.device(), self.output.len())).transpose()?;
-        let plan = Plan { writers: writers.as_ref().map_or(std::ptr::null_mut(), Buffer::start) };
-        let first_phase = usize::from(IS_BOUNDED && writers.is_none());
-        // SAFETY: there is one block per tile, and a writer for each index where they are needed.
-        (first_phase..2).try_for_each(|phase| unsafe { gpu.launch(phase, grid, plan) })
+        let grid = |phase| tiles(len, for_each::tile(scatter::shape::<S>(phase)), for_each::THREADS);
+        let words = Claims::words(self.output.len());
+        let claims = (!self.is_one_store()).then(|| Buffer::zeroed::<u32>(gpu.device(), words)).transpose()?;
+        let plan = Plan { gate: gpu.gate(), claims: Claims(claims.as_ref().map_or(ptr::null_mut(), Buffer::start)) };
+        // SAFETY: there is one block per tile, and a claim for each index where they are needed. The writes heed the gate.
+        unsafe {
+            if !IS_BOUNDED {
+                gpu.launch_check(scatter::CHECK, grid(scatter::CHECK), plan, true)?;
+            }
+            gpu.launch(scatter::WRITE, grid(scatter::WRITE), plan)
+        }
     }
 
     unsafe fn on_cpu(&self, _: &Device) -> Outcome<()> {

@@ -1,88 +1,59 @@
-//! Moving items of any type. An item is `per_item` units, each the widest that its size and addresses allow, and a
-//! thread moves a unit, so that large items coalesce too.
+//! Moving items of any type, and rewriting numbers. An item that is moved is one or more units, each the widest that its
+//! size and addresses allow.
 
 use core::mem::MaybeUninit as Unit;
-use core::panic::Location;
 
 use devvec::__gpu::argument::Ready;
-use devvec::__gpu::divisor::Divisor;
 use devvec::__gpu::indices::AnyIndices;
-use devvec::__gpu::kernels::write::for_each_index;
+use devvec::__gpu::kernels::scatter::Claims;
+use devvec::__gpu::kernels::transfer::{Transfer, Work};
 use devvec::__gpu::number::{Index, Primitive};
 use devvec::__gpu::search::partition_point;
-use devvec::__gpu::{fault, simt};
+use devvec::__gpu::simt;
+use devvec::__gpu::sink::Sparse;
 use devvec::kernel::*;
 
-/// The item that a unit belongs to, and its place there.
-#[inline(always)]
-fn split(unit: usize, per_item: usize) -> (usize, usize) {
-    #[inline(never)]
-    fn divide(unit: usize, per_item: usize) -> usize {
-        unit.checked_div(per_item).unwrap_or(0)
-    }
-    let item = if per_item == 1 { unit } else { divide(unit, per_item) };
-    (item, unit - item * per_item)
-}
+mod routes;
 
-/// Gives each item of the output the item of the input that `origin` names, or leaves it if that names none.
-///
-/// # Safety
-/// The input has the items that `origin` names.
-#[inline(always)]
-unsafe fn pull<'a, U: Element>(
-    input: Slice<'a, U>,
-    per_item: usize,
-    output: SliceMut<'a, U>,
-    origin: impl Fn(usize) -> Option<usize> + Sync,
-) -> impl Action {
-    for_each_index(output.len(), move |unit| {
-        let (item, place) = split(unit, per_item);
-        if let Some(origin) = origin(item) {
-            // SAFETY: passed on to the caller, and each unit of the output has one thread.
-            unsafe { simt::store(output.as_ptr().add(unit), simt::load(input.as_ptr().add(origin * per_item + place))) }
-        }
-    })
-}
+pub use routes::Bound;
+use routes::{Expanding, Gathering, Scattering, Swapping};
 
-#[pipeline(shipped = "arrange", I = [u32, u64, i32, i64])]
-pub fn check_indices<I: Index>(indices: Slice<I>, len: usize) -> impl Reduction<usize> {
-    indices.map(move |index| fault::checked(index, len, Location::caller())).count()
-}
-
-#[pipeline(shipped = "arrange", U = [Unit<u8>, Unit<u16>, Unit<u32>, Unit<u64>, Unit<u128>])]
-pub fn gather<U: Element>(
+/// If `CHECKS`, each index is checked as it is used, and also beforehand if the work says so. If not, the call does not wait.
+#[pipeline(shipped = "arrange", I = [u32, u64], U = [Unit<u8>, Unit<u16>, Unit<u32>, Unit<u64>, Unit<u128>], IS_WHOLE = [true, false], CHECKS = [true, false])]
+pub fn gather<I: Index, U: Element, const IS_WHOLE: bool, const CHECKS: bool>(
     input: Slice<U>,
-    len: usize,
-    per_item: usize,
-    indices: Ready<AnyIndices<'_>>,
-    output: SliceMut<U>,
-) -> impl Action {
-    // SAFETY: the caller gives an index for each item of the output, and the input's length, which each is checked against.
-    unsafe { pull(input, per_item, output, move |item| Some(indices.0.get_below(item, len))) }
-}
-
-/// A gather that cannot fault, so that its call does not wait.
-#[pipeline(shipped = "arrange", I = [u32, u64], U = [Unit<u8>, Unit<u16>, Unit<u32>, Unit<u64>, Unit<u128>])]
-pub fn permute<I: Index, U: Element>(input: Slice<U>, indices: Slice<I>, output: SliceMut<U>) -> impl Action {
-    // SAFETY: the caller gives indices into the input.
-    indices.map(move |index| unsafe { simt::load(input.as_ptr().add(index.position())) }).write_to(output)
-}
-
-/// [`permute`] for items of several units.
-#[pipeline(shipped = "arrange", I = [u32, u64], U = [Unit<u8>, Unit<u16>, Unit<u32>, Unit<u64>, Unit<u128>])]
-pub fn permute_units<I: Index, U: Element>(
-    input: Slice<U>,
-    per_item: Divisor,
     indices: Slice<I>,
+    bound: Bound,
     output: SliceMut<U>,
+    work: Work,
 ) -> impl Action {
-    // SAFETY: the caller gives an index into the input for each item of the output.
-    let unit_at = move |unit| unsafe {
-        let (item, _) = per_item.divide(unit);
-        let moved_by = simt::load(indices.as_ptr().add(item)).position().wrapping_sub(item);
-        simt::load(input.as_ptr().add(moved_by.wrapping_mul(per_item.get()).wrapping_add(unit)))
-    };
-    from_fn(output.len(), unit_at).write_to(output)
+    // SAFETY: the caller gives an index for each item of the output, and the input's length as their bound, which they keep
+    // below unless they are checked.
+    unsafe { Transfer::<_, _, IS_WHOLE>::new(input.as_ptr(), output, Gathering::<_, CHECKS> { indices, bound }, work) }
+}
+
+/// The inspection marks as `losers` all but one of the positions that have the same index, and those are left out.
+#[pipeline(shipped = "arrange", I = [u32, u64], U = [Unit<u8>, Unit<u16>, Unit<u32>, Unit<u64>, Unit<u128>], IS_WHOLE = [true, false])]
+pub fn scatter_units<I: Index, U: Element, const IS_WHOLE: bool>(
+    input: Slice<U>,
+    indices: Slice<I>,
+    bound: Bound,
+    claims: Slice<u32>,
+    losers: Slice<u32>,
+    output: SliceMut<U>,
+    work: Work,
+) -> impl Action {
+    let (claims, losers) = (Claims(claims.as_ptr().cast_mut()), Claims(losers.as_ptr().cast_mut()));
+    // SAFETY: the caller gives an index for each item of the input, and the output's length as their bound. The losers are
+    // those of an earlier inspection, or else this call has one, with zeros in both bitmaps, which nothing else uses.
+    unsafe {
+        Transfer::<_, _, IS_WHOLE>::new(input.as_ptr(), output, Scattering { indices, bound, claims, losers }, work)
+    }
+}
+
+#[pipeline(shipped = "arrange", I = [u32, u64, i32, i64], U = [Unit<u8>, Unit<u16>, Unit<u32>, Unit<u64>])]
+pub fn scatter<I: Index, U: Element>(input: Slice<U>, indices: Slice<I>, output: SliceMut<U>) -> impl Action {
+    indices.zip(input).scatter(output)
 }
 
 /// Copies indices into `len` items, and checks them.
@@ -92,95 +63,54 @@ pub fn copy_indices<W: Integer>(indices: Ready<AnyIndices<'_>>, len: usize) -> i
     from_fn(indices.0.count(), move |position| W::convert(unsafe { indices.0.get_below(position, len) })).collect()
 }
 
-/// [`elect`] for indices that need no check.
-#[pipeline(shipped = "arrange")]
-pub fn elect_checked(indices: Indices<'_>, writers: SliceMut<usize>) -> impl Action {
-    range(0..indices.len()).scatter_to(indices, writers)
-}
-
-/// Each index whose position was elected, and the greatest number in place of the others.
-#[pipeline(shipped = "arrange", W = [u32, u64])]
-pub fn elected<W: Integer>(indices: Indices<'_>, writers: Slice<usize>) -> impl Collection<W> {
-    let kept = |(position, (writer, index))| W::convert(if writer == position { index } else { usize::MAX });
-    writers.gather(indices).zip(indices).enumerate().map(kept).collect()
-}
-
-/// Writes each item to its target, unless that is the greatest number.
-#[pipeline(shipped = "arrange", I = [u32, u64], U = [Unit<u8>, Unit<u16>, Unit<u32>, Unit<u64>, Unit<u128>])]
-pub fn push<I: Index, U: Element>(
-    input: Slice<U>,
-    per_item: Divisor,
-    targets: Slice<I>,
-    output: SliceMut<U>,
-) -> impl Action {
-    range(0..input.len()).for_each(move |unit| {
-        let (item, place) = per_item.divide(unit);
-        // SAFETY: the caller gives a target for each item, and those that count are distinct and inside the output.
-        unsafe {
-            let (target, bits) = (simt::load(targets.as_ptr().add(item)), simt::load(input.as_ptr().add(unit)));
-            if target != I::max_value() {
-                simt::store(output.as_ptr().add(target.position() * per_item.get() + place), bits);
-            }
-        }
+#[pipeline(shipped = "arrange", U = [Unit<u8>, Unit<u16>, Unit<u32>, Unit<u64>, Unit<u128>])]
+pub fn shuffle<U: Element>(input: Slice<U>, work: Work, random: Random, output: SliceMut<U>) -> impl Action {
+    // The permutation takes so many instructions that a thread has few units, and so few copies of it.
+    devvec::__gpu::kernels::write::for_each_index(output.len(), move |unit| {
+        let (item, place) = work.per_item.divide(unit);
+        let origin = random.permuted(item, work.moved) * work.per_item.get() + place;
+        // SAFETY: the caller gives the number of items in both, which the permutation keeps below. A unit has one thread.
+        unsafe { simt::store(output.as_ptr().add(unit), simt::load(input.as_ptr().add(origin))) }
     })
 }
 
-#[pipeline(shipped = "arrange", I = [u32, u64, i32, i64], U = [Unit<u8>, Unit<u16>, Unit<u32>, Unit<u64>])]
-pub fn scatter<I: Index, U: Element>(input: Slice<U>, indices: Slice<I>, output: SliceMut<U>) -> impl Action {
-    indices.zip(input).scatter(output)
-}
-
-/// Tells each item of an output one of the positions that have its index.
+/// The inclusive sums of the counts. They stay at the greatest number from an overflow or a negative count on.
 #[pipeline(shipped = "arrange", I = [u32, u64, i32, i64])]
-pub fn elect<I: Index>(indices: Slice<I>, writers: SliceMut<usize>) -> impl Action {
-    indices.enumerate().map(|(position, index)| (index, position)).scatter(writers)
+pub fn ends<I: Index>(counts: Slice<I>) -> impl Collection<u64> {
+    counts
+        .map(|count| if count < I::ZERO { u64::MAX } else { count.position() as u64 })
+        .inclusive_scan(u64::saturating_add)
 }
 
-#[pipeline(shipped = "arrange", U = [Unit<u8>, Unit<u16>, Unit<u32>, Unit<u64>, Unit<u128>])]
-pub fn scatter_elected<U: Element>(
-    input: Slice<U>,
-    per_item: usize,
-    writers: Slice<usize>,
-    output: SliceMut<U>,
-) -> impl Action {
-    // SAFETY: the caller gives what `elect` made of a vector of `usize::MAX`, for indices as many as the input's items.
-    unsafe { pull(input, per_item, output, move |item| writers.get(item).filter(|&writer| writer != usize::MAX)) }
-}
-
-#[pipeline(shipped = "arrange", U = [Unit<u8>, Unit<u16>, Unit<u32>, Unit<u64>, Unit<u128>])]
-pub fn shuffle<U: Element>(
-    input: Slice<U>,
-    len: usize,
-    per_item: usize,
-    random: Random,
-    output: SliceMut<U>,
-) -> impl Action {
-    // SAFETY: the caller gives the length of both, and the permutation keeps below it.
-    unsafe { pull(input, per_item, output, move |item| Some(random.permuted(item, len))) }
-}
-
-/// `ends` are the inclusive sums of the counts.
-#[pipeline(shipped = "arrange", U = [Unit<u8>, Unit<u16>, Unit<u32>, Unit<u64>, Unit<u128>])]
-pub fn expand<U: Element>(input: Slice<U>, per_item: usize, ends: Slice<u64>, output: SliceMut<U>) -> impl Action {
+/// The origin of the first of each [`routes::GROUP`] items of an expansion, and that of its last item.
+#[pipeline(shipped = "arrange")]
+pub fn group_origins(ends: Slice<u64>, len: usize) -> impl Collection<usize> {
     let origin = move |item: usize| partition_point(0..ends.len() - 1, |index| ends.get(index) <= Some(item as u64));
-    // SAFETY: the caller gives an end for each item of the input, of which there is at least one.
-    unsafe { pull(input, per_item, output, move |item| Some(origin(item))) }
+    from_fn(len.div_ceil(routes::GROUP) + 1, move |group| origin((group * routes::GROUP).min(len - 1))).collect()
+}
+
+#[pipeline(shipped = "arrange", U = [Unit<u8>, Unit<u16>, Unit<u32>, Unit<u64>, Unit<u128>], IS_WHOLE = [true, false])]
+pub fn expand<U: Element, const IS_WHOLE: bool>(
+    input: Slice<U>,
+    ends: Slice<u64>,
+    origins: Slice<usize>,
+    output: SliceMut<U>,
+    work: Work,
+) -> impl Action {
+    // SAFETY: the caller gives an end for each item of the input, and their `group_origins` for the output's length.
+    unsafe { Transfer::<_, _, IS_WHOLE>::new(input.as_ptr(), output, Expanding { ends, origins }, work) }
 }
 
 /// Swaps each item of one slice with that of the other, counted from the end if `is_mirrored`.
-#[pipeline(shipped = "arrange", U = [Unit<u8>, Unit<u16>, Unit<u32>, Unit<u64>, Unit<u128>])]
-pub fn swap<U: Element>(left: SliceMut<U>, right: SliceMut<U>, per_item: usize, is_mirrored: bool) -> impl Action {
-    for_each_index(left.len().min(right.len()), move |unit| {
-        let (item, place) = split(unit, per_item);
-        let other = if is_mirrored { right.len() - (item + 1) * per_item + place } else { unit };
-        // SAFETY: the caller gives whole items, so both units are inside, and each has one thread.
-        unsafe {
-            let (here, there) = (left.as_ptr().add(unit), right.as_ptr().add(other));
-            let units = (simt::load(here), simt::load(there));
-            simt::store(here, units.1);
-            simt::store(there, units.0);
-        }
-    })
+#[pipeline(shipped = "arrange", U = [Unit<u8>, Unit<u16>, Unit<u32>, Unit<u64>, Unit<u128>], IS_WHOLE = [true, false])]
+pub fn swap<U: Element, const IS_WHOLE: bool>(
+    left: SliceMut<U>,
+    right: SliceMut<U>,
+    is_mirrored: bool,
+    work: Work,
+) -> impl Action {
+    // SAFETY: the caller gives the number of items in both.
+    unsafe { Transfer::<_, _, IS_WHOLE>::new(left.as_ptr(), right, Swapping { len: work.moved, is_mirrored }, work) }
 }
 
 /// `start + step * index`, for floats rounded once.
@@ -211,5 +141,7 @@ pub fn sequence<T: Number>(output: SliceMut<T>, start: T, step: T) -> impl Actio
 
 #[pipeline(shipped = "arrange", T = [u8, u16, u32, u64, f32, f64])]
 pub fn replace<T: Number>(items: SliceMut<T>, old: T, new: T) -> impl Action {
-    items.update(move |item| if item == old { new } else { item })
+    let replaced = move |item| if item == old { (true, new) } else { (false, item) };
+    // SAFETY: a write reads each position on the thread that then writes it.
+    unsafe { items.alias() }.map(replaced).write_to(Sparse(items))
 }

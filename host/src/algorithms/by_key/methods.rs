@@ -125,8 +125,8 @@ impl<K: Number> DeviceSlice<K> {
         Outputs::front(output).count(|outputs| shipped::dedup::<K::Wrapping>(&self.numbers(), outputs.numbers()))
     }
 
-    /// [`Self::dedup`], which moves the first value of each run too. This takes one byte of scratch per item, since the
-    /// values may be of any type and move in a pass of their own.
+    /// [`Self::dedup`], which moves the first value of each run too. Values of an odd size or alignment move in a pass of
+    /// their own, which takes one byte of scratch per item.
     #[doc(alias = "unique_by_key")]
     pub fn dedup_with_values<V: Storable>(&mut self, values: &mut DeviceSlice<V>) -> Result<usize> {
         Error::same_len(self.len(), values.len())?;

@@ -17,8 +17,15 @@ use crate::error::Outcome;
 use crate::{Device, Element, Error, Result};
 
 /// The tiles of a kernel that stages keys and `V`s behind its bitmaps, which start `offset` bytes into shared memory.
-fn cut<V: Copy>(gpu: &Gpu, len: usize, read_bytes: usize, key_bytes: usize, offset: u32) -> (StageTiling, Grid) {
-    let staging = Staging { len, read_bytes, key_bytes, other_bytes: |run| offset + by_key::heads_bytes(run) };
+fn cut<V: Copy>(
+    gpu: &Gpu,
+    len: usize,
+    read_bytes: usize,
+    key_bytes: usize,
+    offset: u32,
+) -> Result<(StageTiling, Grid)> {
+    let staging =
+        Staging { phase: 0, len, read_bytes, key_bytes, other_bytes: |run| offset + by_key::heads_bytes(run) };
     tiles::staged::<V>(gpu, tuning::by_key(gpu.architecture()), staging)
 }
 
@@ -45,7 +52,7 @@ unsafe fn write_runs<K: Element, V: Element, Staged: Copy>(
     if len == 0 {
         return Ok(outputs.reserve(0).map(drop)?);
     }
-    let (tiling, grid) = cut::<Staged>(gpu, len, read_bytes, size_of::<K>(), by_key::shared_before_heads::<V>());
+    let (tiling, grid) = cut::<Staged>(gpu, len, read_bytes, size_of::<K>(), by_key::shared_before_heads::<V>())?;
     let pass = |gpu: &mut Gpu, (scanner, blocks), starts: Starts<(K, V)>, room| -> Outcome<usize> {
         let (keys, totals, count) = (starts.split().0.only(), starts.split().1.only(), gpu.mailbox());
         // SAFETY: the grid is the scanner's, the outputs have that room, and the kernel writes the count.
@@ -116,7 +123,7 @@ where
             return Ok(());
         }
         let (tiling, grid) =
-            cut::<V>(gpu, len, K::BYTES + S::BYTES, by_key::staged_key_bytes::<K::Item>(), Self::HEADS);
+            cut::<V>(gpu, len, K::BYTES + S::BYTES, by_key::staged_key_bytes::<K::Item>(), Self::HEADS)?;
         let (scanner, blocks) = gpu.scanner::<(bool, V)>(grid.blocks)?;
         // SAFETY: the grid is the scanner's, and the output has the source's length.
         unsafe { gpu.launch(0, Grid { blocks, ..grid }, scan::Plan { scanner, tiling, output }) }

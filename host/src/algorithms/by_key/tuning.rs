@@ -1,5 +1,5 @@
-//! The tiles of the algorithms by key. Hopper's row is measured. The others keep tiles of 20 to 32 KiB, and prefetch as far as their
-//! smaller L2 caches allow.
+//! The tiles of the algorithms by key. Hopper's row is measured. The others keep tiles of 20 to 32 KiB, and prefetch as
+//! far as their smaller L2 caches allow.
 
 use devvec_gpu::tuning::Architecture;
 

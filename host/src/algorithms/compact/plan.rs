@@ -17,7 +17,7 @@ use crate::algorithms::tiles::{self, Tuning};
 use crate::backend::Grid;
 use crate::call::{Gpu, Outputs, Produce};
 use crate::error::Outcome;
-use crate::{Device, Element};
+use crate::{Device, Element, Result};
 
 /// The positions in a tile where one thread of the CPU filters them all.
 const CPU_TILE: usize = 1 << 10;
@@ -33,19 +33,22 @@ struct Tiles {
 
 impl Tiles {
     /// Large tiles keep the waits for the scanner rare. Small inputs take smaller ones, so that every multiprocessor has some.
-    fn new<S: Source, T: Copy>(gpu: &Gpu, len: usize) -> Self {
+    fn new<S: Source, T: Copy>(gpu: &Gpu, len: usize) -> Result<Self> {
         let (row, size) = (compact::row::<S, T>() as usize, size_of::<T>().max(S::BYTES / 2).max(1));
-        let most_warps = (THREADS / LANES) as usize;
-        let Tuning { blocks, ahead_bytes } = tuning::compaction(gpu.architecture());
-        let warp_bytes = (gpu.shared_for(blocks) - compact::shared_bytes::<T>(THREADS, 0)) as usize / most_warps;
-        let span =
-            (warp_bytes / (row * size)).min(len / (row * 4 * tiles::knob("K_WAVE", 4) * gpu.multiprocessors())).max(1)
-                * row;
-        let warps = (most_warps * warp_bytes / (span * size)).clamp(1, most_warps);
+        let (most_warps, batch) = ((THREADS / LANES) as usize, compact::rows::<S, T>());
+        let largest = |room: u32| {
+            let bytes = (room - compact::shared_bytes::<T>(THREADS, 0)) as usize;
+            let rows = (bytes / (most_warps * row * size)).min(len / (most_warps * row * tiles::fewest_tiles(gpu)));
+            // A last batch with few rows would take as long as a whole one.
+            let span = row * if rows > batch && rows % batch < batch / 2 { rows - rows % batch } else { rows.max(1) };
+            (span, (bytes / (span * size)).clamp(1, most_warps))
+        };
+        let tuning @ Tuning { ahead_bytes, .. } = tuning::compaction(gpu.architecture());
+        let (span, warps) = largest(tiles::fullest(gpu, 0, tuning, len, |room| largest(room).0 * largest(room).1)?);
         let (span, warps) = if gpu.is_forced(tiles::SMALL_TILES) { (row, 1) } else { (span, warps) };
         let (threads, ahead) = (warps as u32 * LANES, tiles::ahead(gpu, ahead_bytes, warps * span * S::BYTES) as u16);
         let shared = compact::shared_bytes::<T>(threads, span as u32);
-        Self { threads, shared, span: span as u16, ahead, len: warps * span }
+        Ok(Self { threads, shared, span: span as u16, ahead, len: warps * span })
     }
 
     /// Compacts a range of tiles, and waits for the number kept.
@@ -74,7 +77,7 @@ impl<S: Source<Item: Element>, C: Split<S::Item>> Produce for Collect<S, C> {
             // SAFETY: for an indexed source the kernel is a write, which uses only the outputs.
             return unsafe { map::launch(gpu, 0, &self.source, plan) };
         }
-        let tiles = Tiles::new::<S, S::Item>(gpu, len);
+        let tiles = Tiles::new::<S, S::Item>(gpu, len)?;
         // SAFETY: the filter gives tiles of the source, and outputs and a spill of the sizes that the kernel expects.
         Filter::new(len, tiles.len, |range, to, meanwhile: Meanwhile| unsafe { tiles.run(gpu, range, to, meanwhile) })
             .fill(outputs)
@@ -125,7 +128,7 @@ impl<S: IndexedSource<Item = (bool, T)>, T: Element> Produce for Partition<S> {
         if len == 0 {
             return Ok(outputs.reserve(0).map(drop)?);
         }
-        let tiles = Tiles::new::<S, T>(gpu, len);
+        let tiles = Tiles::new::<S, T>(gpu, len)?;
         let mut pass = |starts: Starts<(T, T)>, room| {
             let starts = [starts.split().0.only(), starts.split().1.only()];
             // SAFETY: these are all the tiles, and the outputs have the room that they are said to.

@@ -20,7 +20,7 @@ pub struct Interval<B> {
 impl<B: Integer> Interval<B> {
     #[inline(always)]
     fn contains(self, item: B) -> bool {
-        (self.least <= self.order.key(item)) & (self.order.key(item) <= self.greatest)
+        (self.order.above(item, self.least) <= self.greatest.minus(self.least)) & (self.least <= self.greatest)
     }
 }
 

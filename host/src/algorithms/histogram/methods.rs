@@ -3,6 +3,7 @@
 use std::ops::{Bound, RangeBounds};
 
 use devvec_gpu::number::{Bitwise, Primitive};
+use devvec_gpu::order::Order;
 
 use super::shipped::{self, FloatBins, IntegerBins};
 use crate::call::Outputs;
@@ -79,8 +80,16 @@ impl<T: Number> DeviceSlice<T> {
                 pair[1], pair[0]
             )));
         }
-        let edges = DeviceVec::from_slice(self.device(), edges)?;
-        shipped::by_edges::<T::Ordered>(&self.numbers(), &edges.numbers(), outputs)
+        // The kernel compares keys, in which -0.0 is below 0.0. It must not be below an edge of zero.
+        let least_zero = T::ZERO.times(T::ZERO.minus(T::ONE));
+        let edges = Vec::from_iter(edges.iter().map(|&edge| if edge == T::ZERO { least_zero } else { edge }));
+        let (edges, order) = (DeviceVec::from_slice(self.device(), &edges)?, Order::of::<T>());
+        if const { size_of::<T>() == 1 } {
+            let order = if T::IS_SIGNED { Order::of::<i8>() } else { Order::of::<u8>() };
+            shipped::bytes_by_edges(&self.numbers(), &edges.numbers(), order, outputs)
+        } else {
+            shipped::by_edges(&self.numbers(), &edges.numbers(), order, outputs)
+        }
     }
 
     fn integer_histogram(
@@ -108,18 +117,24 @@ impl<T: Number> DeviceSlice<T> {
     }
 
     fn float_histogram(&self, bins: usize, bounds: (Bound<T>, Bound<T>), outputs: &mut Outputs<(u64,)>) -> Result<()> {
-        let ends = |bound: Bound<T>, inward: fn(f64) -> f64| match bound.map(f64::convert) {
+        // An end that is left out is replaced by the next sample inward.
+        let up: fn(f64) -> f64 = if size_of::<T>() == 4 { |end| (end as f32).next_up().into() } else { f64::next_up };
+        let ends = |bound: Bound<T>, inward: f64| match bound.map(f64::convert) {
             Bound::Included(end) => (end, end),
-            Bound::Excluded(end) => (end, inward(end)),
+            Bound::Excluded(end) => (end, inward * up(inward * end)),
             Bound::Unbounded => (f64::INFINITY, f64::INFINITY),
         };
-        let ((start, least), (end, greatest)) = (ends(bounds.0, f64::next_up), ends(bounds.1, f64::next_down));
+        let ((start, least), (end, greatest)) = (ends(bounds.0, 1.0), ends(bounds.1, -1.0));
         if !(start.is_finite() && end.is_finite()) {
             return Err(Error::invalid(format!("a histogram of floats needs two finite ends, not {bounds:?}")));
         } else if start >= end {
             return Err(Error::invalid(format!("the range {start}..{end} of a histogram is empty")));
         }
-        let scale = FloatBins::new([start, end], [least, greatest], bins);
-        shipped::even_floats::<T::Ordered>(&self.numbers(), scale, bins, outputs)
+        let (ends, counted) = ([start, end], [least, greatest]);
+        if const { size_of::<T>() == 4 } {
+            shipped::even_floats::<f32>(&self.numbers(), FloatBins::new(ends, counted, bins), bins, outputs)
+        } else {
+            shipped::even_floats::<f64>(&self.numbers(), FloatBins::new(ends, counted, bins), bins, outputs)
+        }
     }
 }

@@ -3,3 +3,4 @@
 mod methods;
 mod plan;
 mod shipped;
+mod tuning;

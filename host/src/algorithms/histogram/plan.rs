@@ -2,17 +2,16 @@
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use devvec_gpu::kernels::histogram::{Histogram, Plan, THREADS};
-use devvec_gpu::simt::LANES;
+use devvec_gpu::collective::tree::{TreeShape, keys_at_once};
+use devvec_gpu::kernels::histogram::{BOUNDS, ByEdges, CACHE, EdgesPlan, Histogram, Plan, TABLE};
+use devvec_gpu::simt::{LANES, Shared};
 use devvec_gpu::source::Source;
 
-use crate::Device;
+use super::tuning::{self, COPIES_BYTES, SAMPLES_PER_TALLY};
 use crate::backend::{Grid, cpu};
 use crate::call::{Gpu, Outputs, Produce};
 use crate::error::Outcome;
-
-/// Copies of the slots are added only up to this many bytes.
-const COPIES_BYTES: usize = 32 << 10;
+use crate::{Device, Integer};
 
 /// Reserves the bins, and sets them to zero.
 fn cleared(device: &Device, outputs: &mut Outputs<(u64,)>, bins: usize) -> Outcome<*mut u64> {
@@ -22,37 +21,93 @@ fn cleared(device: &Device, outputs: &mut Outputs<(u64,)>, bins: usize) -> Outco
     Ok(counts)
 }
 
+/// The shared memory that a block may have.
+fn room(gpu: &Gpu) -> u32 {
+    if gpu.is_forced("histogram small tallies") {
+        1 << 10
+    } else {
+        tuning::block_bytes(gpu.architecture()).min(gpu.most_shared())
+    }
+}
+
+/// The phase, grid and plan for `len` samples, of which a thread takes `step` at a time, with `room` bytes for the tallies.
+fn tallies(gpu: &Gpu, (len, step): (usize, usize), slots: usize, room: u32, counts: *mut u64) -> (usize, Grid, Plan) {
+    let phase = if slots <= room as usize / 4 { TABLE } else { CACHE };
+    let threads = BOUNDS[phase].threads;
+    let most_blocks = len.div_ceil(step * threads as usize).min(gpu.multiprocessors());
+    let (words, copies, blocks) = if phase == TABLE {
+        let copies = 1 << (COPIES_BYTES.min(room as usize) / 4 / slots).clamp(1, LANES as usize).ilog2();
+        (slots * copies, copies, (len / (SAMPLES_PER_TALLY * slots)).clamp(most_blocks.div_ceil(2), most_blocks))
+    } else {
+        let entries = (len / (SAMPLES_PER_TALLY * most_blocks)).clamp(1, room as usize / 8);
+        (2 * entries, 1, most_blocks)
+    };
+    let (blocks, shared) = (blocks.max(len.div_ceil(1 << 31)), Shared::<u32>::bytes(words as u32));
+    (phase, Grid { blocks, threads, shared }, Plan { counts, words: words as u32, copies: copies as u32 })
+}
+
+/// Counts the slots of `len` positions on the CPU. Numbers from `slots` on are left out.
+fn count_on_cpu(
+    (device, outputs): (&Device, &mut Outputs<(u64,)>),
+    (len, slots, bins): (usize, usize, usize),
+    slot_at: impl Fn(usize) -> Option<usize> + Sync,
+    bin_of: impl Fn(usize) -> usize + Sync,
+) -> Outcome<()> {
+    // SAFETY: the bins are set, and nothing else uses them during the call.
+    let counts = unsafe { std::slice::from_raw_parts(cleared(device, outputs, bins)?.cast::<AtomicU64>(), bins) };
+    let add = |slot, count| _ = counts.get(bin_of(slot)).map(|bin| bin.fetch_add(count, Relaxed));
+    cpu::each_chunk(len, &|_, chunk| {
+        let is_worth_a_copy = slots <= chunk.len();
+        let found = chunk.filter_map(&slot_at).filter(|&slot| slot < slots);
+        if !is_worth_a_copy {
+            return found.for_each(|slot| add(slot, 1));
+        }
+        let mut tallies = vec![0; slots];
+        found.for_each(|slot| tallies[slot] += 1);
+        tallies.into_iter().enumerate().filter(|tally| tally.1 > 0).for_each(|(slot, count)| add(slot, count));
+    })
+}
+
 impl<S: Source<Item = usize>, F: Fn(usize) -> usize + Sync> Produce for Histogram<S, F> {
     unsafe fn produce_on_gpu(&self, gpu: &mut Gpu, outputs: &mut Outputs<Self::Items>) -> Outcome<()> {
         let (counts, len) = (cleared(gpu.device(), outputs, self.bins)?, self.source.positions());
         if len == 0 {
             return Ok(());
         }
-        let (fits, threads) = (self.slots <= Grid::MAX_SHARED as usize / 4, THREADS);
-        let copies = 1 << (COPIES_BYTES / 4 / self.slots).clamp(1, LANES as usize).ilog2();
-        let tiles = len.div_ceil(Self::STEP * threads as usize);
-        let blocks = tiles.min(gpu.multiprocessors()).max(len.div_ceil(1 << 31));
-        let shared = if fits { self.slots as u32 * copies * 4 } else { 0 };
-        // SAFETY: the bins are zeros, any grid covers the source, and the first phase has room for its copies.
-        unsafe { gpu.launch(usize::from(!fits), Grid { blocks, threads, shared }, Plan { counts, copies }) }
+        let (phase, grid, plan) = tallies(gpu, (len, Self::STEP), self.slots, room(gpu), counts);
+        // SAFETY: the bins are zeros, any grid covers the source, and the block has room for its tallies.
+        unsafe { gpu.launch(phase, grid, plan) }
     }
 
     unsafe fn produce_on_cpu(&self, device: &Device, outputs: &mut Outputs<Self::Items>) -> Outcome<()> {
-        let counts = cleared(device, outputs, self.bins)?;
-        // SAFETY: the bins are set, and nothing else uses them during the call.
-        let counts = unsafe { std::slice::from_raw_parts(counts.cast::<AtomicU64>(), self.bins) };
-        let add = |slot, count| _ = counts.get((self.bin_of)(slot)).map(|bin| bin.fetch_add(count, Relaxed));
-        cpu::each_chunk(self.source.positions(), &|_, chunk| {
-            let is_worth_a_copy = self.slots <= chunk.len();
-            // SAFETY: the chunk is inside the source.
-            let slots =
-                chunk.filter_map(|position| unsafe { self.source.item_at(position) }).filter(|&slot| slot < self.slots);
-            if !is_worth_a_copy {
-                return slots.for_each(|slot| add(slot, 1));
-            }
-            let mut tallies = vec![0; self.slots];
-            slots.for_each(|slot| tallies[slot] += 1);
-            tallies.into_iter().enumerate().filter(|tally| tally.1 > 0).for_each(|(slot, count)| add(slot, count));
-        })
+        let (source, sizes) = (&self.source, (self.source.positions(), self.slots, self.bins));
+        // SAFETY: only positions of the source are asked for.
+        count_on_cpu((device, outputs), sizes, |position| unsafe { source.item_at(position) }, &self.bin_of)
+    }
+}
+
+impl<K: Integer> Produce for ByEdges<'_, K> {
+    unsafe fn produce_on_gpu(&self, gpu: &mut Gpu, outputs: &mut Outputs<Self::Items>) -> Outcome<()> {
+        let (len, bins, room) = (self.samples.len(), self.edges.len() - 1, room(gpu));
+        let counts = cleared(gpu.device(), outputs, bins)?;
+        if len == 0 {
+            return Ok(());
+        }
+        // The tree gets what a table leaves, if that is anything worth having, and else half.
+        let left = room.saturating_sub(u32::try_from(bins.next_multiple_of(4) * 4).unwrap_or(room));
+        let tree_room = if left >= room / 8 { left } else { room / 2 };
+        let tree = TreeShape::new::<K>(bins + 1, len.div_ceil(gpu.multiprocessors()), tree_room);
+        let (phase, grid, tallies) = tallies(gpu, (len, keys_at_once::<K>()), bins, room - tree.bytes::<K>(), counts);
+        // SAFETY: the bins are zeros, any grid covers the samples, and the block has room for its tallies and its tree.
+        unsafe {
+            gpu.launch(phase, Grid { shared: grid.shared + tree.bytes::<K>(), ..grid }, EdgesPlan { tallies, tree })
+        }
+    }
+
+    unsafe fn produce_on_cpu(&self, device: &Device, outputs: &mut Outputs<Self::Items>) -> Outcome<()> {
+        let (samples, edges, order) = (self.samples.as_slice(), self.edges.as_slice(), self.order);
+        let bin_at =
+            |at: usize| edges.partition_point(|&edge| order.key(edge) <= order.key(samples[at])).checked_sub(1);
+        count_on_cpu((device, outputs), (samples.len(), edges.len() - 1, edges.len() - 1), bin_at, |bin| bin)
     }
 }

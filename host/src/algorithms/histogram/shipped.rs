@@ -1,11 +1,13 @@
 //! Histograms.
 
-use devvec::__gpu::kernels::histogram::Histogram;
+use devvec::__gpu::kernels::histogram::{ByEdges, Histogram};
 use devvec::__gpu::number::Primitive;
+use devvec::__gpu::order::Order;
 use devvec::__gpu::pending::Pending;
 use devvec::__gpu::search::partition_point;
 use devvec::kernel::*;
 
+mod exact_bins;
 mod float_bins;
 
 pub use float_bins::FloatBins;
@@ -56,13 +58,24 @@ pub fn even_integers<B: Integer>(samples: Slice<B>, scale: IntegerBins<B>, bins:
 }
 
 #[pipeline(shipped = "histogram", T = [f32, f64])]
-pub fn even_floats<T: Number>(samples: Slice<T>, scale: FloatBins, bins: usize) -> impl Collection<u64> {
-    samples.filter_map(move |sample| scale.bin(f64::convert(sample))).histogram(bins)
+pub fn even_floats<T: FloatMath>(samples: Slice<T>, scale: FloatBins<T>, bins: usize) -> impl Collection<u64> {
+    samples.filter_map(move |sample| scale.bin(sample)).histogram(bins)
 }
 
-#[pipeline(shipped = "histogram", T = [u8, u16, u32, u64, i8, i16, i32, i64, f32, f64])]
-pub fn by_edges<T: Number>(samples: Slice<T>, edges: Slice<T>) -> impl Collection<u64> {
-    let bin = move |sample| partition_point(0..edges.len(), |index| edges.get(index) <= Some(sample)).wrapping_sub(1);
-    // One search at a time has no use for wide loads, and this way there are fewer copies of it.
-    samples.step_by(1).map(bin).histogram(edges.len().saturating_sub(1))
+#[pipeline(shipped = "histogram")]
+pub fn bytes_by_edges(samples: Slice<u8>, edges: Slice<u8>, order: Order<u8>) -> impl Collection<u64> {
+    let key = move |byte| order.key(byte);
+    let up_to = move |byte| partition_point(0..edges.len(), |index| edges.get(index).map(key) <= Some(key(byte)));
+    Histogram {
+        source: samples.map(usize::from),
+        slots: 256,
+        bins: edges.len().saturating_sub(1),
+        bin_of: move |slot| up_to(slot as u8).wrapping_sub(1),
+        pending: Pending::here(),
+    }
+}
+
+#[pipeline(shipped = "histogram", B = [u16, u32, u64])]
+pub fn by_edges<B: Integer>(samples: Slice<B>, edges: Slice<B>, order: Order<B>) -> impl Collection<u64> {
+    ByEdges { samples, edges, order }
 }

@@ -47,7 +47,7 @@ impl<S: IndexedSource<Item: Element>, K: Sink<Item = S::Item>> Execute for Write
 
 impl<S: Source<Item = ()>> Execute for ForEach<S> {
     unsafe fn on_gpu(&self, gpu: &mut Gpu) -> Outcome<()> {
-        match self.source.positions().div_ceil(for_each::tile::<S, { for_each::ROWS }>()) {
+        match self.source.positions().div_ceil(for_each::tile(for_each::shape::<S>())) {
             0 => Ok(()),
             // SAFETY: there is one block per tile.
             blocks => unsafe { gpu.launch(0, Grid { blocks, threads: for_each::THREADS, shared: 0 }, ()) },

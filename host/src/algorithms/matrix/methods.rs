@@ -9,6 +9,9 @@ use crate::op::Operator;
 use crate::slice::same_bits;
 use crate::{DeviceSlice, DeviceVec, Error, MatrixView, MatrixViewMut, Number, Result, Storable};
 
+/// Rows are long from this size on.
+const LONG_ROW_BYTES: usize = 2048;
+
 impl<T: Storable> MatrixView<'_, T> {
     /// Downloads the items, row by row with no gaps.
     pub fn to_vec(&self) -> Result<Vec<T>> {
@@ -127,6 +130,14 @@ impl<T: Number> MatrixView<'_, T> {
         op: O,
         outputs: &mut Outputs<(T,)>,
     ) -> Result<()> {
+        // Long rows with no gaps take one launch as segments.
+        if ROWS
+            && self.pitch() == self.columns()
+            && self.rows() > 0
+            && self.columns() >= LONG_ROW_BYTES / size_of::<T>()
+        {
+            return self.span().reduce_evenly(self.columns(), initial, op, outputs);
+        }
         // SAFETY: all bits are a valid number.
         shipped::reduce_axis::<O::Item, _, ROWS>(
             unsafe { self.cast() },

@@ -1,15 +1,13 @@
 //! Merge and the set operations.
 
-use std::mem::MaybeUninit;
-
 use devvec_gpu::kernels::merge::Keep;
 use devvec_gpu::order::Order;
 
 use super::shipped;
 use crate::call::Outputs;
-use crate::{DeviceSlice, DeviceVec, Error, Index, Number, Result, Storable};
+use crate::{DeviceSlice, DeviceVec, Error, Number, Result, Storable};
 
-/// The two inputs' keys, or their values.
+/// The two inputs' keys.
 type Both<'a, T> = [&'a DeviceSlice<T>; 2];
 
 fn combine<T: Number, const IS_SET: bool>(
@@ -28,42 +26,6 @@ fn combine_into<T: Number>(keys: Both<T>, keep: Keep, output: &mut DeviceSlice<T
     Outputs::front(output).count(|outputs| combine::<T, true>(keys, keep, outputs))
 }
 
-/// Takes each key's value along as a `Word`, or its index if its side has no values.
-///
-/// # Safety
-/// A `V` has the size and alignment of a `Word`, and is one if any kept key has no value.
-unsafe fn carry<T: Number, V: Storable, Word: Index, const IS_SET: bool>(
-    [left, right]: Both<T>,
-    values: Both<V>,
-    keep: Keep,
-    outputs: &mut Outputs<(T, V)>,
-) -> Result<()> {
-    let (left, right, order) = (left.numbers(), right.numbers(), Order::of::<T>());
-    // SAFETY: any bytes may be moved as `MaybeUninit`, and the caller vouches for those that come out.
-    let ([left_values, right_values], outputs) =
-        unsafe { (values.map(|values| values.cast::<MaybeUninit<Word>>()), outputs.cast()) };
-    shipped::merge_pairs::<T::Bits, Word, IS_SET>(&left, &left_values, &right, &right_values, order, keep, outputs)
-}
-
-/// Finds where each result comes from, and gathers the values from there.
-fn gather_values<T: Number, V: Storable, I: Index, const IS_SET: bool>(
-    keys: Both<T>,
-    [left, right]: Both<V>,
-    keep: Keep,
-) -> Result<(DeviceVec<T>, DeviceVec<V>)> {
-    let none = DeviceVec::<I>::new(keys[0].device());
-    // SAFETY: the values are indices.
-    let (keys, indices) =
-        Outputs::collect(none.device(), |to| unsafe { carry::<T, I, I, IS_SET>(keys, [&none, &none], keep, to) })?;
-    if right.is_empty() {
-        return Ok((keys, left.gather(&indices)?));
-    }
-    let mut values = DeviceVec::with_capacity(left.device(), left.len() + right.len())?;
-    values.extend_from(left)?;
-    values.extend_from(right)?;
-    Ok((keys, values.gather(&indices)?))
-}
-
 /// Keys with values on both sides, and which of them to keep.
 struct Pairs<'a, T, V, const IS_SET: bool> {
     keys: Both<'a, T>,
@@ -74,56 +36,38 @@ struct Pairs<'a, T, V, const IS_SET: bool> {
 }
 
 impl<T: Number, V: Storable, const IS_SET: bool> Pairs<'_, T, V, IS_SET> {
-    /// Whether the kernel can take the values along.
-    const IS_WORD: bool = matches!(size_of::<V>(), 4 | 8) && align_of::<V>() == size_of::<V>();
-
-    /// Checks the values, and gives those of both sides to `work`.
-    fn with_values<R>(&self, work: impl FnOnce(Both<V>) -> Result<R>) -> Result<R> {
-        let (&Self { keys, values, other_values, keep }, none) = (self, self.values.slice(..0)?);
+    fn run(&self, outputs: &mut Outputs<(T, V)>) -> Result<()> {
+        let (&Self { keys: [left, right], values, other_values, keep }, none) = (self, self.values.slice(..0)?);
         assert_eq!(keep.right, other_values.is_some());
-        Error::same_len(keys[0].len(), values.len())?;
-        Error::same_len(keys[1].len(), other_values.map_or(keys[1].len(), DeviceSlice::len))?;
-        let values = [values, other_values.unwrap_or(&none)];
-        values.iter().try_for_each(|values| keys[0].device().check_same(values.device()))?;
-        work(values)
-    }
-
-    fn carry_words(&self, outputs: &mut Outputs<(T, V)>) -> Result<()> {
-        assert!(Self::IS_WORD);
-        // SAFETY: the layouts agree, and every key that can be kept has a value.
-        self.with_values(|values| unsafe {
-            if const { size_of::<V>() == 4 } {
-                carry::<T, V, u32, IS_SET>(self.keys, values, self.keep, outputs)
-            } else {
-                carry::<T, V, u64, IS_SET>(self.keys, values, self.keep, outputs)
-            }
-        })
+        Error::same_len(left.len(), values.len())?;
+        Error::same_len(right.len(), other_values.map_or(right.len(), DeviceSlice::len))?;
+        // SAFETY: a byte can be anything, and the program writes real keys, and whole values of the size that it is told.
+        let (values, outputs) =
+            unsafe { ([values, other_values.unwrap_or(&none)].map(|values| values.cast()), outputs.as_bytes()) };
+        let (left, right, order) = (left.numbers(), right.numbers(), Order::of::<T>());
+        shipped::merge_pairs::<T::Bits, IS_SET>(
+            &left,
+            &values[0],
+            &right,
+            &values[1],
+            size_of::<V>(),
+            order,
+            keep,
+            outputs,
+        )
     }
 
     fn collect(&self) -> Result<(DeviceVec<T>, DeviceVec<V>)> {
-        let Self { keys, keep, .. } = *self;
-        if const { Self::IS_WORD } {
-            Outputs::collect(keys[0].device(), |outputs| self.carry_words(outputs))
-        } else if u32::try_from(keys[0].len() + keys[1].len()).is_ok() {
-            self.with_values(|values| gather_values::<T, V, u32, IS_SET>(keys, values, keep))
-        } else {
-            self.with_values(|values| gather_values::<T, V, u64, IS_SET>(keys, values, keep))
-        }
+        Outputs::collect(self.keys[0].device(), |outputs| self.run(outputs))
     }
 
     /// A merge must fill the slices, and a set operation only fit them.
     fn write(&self, keys: &mut DeviceSlice<T>, values: &mut DeviceSlice<V>) -> Result<usize> {
-        self.keys[0].device().check_same(keys.device()).and(keys.device().check_same(values.device()))?;
         if !IS_SET {
             let len = self.keys[0].len() + self.keys[1].len();
             Error::same_len(len, keys.len()).and(Error::same_len(len, values.len()))?;
         }
-        if const { Self::IS_WORD } {
-            return Outputs::front(keys).and(Outputs::front(values))?.count(|outputs| self.carry_words(outputs));
-        }
-        let results = self.collect()?;
-        let (mut keys, mut values) = (keys.front_for(results.0.len())?, values.front_for(results.1.len())?);
-        keys.copy_from(&results.0).and_then(|()| values.copy_from(&results.1)).map(|()| keys.len())
+        Outputs::front(keys).and(Outputs::front(values))?.count(|outputs| self.run(outputs))
     }
 }
 

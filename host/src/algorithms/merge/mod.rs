@@ -1,5 +1,7 @@
 //! Merge and the set operations.
 
 mod methods;
+mod pairs;
 pub mod plan;
 mod shipped;
+pub(super) mod tuning;

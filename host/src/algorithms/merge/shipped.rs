@@ -1,21 +1,10 @@
 //! Merge and the set operations, on the bits of numbers.
 
-use core::mem::MaybeUninit;
-
+use devvec::__gpu::kernels::fill::Byte;
+use devvec::__gpu::kernels::merge::pairs::MergePairs;
 use devvec::__gpu::kernels::merge::{Keep, Merge};
 use devvec::__gpu::order::Order;
 use devvec::kernel::*;
-
-/// Each key with its value or, if there are no values, with its index counted from `first`.
-#[inline(always)]
-fn tagged<K: Integer, V: Integer>(
-    keys: Slice<K>,
-    values: Slice<MaybeUninit<V>>,
-    first: usize,
-) -> impl Indexed<Item = (K, MaybeUninit<V>)> {
-    let index = move |at: usize| MaybeUninit::new(V::truncate((first + at) as u64));
-    keys.enumerate().map(move |(at, key)| (key, values.get(at).unwrap_or_else(|| index(at))))
-}
 
 #[pipeline(shipped = "merge", K = [u8, u16, u32, u64], IS_SET = [false, true])]
 pub fn merge<K: Integer, const IS_SET: bool>(
@@ -27,15 +16,20 @@ pub fn merge<K: Integer, const IS_SET: bool>(
     Merge::<_, _, _, _, IS_SET>::new(left, right, keep, order)
 }
 
-#[pipeline(shipped = "merge", K = [u8, u16, u32, u64], V = [u32, u64], IS_SET = [false, true])]
-pub fn merge_pairs<K: Integer, V: Integer, const IS_SET: bool>(
+#[pipeline(shipped = "merge", K = [u8, u16, u32, u64], IS_SET = [false, true])]
+#[allow(clippy::too_many_arguments)]
+pub fn merge_pairs<K: Integer, const IS_SET: bool>(
     left: Slice<K>,
-    left_values: Slice<MaybeUninit<V>>,
+    left_values: Slice<Byte>,
     right: Slice<K>,
-    right_values: Slice<MaybeUninit<V>>,
+    right_values: Slice<Byte>,
+    value_size: usize,
     order: Order<K>,
     keep: Keep,
-) -> impl Collections<K, MaybeUninit<V>> {
-    let (right, left) = (tagged(right, right_values, left.len()), tagged(left, left_values, 0));
-    Merge::<_, _, _, _, IS_SET>::new(left, right, keep, order).unzip()
+) -> impl Collections<K, Byte> {
+    MergePairs::<_, IS_SET> {
+        keys: Merge::new(left, right, keep, order),
+        values: [left_values, right_values],
+        value_size,
+    }
 }

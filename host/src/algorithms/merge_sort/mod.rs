@@ -1,5 +1,3 @@
-//! Sorting by a comparison, and within segments.
+//! Sorting by a comparison.
 
-mod methods;
-mod plan;
-mod shipped;
+pub mod plan;

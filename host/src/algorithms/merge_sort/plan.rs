@@ -6,6 +6,7 @@ use std::{ptr, slice};
 
 use devvec_gpu::collective::merge_path;
 use devvec_gpu::comparison::Comparison;
+use devvec_gpu::indices::{AnyIndices, Segments};
 use devvec_gpu::kernels::merge_sort::{
     AUXILIARY, AUXILIARY_THREADS, AuxiliaryTask, CUT, CUT_THREADS, Crossing, Cut, MERGE, MergeSort, Plan, SORT,
 };
@@ -13,6 +14,7 @@ use devvec_gpu::search::partition_point;
 use devvec_gpu::simt::LANES;
 
 use crate::algorithms::merge::plan::merge_from;
+use crate::algorithms::merge::tuning;
 use crate::backend::Grid;
 use crate::backend::cpu::{self, Address};
 use crate::buffer::Buffer;
@@ -30,9 +32,10 @@ const LIBRARY_IN_PLACE: usize = 16;
 
 /// Runs the passes. If one faults, its input is moved home.
 unsafe fn merge_tiles(gpu: &mut Gpu, grid: Grid, mut plan: Plan, passes: u32) -> Outcome<()> {
-    let cuts = Grid { blocks: plan.tiles.div_ceil(CUT_THREADS) as usize, threads: CUT_THREADS, shared: 0 };
+    let cuts_per_block = CUT_THREADS / if plan.warps_cut { LANES } else { 1 };
+    let cuts = Grid { blocks: plan.tiles.div_ceil(cuts_per_block) as usize, threads: CUT_THREADS, shared: 0 };
     while plan.pass < passes {
-        // SAFETY: passed on to the caller, and there is a thread for each tile's cut.
+        // SAFETY: passed on to the caller, and there is a thread or a warp for each tile's cut.
         unsafe {
             if let Err(stop) = gpu.launch(CUT, cuts, plan).and_then(|()| gpu.launch(MERGE, grid, plan)) {
                 gpu.recover()?;
@@ -87,6 +90,59 @@ unsafe fn sort_in_parallel<T: Element>(
     outcome
 }
 
+/// Sorts `len` items on the CPU, or each of their segments, whose offsets it checks first.
+///
+/// # Safety
+/// No other thread uses the items, and the segments have passed `Segments::check`.
+pub unsafe fn sort_on_cpu<T: Element>(
+    device: &Device,
+    items: Address<T>,
+    len: usize,
+    segments: Option<Segments>,
+    compare: &(impl Fn(&T, &T) -> Ordering + Sync),
+) -> Outcome<()> {
+    let (is_segmented, segments) = (segments.is_some(), segments.unwrap_or(Segments::unchecked(AnyIndices::none())));
+    let (offsets, count) = (segments.offsets(), segments.offsets().count());
+    // SAFETY: only indices below the count are passed.
+    let segment = |number: usize| unsafe { offsets.get(number)..offsets.get(number + 1) };
+    let longest_run = match device.managed().is_wiping() {
+        true => LIBRARY_IN_PLACE,
+        false => (LIBRARY_BYTES / size_of::<T>().max(1)).max(LIBRARY_IN_PLACE),
+    };
+    let short = CPU_RUN.min(longest_run);
+    let mut long = Vec::from_iter((!is_segmented).then_some(0..len));
+    if is_segmented {
+        cpu::each_chunk(segments.to_check(), &|_, chunk| {
+            // SAFETY: the chunks are inside the offsets.
+            chunk.for_each(|index| unsafe { offsets.check_offset(index, len) })
+        })?;
+        let is_long = |segment: &Range<usize>| segment.len() > short;
+        long = cpu::map_chunks(count - 1, |_, chunk| Vec::from_iter(chunk.map(segment).filter(is_long)))?.concat();
+    }
+    if size_of::<T>() == 0 {
+        return Ok(());
+    }
+    let longest = long.iter().map(Range::len).max().filter(|&longest| longest > short);
+    let spare = Buffer::new::<T>(device, longest.unwrap_or(0))?;
+    // SAFETY: the segments are disjoint and inside the items, and each starts in one chunk.
+    unsafe {
+        cpu::each_chunk(if is_segmented { len } else { 0 }, &|_, chunk| {
+            let first = partition_point(0..count - 1, |number| offsets.get(number) < chunk.start);
+            let segments = (first..count - 1).map(segment).take_while(|segment| segment.start < chunk.end);
+            for segment in segments.filter(|segment| segment.len() <= short) {
+                slice::from_raw_parts_mut(items.at(segment.start), segment.len()).sort_by(compare);
+            }
+        })?;
+        long.into_iter().try_for_each(|segment| {
+            sort_in_parallel(
+                [Address(items.at(segment.start)), Address(spare.start())],
+                (segment.len(), longest_run),
+                compare,
+            )
+        })
+    }
+}
+
 impl<T: Element, F: Comparison<T>, const SEGMENTED: bool> Execute for MergeSort<'_, T, F, SEGMENTED> {
     unsafe fn on_gpu(&self, gpu: &mut Gpu) -> Outcome<()> {
         let (device, len, tiling) = (gpu.device(), self.items.len(), Self::TILING);
@@ -95,7 +151,7 @@ impl<T: Element, F: Comparison<T>, const SEGMENTED: bool> Execute for MergeSort<
             return Ok(());
         }
         let wanted = len.div_ceil(tiling.items as usize).max(1).next_multiple_of(LANES as usize);
-        let threads = wanted.min(tiling.threads as usize) as u32;
+        let threads = wanted.min(tiling.threads.min(tuning::merge(gpu.architecture()).threads) as usize) as u32;
         // Where there are several tiles they start on whole sectors of memory.
         let tile =
             if threads as usize == wanted { threads * tiling.items } else { (threads - 3) * tiling.items / 32 * 32 };
@@ -123,6 +179,7 @@ impl<T: Element, F: Comparison<T>, const SEGMENTED: bool> Execute for MergeSort<
             tile,
             pass: 0,
             is_undoing: false,
+            warps_cut: tuning::warps_cut(gpu, tiles),
             task: AuxiliaryTask::Locate,
         };
         let mut passes = u64::from(plan.whole.passes);
@@ -130,7 +187,8 @@ impl<T: Element, F: Comparison<T>, const SEGMENTED: bool> Execute for MergeSort<
         unsafe {
             if SEGMENTED {
                 let to_check = self.segments.to_check();
-                gpu.launch_checking(AUXILIARY, auxiliary_grid(to_check.max(tiles + 1)), plan, to_check > 0)?;
+                gpu.launch_check(AUXILIARY, auxiliary_grid(to_check.max(tiles + 1)), plan, to_check > 0)?;
+                gpu.confirm()?;
                 match self.segments.longest() {
                     // The longest segment needs the most passes if it starts at the end of a tile.
                     Some(longest) => {
@@ -157,46 +215,8 @@ impl<T: Element, F: Comparison<T>, const SEGMENTED: bool> Execute for MergeSort<
     }
 
     unsafe fn on_cpu(&self, device: &Device) -> Outcome<()> {
-        let (items, offsets, compare) =
-            (Address(self.items.as_ptr()), self.segments.offsets(), &|a: &T, b: &T| self.compare.compare(a, b));
-        let (len, count) = (self.items.len(), offsets.count());
-        // SAFETY: only indices below the count are passed.
-        let segment = |number: usize| unsafe { offsets.get(number)..offsets.get(number + 1) };
-        let longest_run = match device.managed().is_wiping() {
-            true => LIBRARY_IN_PLACE,
-            false => (LIBRARY_BYTES / size_of::<T>().max(1)).max(LIBRARY_IN_PLACE),
-        };
-        let short = CPU_RUN.min(longest_run);
-        let mut long = Vec::from_iter((!SEGMENTED).then_some(0..len));
-        if SEGMENTED {
-            cpu::each_chunk(self.segments.to_check(), &|_, chunk| {
-                // SAFETY: the chunks are inside the offsets.
-                chunk.for_each(|index| unsafe { offsets.check_offset(index, len) })
-            })?;
-            let is_long = |segment: &Range<usize>| segment.len() > short;
-            long = cpu::map_chunks(count - 1, |_, chunk| Vec::from_iter(chunk.map(segment).filter(is_long)))?.concat();
-        }
-        if size_of::<T>() == 0 {
-            return Ok(());
-        }
-        let longest = long.iter().map(Range::len).max().filter(|&longest| longest > short);
-        let spare = Buffer::new::<T>(device, longest.unwrap_or(0))?;
-        // SAFETY: the segments are disjoint and inside the items, and each starts in one chunk.
-        unsafe {
-            cpu::each_chunk(if SEGMENTED { len } else { 0 }, &|_, chunk| {
-                let first = partition_point(0..count - 1, |number| offsets.get(number) < chunk.start);
-                let segments = (first..count - 1).map(segment).take_while(|segment| segment.start < chunk.end);
-                for segment in segments.filter(|segment| segment.len() <= short) {
-                    slice::from_raw_parts_mut(items.at(segment.start), segment.len()).sort_by(compare);
-                }
-            })?;
-            long.into_iter().try_for_each(|segment| {
-                sort_in_parallel(
-                    [Address(items.at(segment.start)), Address(spare.start())],
-                    (segment.len(), longest_run),
-                    compare,
-                )
-            })
-        }
+        let (items, segments) = (Address(self.items.as_ptr()), SEGMENTED.then_some(self.segments));
+        // SAFETY: those are the program's items, and it has passed its check.
+        unsafe { sort_on_cpu(device, items, self.items.len(), segments, &|a, b| self.compare.compare(a, b)) }
     }
 }

@@ -136,7 +136,8 @@ pub(super) fn sort_pairs<K: Integer, V: Storable>(
 fn argsort<K: Integer>(keys: &DeviceSlice<K>, order: Order<K>, output: &mut DeviceSlice<usize>) -> Result<()> {
     keys.device().check_same(output.device()).and(Error::same_len(keys.len(), output.len()))?;
     // SAFETY: the sort writes every key.
-    unsafe { DeviceVec::written_by(keys.device(), keys.len(), |sorted| sort_into(keys, order, sorted, output)) }.map(drop)
+    unsafe { DeviceVec::written_by(keys.device(), keys.len(), |sorted| sort_into(keys, order, sorted, output)) }
+        .map(drop)
 }
 
 /// The order of `len` keys that have one or more words. Each word has `len` items of `words`, the least significant

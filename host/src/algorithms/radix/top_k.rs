@@ -156,7 +156,8 @@ impl<T: Number> DeviceSlice<T> {
         Error::same_len(self.len(), values.len()).and(self.device().check_same(values.device()))?;
         let (keys, indices) = self.first_k_with_indices(k, order)?;
         // SAFETY: the indices are those of items, and a value is written for each.
-        let taken = unsafe { DeviceVec::written_by(self.device(), keys.len(), |to| values.permute_into(&indices, to)) }?;
+        let taken =
+            unsafe { DeviceVec::written_by(self.device(), keys.len(), |to| values.permute_into(&indices, to)) }?;
         Ok((keys, taken))
     }
 

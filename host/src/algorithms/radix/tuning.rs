@@ -2,10 +2,6 @@
 
 use devvec_gpu::tuning::Architecture;
 
-pub fn knob(name: &str, default: usize) -> usize {
-    std::env::var(name).map_or(default, |value| value.parse().unwrap())
-}
-
 /// How a sort's passes use a multiprocessor.
 pub struct Pass {
     /// The blocks on it. A pass pays most for the partial sectors at the ends of each digit's run, so a tile is as large as
@@ -20,8 +16,7 @@ pub fn pass(architecture: Architecture) -> Pass {
     match architecture {
         Architecture::Turing => Pass { blocks: 2, ahead_bytes: 8 << 10 },
         Architecture::Ada => Pass { blocks: 2, ahead_bytes: 16 << 10 },
-        Architecture::Ampere => Pass { blocks: 3, ahead_bytes: 16 << 10 },
-        Architecture::Hopper => Pass { blocks: knob("B", 3) as u32, ahead_bytes: knob("A", 16) << 10 },
+        Architecture::Ampere | Architecture::Hopper => Pass { blocks: 3, ahead_bytes: 16 << 10 },
     }
 }
 
@@ -31,11 +26,11 @@ pub const FEWEST_ROWS: usize = 5;
 
 /// The largest values that move with their keys in every pass. Larger ones move once, after a sort of their indices.
 pub fn widest_carried(key_bytes: usize) -> usize {
-    knob("W", match key_bytes {
+    match key_bytes {
         8 => 16,
         4 => 24,
         _ => 32,
-    })
+    }
 }
 
 /// The longest that the run of a random key may be on average, for a sort to leave out low bytes.

@@ -101,7 +101,7 @@ impl<T: Number> DeviceSlice<T> {
         self.run_sums(true, &mut Outputs::exact(output))
     }
 
-    pub(in crate::algorithms) fn running_sums<Wide: Number>(&self, is_exclusive: bool) -> Result<DeviceVec<Wide>> {
+    fn running_sums<Wide: Number>(&self, is_exclusive: bool) -> Result<DeviceVec<Wide>> {
         Outputs::collect(self.device(), |outputs| self.run_sums(is_exclusive, outputs))
     }
 

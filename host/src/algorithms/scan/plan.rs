@@ -22,8 +22,8 @@ impl<S: IndexedSource<Item = T>, T: Element, O: BinaryOp<T>, F: Finish<T>> Produ
             return Ok(());
         }
         let other_bytes = |_| Scanner::shared_bytes::<T>(StageTiling::THREADS);
-        let staging = Staging { len, read_bytes: S::BYTES, key_bytes: 0, other_bytes };
-        let (tiling, grid) = tiles::staged::<T>(gpu, tuning::scan(gpu.architecture()), staging);
+        let staging = Staging { phase: 0, len, read_bytes: S::BYTES, key_bytes: 0, other_bytes };
+        let (tiling, grid) = tiles::staged::<T>(gpu, tuning::scan(gpu.architecture()), staging)?;
         let (scanner, blocks) = gpu.scanner::<T>(grid.blocks)?;
         // SAFETY: the grid is the scanner's, and the output has the source's length.
         unsafe { gpu.launch(0, Grid { blocks, ..grid }, Plan { scanner, tiling, output }) }

@@ -1,14 +1,12 @@
 //! Searches.
 
+use devvec_gpu::kernels::search_sorted::tuning::{SAMPLED_BYTES, stride};
 use devvec_gpu::order::Order;
 
 use super::shipped;
 use crate::call::Outputs;
 use crate::slice::same_bits;
 use crate::{DeviceSlice, DeviceVec, Number, Result};
-
-/// Fewer sorted bytes than this stay in the cache without samples.
-const SAMPLED_BYTES: usize = 1 << 16;
 
 /// Searches. Those that scan stop early. Those in a sorted slice follow the order of `sort`, which is `total_cmp` for
 /// floats; if it is not sorted their answers are unspecified, but in range.
@@ -92,7 +90,8 @@ impl<T: Number> DeviceSlice<T> {
 
     /// At most one item in 64, or none where there are too few needles to pay for taking them.
     fn samples(&self, needles: usize) -> Result<DeviceVec<T::Bits>> {
-        if self.byte_len() < SAMPLED_BYTES || needles < self.len() / shipped::stride::<T>() {
+        let pays = self.byte_len() >= SAMPLED_BYTES && needles >= self.len() / stride::<T>();
+        if !pays && !self.device().switches().is_forced("search samples") {
             return Ok(DeviceVec::new(self.device()));
         }
         Outputs::collect(self.device(), |outputs| shipped::samples::<T::Bits>(&self.numbers(), outputs))

@@ -1,11 +1,14 @@
-//! The host half of `kernels::find`.
+//! The host half of `kernels::find` and `kernels::search_sorted`.
 
+use devvec_gpu::collective::tree::{TreeShape, keys_at_once};
+use devvec_gpu::kernel::Integer;
 use devvec_gpu::kernels::find::{self, Find, Plan, THREADS};
+use devvec_gpu::kernels::search_sorted::{self, Answer, SearchSorted, tuning};
 use devvec_gpu::simt::LANES;
 use devvec_gpu::source::Source;
 
 use crate::backend::{Grid, cpu};
-use crate::call::{Execute, Gpu};
+use crate::call::{Execute, Gpu, Outputs, Produce};
 use crate::error::Outcome;
 use crate::{Device, Element};
 
@@ -33,5 +36,42 @@ impl<S: Source, R: Element, F: Fn(Option<usize>) -> R> Execute for Find<S, F> {
         // SAFETY: the range is inside the source.
         let is_hit = |&position: &usize| unsafe { source.item_at(position) }.is_some();
         cpu::find_first(source.positions(), &|mut range| range.find(is_hit)).map(&self.finish)
+    }
+}
+
+impl<K: Integer, A: Answer> Produce for SearchSorted<'_, K, A> {
+    unsafe fn produce_on_gpu(&self, gpu: &mut Gpu, outputs: &mut Outputs<(A,)>) -> Outcome<()> {
+        let (len, most) = (self.needles.len(), tuning::BOUNDS);
+        let answers = outputs.reserve(len)?.only();
+        if len == 0 {
+            return Ok(());
+        }
+        // Few needles take small blocks, so that every multiprocessor has some.
+        let (resident, all_threads) = (most.blocks as usize * gpu.multiprocessors(), len.div_ceil(keys_at_once::<K>()));
+        let threads = all_threads.div_ceil(resident).next_multiple_of(LANES as usize).min(most.threads as usize);
+        let blocks = all_threads.div_ceil(threads).min(resident);
+
+        let room = tuning::tree_bytes(gpu.architecture()).min(gpu.shared_for(most.blocks));
+        let tree = TreeShape::new::<K>(self.coarsest().len, len.div_ceil(blocks), room);
+        let plan = search_sorted::Plan { answers, tree };
+        // SAFETY: the answers have been reserved, and the tree has its shared memory.
+        unsafe { gpu.launch(0, Grid { blocks, threads: threads as u32, shared: tree.bytes::<K>() }, plan) }
+    }
+
+    unsafe fn produce_on_cpu(&self, _: &Device, outputs: &mut Outputs<(A,)>) -> Outcome<()> {
+        let (answers, stride) = (outputs.reserve(self.needles.len())?, tuning::stride::<K>());
+        let (sorted, samples, needles) = (self.sorted.as_slice(), self.samples.as_slice(), self.needles.as_slice());
+        let (order, is_upper) = (self.order, self.is_upper);
+        cpu::each_chunk(needles.len(), &|_, chunk| {
+            for index in chunk {
+                let key = order.key(needles[index]);
+                let is_before = |&item: &K| (order.key(item) < key) | (is_upper & (order.key(item) == key));
+                let start = samples.partition_point(is_before) * stride;
+                let end = if samples.is_empty() { sorted.len() } else { sorted.len().min(start + stride - 1) };
+                let bound = start + sorted[start..end].partition_point(is_before);
+                // SAFETY: the index has been reserved, and is in one chunk.
+                unsafe { answers.put(index, (A::of(bound, || sorted.get(bound) == Some(&needles[index])),)) };
+            }
+        })
     }
 }

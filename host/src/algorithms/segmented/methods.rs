@@ -88,6 +88,19 @@ impl<T: Number> DeviceSlice<T> {
         self.run_segments::<false>(offsets.as_segments(), Some(initial), op, &mut Outputs::exact(output))
     }
 
+    /// Reduces each `len` items. That is not zero.
+    pub(in crate::algorithms) fn reduce_evenly(
+        &self,
+        len: usize,
+        initial: T,
+        op: impl Operator<T>,
+        outputs: &mut Outputs<(T,)>,
+    ) -> Result<()> {
+        // SAFETY: even segments have no memory on any device.
+        let segments = unsafe { Prepared::new(self.device(), Segments::even(self.len(), len)) };
+        self.run_segments::<true>(segments, Some(initial), op, outputs)
+    }
+
     pub(super) fn run_segments<const REDUCES: bool>(
         &self,
         segments: Prepared<Segments>,

@@ -1,16 +1,22 @@
 //! The host half of `kernels::segmented`.
 
 use std::ops::Range;
+use std::ptr::null_mut;
 
 use devvec_gpu::collective::scanner::Scanner;
 use devvec_gpu::collective::stage::{Stage, StageTiling};
+use devvec_gpu::indices::Segments;
 use devvec_gpu::kernels::reduce::step as reduce_step;
 use devvec_gpu::kernels::scan::Finish;
-use devvec_gpu::kernels::segmented::{self, Carry, Corner, Open, Plan, Segmented};
+use devvec_gpu::kernels::segmented::corners::{Corner, Shares, corner};
+use devvec_gpu::kernels::segmented::long::{Open, follow};
+use devvec_gpu::kernels::segmented::staged::{self, Carry};
+use devvec_gpu::kernels::segmented::whole::{self, Teams};
+use devvec_gpu::kernels::segmented::{LONG, PREPARE, Plan, STAGED, Segmented, WHOLE};
 use devvec_gpu::op::BinaryOp;
 use devvec_gpu::program::Program;
 use devvec_gpu::simt::LANES;
-use devvec_gpu::source::IndexedSource;
+use devvec_gpu::source::{self, IndexedSource};
 
 use super::tuning;
 use crate::algorithms::reduce::plan as reduce;
@@ -23,54 +29,87 @@ use crate::call::{Gpu, Outputs, Produce};
 use crate::error::Outcome;
 use crate::{Device, Element};
 
-/// Closing a segment costs a warp about as much as so many steps of a reduction. Segments are long from there on.
-const LONG_STEPS: usize = 4;
-
-/// The most offsets that a thread of the first phase checks.
+/// The most offsets that a thread checks.
 const CHECKED_PER_THREAD: usize = 8;
+
+/// The teams that suit these segments, if any do.
+fn teams<S: IndexedSource>(gpu: &Gpu, source: &S, segments: &Segments) -> Option<Teams> {
+    let (shape, count, longest) = (whole::shape::<S>(), segments.len(), segments.longest()?);
+    let (mean, smallest) = (source.positions() / count.max(1), shape.width.max(2));
+    let size = (mean / (tuning::LEAST_TEAM_BATCHES * shape.slots()))
+        .next_power_of_two()
+        .clamp(smallest, whole::THREADS as usize);
+    // A few long segments would leave most of the GPU idle for as long as they take.
+    let is_full = count * size >= tuning::FILLING_THREADS * gpu.multiprocessors();
+    let most_batches = if is_full { tuning::TEAM_BATCHES } else { tuning::TEAM_BATCHES / 4 };
+    let are_alike = longest <= tuning::TEAM_SKEW * mean && longest <= most_batches * size * shape.slots();
+    // A source that writes as it is read must also be read outside the segments.
+    let suit = count > 0 && !S::WRITES && mean >= smallest * shape.width && are_alike;
+    suit.then(|| Teams { size_log: size.ilog2(), lead: source::lead(source) as u32 })
+}
+
+/// The shares of the warps that reduce long segments, and the blocks of those warps.
+fn long_shares<S: IndexedSource>(gpu: &Gpu, len: usize, count: usize, resident: u32) -> (Shares, usize) {
+    let (warps, weight) = ((StageTiling::THREADS / LANES) as usize, tuning::LONG_STEPS * reduce_step::<S>());
+    let steps = len + count * weight;
+    let blocks = steps
+        .div_ceil(reduce_step::<S>() * warps * tuning::LONG_STEPS)
+        .min(gpu.multiprocessors() * resident as usize - 1)
+        .max(1);
+    let (tiles, alignment) = (blocks * warps, reduce_step::<S>() as u32);
+    (Shares { steps: steps.div_ceil(tiles), weight: weight as u32, alignment, tiles, corners: null_mut() }, blocks)
+}
+
+/// The shares of blocks that stage so many items each.
+fn staged_shares<T: Copy>(segments: &Segments, len: usize, tile_len: u32) -> Shares {
+    // The offsets of even segments cost a tile nothing, and leave it aligned.
+    let (weight, steps) = if segments.even_len().is_some() { (0, tile_len) } else { (1, staged::share::<T>(tile_len)) };
+    let tiles = (len + segments.offsets().count() * weight as usize).div_ceil(steps as usize).max(1);
+    Shares { steps: steps as usize, weight, alignment: Stage::<T>::GROUP, tiles, corners: null_mut() }
+}
 
 impl<S: IndexedSource<Item = T>, T: Element, O: BinaryOp<T> + Copy, const REDUCES: bool, F: Finish<T>> Produce
     for Segmented<'_, S, T, O, REDUCES, F>
 {
     unsafe fn produce_on_gpu(&self, gpu: &mut Gpu, outputs: &mut Outputs<Self::Items>) -> Outcome<()> {
-        let (len, count) = (self.source.positions(), self.segments.offsets().count());
+        let (Self { source, segments, .. }, threads) = (self, StageTiling::THREADS);
+        let (len, count) = (source.positions(), segments.offsets().count());
         let output = outputs.reserve(if REDUCES { count - 1 } else { len })?.only();
-        let other_bytes = |run| segmented::header_bytes::<T>(run * StageTiling::THREADS);
-        let staging = Staging { len: len + count, read_bytes: S::BYTES, key_bytes: 0, other_bytes };
-        let (tiling, mut grid) = tiles::staged::<T>(gpu, tuning::staged(gpu.architecture()), staging);
-        let (is_long, step) = (REDUCES && len / count >= LONG_STEPS * reduce_step::<S>(), reduce_step::<S>());
-        let (weight, alignment, share, tiles, scanner);
-        if is_long {
-            let (warps, steps) = ((StageTiling::THREADS / LANES) as usize, len + count * LONG_STEPS * step);
-            let blocks = steps
-                .div_ceil(LONG_STEPS * step * warps)
-                .min(gpu.multiprocessors() * Self::PHASES[Self::PHASES.len() - 1].blocks as usize - 1);
-            grid = Grid {
-                blocks,
-                threads: StageTiling::THREADS,
-                shared: Scanner::shared_bytes::<Open<T>>(StageTiling::THREADS),
-            };
-            (weight, alignment, tiles) = ((LONG_STEPS * step) as u32, step as u32, blocks * warps);
-            (share, (scanner, grid.blocks)) = (steps.div_ceil(tiles), gpu.scanner::<Open<T>>(blocks)?);
-        } else {
-            let tile_len = tiling.run * grid.threads;
-            (weight, alignment, share) = (1, Stage::<T>::GROUP, segmented::share::<T>(tile_len) as usize);
-            tiles = (len + count).div_ceil(share);
-            (scanner, grid.blocks) = gpu.scanner::<Carry<T>>(tiles)?;
+        // SAFETY: a plan is numbers and addresses.
+        let mut plan = Plan { gate: gpu.gate(), output, ..unsafe { std::mem::zeroed() } };
+        if let Some(teams) = teams(gpu, source, segments).filter(|_| REDUCES && O::COMMUTES) {
+            let blocks = (segments.len() << teams.size_log).div_ceil(whole::THREADS as usize);
+            let grid = Grid { blocks, threads: whole::THREADS, shared: whole::shared_bytes::<T>() };
+            // SAFETY: the offsets need no check, and each segment has a team.
+            return unsafe { gpu.launch(WHOLE, grid, Plan { teams, ..plan }) };
         }
-        let corners = Buffer::new::<Corner>(gpu.device(), tiles + 1)?;
-        let plan = Plan { scanner, tiling, share, weight, alignment, tiles, corners: corners.start(), output };
-        let searches =
-            (tiles + 1).max(self.segments.to_check() / CHECKED_PER_THREAD).div_ceil(StageTiling::THREADS as usize);
-        // SAFETY: the first phase has a thread for each corner, and the second a block or a warp for each tile.
+
+        let (mut grid, mut corners) = (Grid { blocks: 0, threads, shared: 0 }, None);
+        let phase = if REDUCES && len / count >= tuning::LONG_STEPS * reduce_step::<S>() { LONG } else { STAGED };
+        if phase == LONG {
+            (plan.shares, grid.blocks) = long_shares::<S>(gpu, len, count, Self::PHASES[phase].blocks);
+            (plan.scanner, grid.blocks) = gpu.scanner::<Open<T>>(grid.blocks)?;
+            grid.shared = Scanner::shared_bytes::<Open<T>>(threads);
+        } else {
+            let other_bytes = |run| staged::header_bytes::<T>(run * threads);
+            let staging = Staging { phase, len: len + count, read_bytes: S::BYTES, key_bytes: 0, other_bytes };
+            (plan.tiling, grid) = tiles::staged::<T>(gpu, tuning::staged(gpu.architecture()), staging)?;
+            plan.shares = staged_shares::<T>(segments, len, plan.tiling.run * grid.threads);
+            plan.pattern = segments.even_len().map_or(0, staged::pattern);
+            (plan.scanner, grid.blocks) = gpu.scanner::<Carry<T>>(plan.shares.tiles)?;
+            if segments.even_len().is_none() && plan.shares.tiles > tuning::SEARCHING_TILES * gpu.multiprocessors() {
+                plan.shares.corners =
+                    corners.insert(Buffer::new::<Corner>(gpu.device(), plan.shares.tiles + 1)?).start();
+            }
+        }
+        let searches = if corners.is_some() { plan.shares.tiles + 1 } else { 0 };
+        // SAFETY: there is a thread for each corner that is stored, and then a block or a warp for each tile.
         unsafe {
-            gpu.launch_checking(
-                0,
-                Grid { blocks: searches, threads: StageTiling::THREADS, shared: 0 },
-                plan,
-                self.segments.to_check() > 0,
-            )?;
-            gpu.launch(1 + usize::from(is_long), grid, plan)
+            if let work @ 1.. = searches.max(segments.to_check().div_ceil(CHECKED_PER_THREAD)) {
+                let grid = Grid { blocks: work.div_ceil(threads as usize), threads, shared: 0 };
+                gpu.launch_check(PREPARE, grid, plan, segments.to_check() > 0)?;
+            }
+            gpu.launch(phase, grid, plan)
         }
     }
 
@@ -86,7 +125,7 @@ impl<S: IndexedSource<Item = T>, T: Element, O: BinaryOp<T> + Copy, const REDUCE
             })?;
             let ranges = |chunk: Range<usize>| {
                 let [[first, start], [last, end]] =
-                    [chunk.start, chunk.end].map(|steps| segmented::corner(offsets, len, steps, 1));
+                    [chunk.start, chunk.end].map(|steps| corner::<false>((offsets, 0..count), len, steps, 1));
                 (first..last, start..end)
             };
             let mut carries = cpu::map_chunks(len + count, |_, chunk| {
@@ -94,7 +133,7 @@ impl<S: IndexedSource<Item = T>, T: Element, O: BinaryOp<T> + Copy, const REDUCE
                 let open = cuts.clone().next_back().map_or(items.start, |cut| offsets.get(cut))..items.end;
                 Some((!cuts.is_empty(), reduce::fold(source, open, rule)))
             })?;
-            scan::carry_forward(&mut carries, None, &segmented::follow(rule));
+            scan::carry_forward(&mut carries, None, &follow(rule));
             cpu::each_chunk(len + count, &|number, chunk| {
                 let (cuts, Range { mut start, end }) = ranges(chunk);
                 let mut before = rule.join(rule.initial, carries[number].and_then(|carry| carry.1));

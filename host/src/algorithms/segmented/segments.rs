@@ -143,7 +143,7 @@ impl DeviceSegments {
         op: impl Operator<T>,
         outputs: &mut Outputs<(T,)>,
     ) -> Result<()> {
-        // Segments of one length are the rows of a matrix, which has a faster kernel.
+        // Segments of one length are the rows of a matrix, which has faster kernels for short ones.
         if self.offsets.is_none() && items.len() == self.items && self.items.is_multiple_of(self.longest) {
             self.device.check_same(items.device())?;
             return items.as_matrix(self.items / self.longest, self.longest)?.reduce::<_, true>(initial, op, outputs);

@@ -43,8 +43,10 @@ impl Cuda {
         let damaged = || job.kernel.error("its kernel file is damaged");
         let ptx = str::from_utf8(record.code).map_err(|_| damaged())?;
         let variant = job.is_sm_90.then(|| archive::for_sm_90(ptx)).flatten();
+        let ptx = variant.as_deref().unwrap_or(ptx);
+        let relaxed = self.is_sm_120.then(|| archive::for_sm_120(ptx)).flatten();
         let (ptx, name) = (
-            CString::new(variant.as_deref().unwrap_or(ptx)).map_err(|_| damaged())?,
+            CString::new(relaxed.as_deref().unwrap_or(ptx)).map_err(|_| damaged())?,
             CString::new(record.name).map_err(|_| damaged())?,
         );
         let (mut handle, mut log) = (ptr::null_mut(), [0u8; 4096]);
@@ -77,7 +79,7 @@ impl Cuda {
         // SAFETY: the context is current, the calls take addresses of locals, and the variable holds one address.
         unsafe {
             call!(self.context, cuModuleGetFunction(&mut function, handle, name.as_ptr()))?;
-            call!(self.context, cuFuncSetAttribute(function, shared, Grid::MAX_SHARED as i32))?;
+            call!(self.context, cuFuncSetAttribute(function, shared, self.capability.block_shared() as i32))?;
             if record.fallible {
                 call!(self.context, cuModuleGetGlobal_v2(&mut variable, &mut 0, handle, c"devvec_fault".as_ptr()))?;
                 self.upload((&raw const job.alarm).cast(), ptr::without_provenance_mut(variable as usize), 8)?;

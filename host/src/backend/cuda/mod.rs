@@ -27,6 +27,8 @@ pub struct Cuda {
     info: GpuInfo,
     multiprocessors: usize,
     capability: Capability,
+    /// Whether kernels are loaded with looser launch bounds.
+    is_sm_120: bool,
     context: Arc<Context>,
     stream: CUstream,
     /// Null where the GPU has no pools.
@@ -62,7 +64,7 @@ impl Cuda {
             let problem = format!("the {name} has compute capability {major}.{minor}, and devvec needs 7.5 or later");
             return Err(Error::Unsupported { problem });
         }
-        let bytes = |attribute| driver::attribute(gpu, attribute).map(|bytes| bytes as u32);
+        let bytes = |attribute| driver::attribute(gpu, attribute);
         let mut driver_version = 0;
         // SAFETY: the call takes the address of a local.
         unsafe { call!(cuDriverGetVersion(&mut driver_version)) }?;
@@ -72,6 +74,7 @@ impl Cuda {
             reserved_shared: bytes(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_RESERVED_SHARED_MEMORY_PER_BLOCK)?,
         };
         let mut cuda = Self {
+            is_sm_120: info.compute_capability >= (12, 0),
             info,
             capability,
             multiprocessors: driver::attribute(gpu, CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?

@@ -37,7 +37,7 @@ pub(super) const fn most_groups<K>(has_values: bool) -> u32 {
 
 /// The size of the tiles, which is chosen at run time.
 #[derive(Clone, Copy)]
-#[repr(C)]
+#[repr(C, align(8))]
 pub struct Shape {
     len: u32,
     groups: u32,

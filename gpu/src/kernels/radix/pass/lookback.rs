@@ -60,12 +60,12 @@ impl Status {
     /// The early tiles, which start together, have far to look, and do so a window at a time. The rest go faster one tile at a time:
     /// neighbours then finish together, so the sectors that they share are whole before the cache has to fetch them.
     #[inline(always)]
-    pub unsafe fn scan(self, count: u32, knobs: u32) -> u32 {
+    pub unsafe fn scan(self, count: u32) -> u32 {
         // SAFETY: the status is this thread's, and only a tile that has others before it looks back.
         unsafe {
             let before = match self.tile {
                 0 => 0,
-                tile if tile < simt::blocks() || knobs & 8 != 0 => self.look_back::<WINDOW>(),
+                tile if tile < simt::blocks() => self.look_back::<WINDOW>(),
                 _ => self.look_back::<1>(),
             };
             simt::store_relaxed_u32(self.word, self.parity | RUNNING | (before + count));

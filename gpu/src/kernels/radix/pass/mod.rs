@@ -10,7 +10,7 @@
 //! | Load | `rank` | Each warp reads an unbroken range of the tile's keys into registers |
 //! | Count | `rank` | Each warp counts its digits. The block publishes the sums, and scans them into places in the tile |
 //! | Rank | `rank` | Each key takes the next place of its warp and digit, and goes there in shared memory |
-//! | Look back | `lookback` | Each thread finds where in the output the keys of one digit go |
+//! | Look back | `lookback` | Each thread finds where in the output the keys of one digit go, while the values are loaded into registers |
 //! | Scatter keys | `scatter` | Neighbouring threads write neighbouring keys, and check their order |
 //! | Scatter values | `scatter` | The values take the keys' room in shared memory, and follow them out |
 //!
@@ -74,7 +74,7 @@ pub(super) unsafe fn run<K: Integer, const HAS_VALUES: bool>(sort: &Sort<K, HAS_
         while let tile = Tile::current(sort, plan)
             && tile.number < plan.tiles
         {
-            sort_tile(tile);
+            sort_tile(sort, plan, tile);
         }
     }
 }
@@ -82,26 +82,24 @@ pub(super) unsafe fn run<K: Integer, const HAS_VALUES: bool>(sort: &Sort<K, HAS_
 /// # Safety
 /// The whole block calls this for the tile of its ticket. It ends with a barrier, before which it takes the next ticket.
 #[inline(always)]
-unsafe fn sort_tile<K: Integer, const HAS_VALUES: bool>(tile: Tile<K, HAS_VALUES>) {
-    let (sort, plan) = (tile.sort, &tile.plan);
+unsafe fn sort_tile<K: Integer, const HAS_VALUES: bool>(
+    sort: &Sort<K, HAS_VALUES>,
+    plan: &Plan<K>,
+    tile: Tile<K, HAS_VALUES>,
+) {
     // SAFETY: the phases come in order, and a barrier stands between each write to shared memory and others' reads.
     unsafe {
         tile.prefetch_keys();
         let mut keys = tile.load();
-        if plan.knobs & 1 != 0 {
-            tile.prefetch_values();
-        }
+        tile.prefetch_values();
         let run = tile.count(&mut keys);
         Tile::current(sort, plan).rank(&mut keys);
 
         let tile = Tile::current(sort, plan);
-        if plan.knobs & 2 != 0 {
-            tile.prefetch_values();
-        }
+        // The keys have left the registers, so the values can be on their way there during the look-back.
+        // The code for 2-byte keys has none to spare on some GPUs.
+        let early = if size_of::<K>() == 2 { None } else { Some(tile.fetch_values()) };
         tile.locate(run);
-        if plan.knobs & 16 != 0 {
-            tile.prefetch_values();
-        }
         // A ticket is taken as late as can be, since later tiles wait for the one that it stands for.
         let mut takes_ticket = !HAS_VALUES && tile.thread == 0;
         loop {
@@ -122,7 +120,8 @@ unsafe fn sort_tile<K: Integer, const HAS_VALUES: bool>(tile: Tile<K, HAS_VALUES
             tile.afresh().rank_with_votes();
         }
         if HAS_VALUES {
-            tile.afresh().scatter_values();
+            let tile = tile.afresh();
+            tile.scatter_values(&if let Some(fetched) = early { fetched } else { tile.fetch_values() });
             if tile.thread == 0 {
                 take_ticket::<K, HAS_VALUES>(plan);
             }
@@ -253,11 +252,10 @@ impl<'a, K: Integer, const HAS_VALUES: bool> Tile<'a, K, HAS_VALUES> {
     /// Starts to bring this tile's values into the L2 cache.
     #[inline(always)]
     fn prefetch_values(&self) {
-        if HAS_VALUES && !self.makes_positions() {
-            let size = self.plan.width.bytes();
-            // SAFETY: the input has a value of this size for each key.
-            let values = unsafe { Slice::from_raw_parts(self.input().values, self.sort.keys.len() * size as usize) };
-            source::prefetch(&values, self.first * size as usize, self.len * size, LINE_BYTES);
+        let (values, bytes) = self.values();
+        if HAS_VALUES {
+            // SAFETY: the input has the tile's values.
+            source::prefetch(&unsafe { Slice::from_raw_parts(values, bytes as usize) }, 0, bytes, LINE_BYTES);
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use super::layout::GROUP;
 use super::{Run, THREADS, Tile};
-use crate::kernels::radix::bytes::{self, Byte, with_unit};
+use crate::kernels::radix::bytes::{self, Byte, Fetched, with_unit};
 use crate::kernels::radix::digits::{DIGITS, digit};
 use crate::number::Integer;
 use crate::simt::{self, Registers, Shared};
@@ -23,17 +23,17 @@ impl<K: Integer, const HAS_VALUES: bool> Tile<'_, K, HAS_VALUES> {
         // SAFETY: the plan has a start for each digit of this portion and the next, and the run is this block's to write.
         unsafe {
             let starts = self.plan.starts.add((self.step.byte * DIGITS + self.thread) as usize);
-            let start = simt::load(starts) as usize + self.status().scan(run.len, self.plan.knobs) as usize;
+            let start = simt::load(starts) as usize + self.status().scan(run.len) as usize;
             let end = start + run.len as usize;
             self.memory().shifts().write(self.thread, start.wrapping_sub(run.start as usize));
             if self.number == self.plan.tiles - 1 {
                 // The next portion's keys of this digit go behind this one's.
                 simt::store(starts.add(size_of::<K>() * DIGITS as usize), end as u64);
-            } else if run.len > 0 {
-                if size_of::<K>() >= 4 && self.plan.knobs & 4 != 0 {
+            } else if HAS_VALUES && run.len > 0 {
+                if size_of::<K>() >= 4 {
                     claim_sector(self.output().keys.add(end).cast());
                 }
-                if HAS_VALUES && self.plan.width.unit >= 4 && self.plan.knobs & 32 != 0 {
+                if self.plan.width.unit >= 4 {
                     claim_sector(self.output().values.add(end * self.output_value_bytes() as usize));
                 }
             }
@@ -63,7 +63,10 @@ impl<K: Integer, const HAS_VALUES: bool> Tile<'_, K, HAS_VALUES> {
                     let to = to.wrapping_add(memory.shifts().read(*own_digit)).wrapping_add(offset as usize);
                     simt::store_if((offset as i32) < left, to, self.sort.order.bits_of(key));
                     is_stable &= match HAS_VALUES {
-                        true => (digit(before, self.step.byte) != *own_digit) | (origins.read(previous) <= origins.read(offset)),
+                        true => {
+                            (digit(before, self.step.byte) != *own_digit)
+                                | (origins.read(previous) <= origins.read(offset))
+                        }
                         false => before & sorted_bits <= key & sorted_bits,
                     };
                 }
@@ -82,16 +85,29 @@ impl<K: Integer, const HAS_VALUES: bool> Tile<'_, K, HAS_VALUES> {
         is_stable
     }
 
+    /// Where the tile's values start in the input, and their bytes.
+    #[inline(always)]
+    pub(super) fn values(&self) -> (*const Byte, u32) {
+        let size = if HAS_VALUES && !self.makes_positions() { self.plan.width.bytes() } else { 0 };
+        (self.input().values.wrapping_add(self.first * size as usize), self.len * size)
+    }
+
+    /// Starts to load this thread's first values.
+    #[inline(always)]
+    pub(super) unsafe fn fetch_values(&self) -> Fetched<THREADS> {
+        let (values, bytes) = self.values();
+        // SAFETY: the input has the tile's values.
+        unsafe { Fetched::first_of(values, bytes, self.thread) }
+    }
+
     /// Stages the values where the keys were, in the order of the input, and writes each to its key's position.
     #[inline(always)]
-    pub(super) unsafe fn scatter_values(&self) {
+    pub(super) unsafe fn scatter_values(&self, fetched: &Fetched<THREADS>) {
         let (memory, width) = (self.memory(), self.plan.width);
         // SAFETY: the keys are written and no longer needed, their room holds the tile's values, and each thread scales its
         // own digit's shift. The barrier comes before any of that is read.
         unsafe {
-            let bytes = if self.makes_positions() { 0 } else { self.len * width.bytes() };
-            let from = self.input().values.wrapping_add(self.first * width.bytes() as usize);
-            let staged = bytes::stage::<THREADS>(from, bytes, memory.keys().cast(), self.thread);
+            let staged = bytes::stage(self.values(), fetched, memory.keys().cast(), self.thread);
             let shift = memory.shifts().read(self.thread);
             memory.shifts().write(self.thread, shift.wrapping_mul(self.output_value_bytes() as usize));
             simt::barrier();
@@ -127,7 +143,10 @@ impl<K: Integer, const HAS_VALUES: bool> Tile<'_, K, HAS_VALUES> {
                     let index = (first + row as u32 * THREADS).min(count - 1);
                     let place = width.value_of(index);
                     let (origin, base) = self.route(place);
-                    units.set(row, staged.read(index.wrapping_add(origin.wrapping_sub(place).wrapping_mul(width.units))));
+                    units.set(
+                        row,
+                        staged.read(index.wrapping_add(origin.wrapping_sub(place).wrapping_mul(width.units))),
+                    );
                     *target = base.cast::<U>().wrapping_add(index as usize);
                 }
                 for (row, &target) in targets.iter().enumerate() {
@@ -153,7 +172,11 @@ impl<K: Integer, const HAS_VALUES: bool> Tile<'_, K, HAS_VALUES> {
                         false => staged.read(origin).into(),
                     };
                     simt::store_if(is_real & is_wide, base.cast::<u64>().wrapping_add(place as usize), position);
-                    simt::store_if(is_real & !is_wide, base.cast::<u32>().wrapping_add(place as usize), position as u32);
+                    simt::store_if(
+                        is_real & !is_wide,
+                        base.cast::<u32>().wrapping_add(place as usize),
+                        position as u32,
+                    );
                 }
             }
             first += GROUP * THREADS;

@@ -103,7 +103,8 @@ unsafe fn narrow<K: Integer>(select: &Select<K>, plan: &Plan<K>, progress: &Prog
         let histogram = (&raw mut (*plan.search).counts).cast::<u64>().add(first as usize);
         let extremes = (&raw mut (*plan.search).extremes).cast::<u64>();
         let counts: [u64; EACH as usize] = core::array::from_fn(|bucket| simt::load_relaxed(histogram.add(bucket)));
-        let (least, greatest) = (widen(!K::truncate(simt::load_relaxed(extremes))), simt::load_relaxed(extremes.add(1)));
+        let (least, greatest) =
+            (widen(!K::truncate(simt::load_relaxed(extremes))), simt::load_relaxed(extremes.add(1)));
         let own: u64 = counts.iter().sum();
         let mut before = warp::scan_full(own, &Sum) - own;
         if simt::lane() == LANES - 1 {

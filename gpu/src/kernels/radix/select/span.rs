@@ -65,7 +65,8 @@ impl<K: Integer> Batch<K> {
         let (field_bits, width) = (32 / Self::ROWS as u32, Self::WIDTH as u32);
         let field = |word: u32, row: u32| word >> (row * field_bits) & u32::MAX >> (32 - field_bits);
         let in_row = |row: u32| mask & !(u32::MAX << width) << (row * width);
-        let counts = (0..Self::ROWS as u32).fold(0, |counts, row| counts | in_row(row).count_ones() << (row * field_bits));
+        let counts =
+            (0..Self::ROWS as u32).fold(0, |counts, row| counts | in_row(row).count_ones() << (row * field_bits));
         let through = warp::scan_full(counts, &Sum);
         let (totals, mut total) = (simt::shuffle(through, Lane::At(LANES - 1)), 0);
         for row in 0..simt::rolled(Self::ROWS as u32) {
@@ -211,7 +212,8 @@ impl<'a, K: Integer> Span<'a, K> {
     #[inline(always)]
     pub unsafe fn sweep(&mut self, progress: &Progress, mut visit: impl FnMut(&Batch<K>, u32)) {
         let (plan, room) = (self.plan, self.plan.room);
-        let gathers = plan.round == Round::Later && room > 0 && !self.is_listed && progress.candidates <= plan.few as u64;
+        let gathers =
+            plan.round == Round::Later && room > 0 && !self.is_listed && progress.candidates <= plan.few as u64;
         // A list that is longer than its room is given up.
         let (mut listed, mut lesser, mut inside) = (if gathers { 0 } else { u32::MAX }, 0, 0);
         // SAFETY: only places below the room are written in the warp's own list, and its first lane alone writes the state.

@@ -51,7 +51,8 @@ pub(super) unsafe fn run<K: Integer>(select: &Select<K>, plan: &Plan<K>) {
                 next_lesser += batch.enumerate(below, |number, index| write(first + number as usize, index)) as usize;
                 if next_inside < inside_end {
                     let (inside, first) = (batch.candidates ^ below, next_inside);
-                    next_inside += batch.enumerate(inside, |number, index| write(first + number as usize, index)) as usize;
+                    next_inside +=
+                        batch.enumerate(inside, |number, index| write(first + number as usize, index)) as usize;
                 }
                 (next_lesser < lesser_end) | (next_inside < inside_end)
             },
@@ -85,7 +86,9 @@ unsafe fn counts_before<K>(plan: &Plan<K>, block: u32, own: Counts) -> [u64; 2] 
         while earlier < block {
             match simt::load_relaxed(plan.statuses.add(earlier as usize)) {
                 0 => simt::pause(PAUSE),
-                status => (earlier, sums) = (earlier + THREADS, [sums[0] + unpack(status)[0], sums[1] + unpack(status)[1]]),
+                status => {
+                    (earlier, sums) = (earlier + THREADS, [sums[0] + unpack(status)[0], sums[1] + unpack(status)[1]])
+                }
             }
         }
         let sums = [warp::reduce_full(sums[0], &Sum), warp::reduce_full(sums[1], &Sum)];
@@ -93,6 +96,8 @@ unsafe fn counts_before<K>(plan: &Plan<K>, block: u32, own: Counts) -> [u64; 2] 
             of_blocks.write(warp, sums);
         }
         simt::barrier();
-        (0..simt::rolled(WARPS)).map(|warp| of_blocks.read(warp)).fold(in_block, |sum, part| [sum[0] + part[0], sum[1] + part[1]])
+        (0..simt::rolled(WARPS))
+            .map(|warp| of_blocks.read(warp))
+            .fold(in_block, |sum, part| [sum[0] + part[0], sum[1] + part[1]])
     }
 }

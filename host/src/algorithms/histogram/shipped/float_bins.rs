@@ -1,113 +1,77 @@
 //! Even bins over floats, whose edges are where exact arithmetic puts them.
 //!
-//! The bin of `x` is `(x - start) * bins / (end - start)`, rounded down. Floats settle that for a sample that is not close
-//! to an edge. One that is close is compared with the edge exactly: with floats where their errors can be recovered, and
-//! else with integers.
+//! This finds the nearest edge, and the side of it that the sample is on, in the sample's own precision. The side is the sign
+//! of `distance * bins - edge * width`, which fused multiply-adds give exactly, as in Kahan's method for a determinant. Only
+//! if the distance or the width was rounded, and the sample is close enough for that to matter, is [`ExactBins`] asked.
 
+use devvec::__gpu::number::Primitive;
+use devvec::__gpu::number::Ring;
 use devvec::kernel::*;
+
+use super::exact_bins::{ExactBins, exact_difference};
 
 #[derive(Clone, Copy, Element)]
 #[repr(C)]
-pub struct FloatBins {
+pub struct FloatBins<T> {
+    exact: ExactBins,
     /// The least and the greatest sample that count.
-    least: f64,
-    greatest: f64,
-    start: f64,
-    end: f64,
-    bins: f64,
-    /// A power of two that brings the width near 1, so that nothing overflows or vanishes.
-    scale: f64,
-    /// The bins over the scaled width.
-    density: f64,
-    /// `end - start` if that is exact and stays finite times the bins, and else NaN.
-    width: f64,
+    least: T,
+    greatest: T,
+    start: T,
+    width: T,
+    bins: T,
+    /// The bins over the width. It is NaN where the estimate could miss by half a bin, or a product overflow or vanish.
+    density: T,
+    last: u32,
+    /// Whether the density is a number and the width exact.
+    has_exact_width: bool,
 }
 
-impl FloatBins {
-    /// `bins` parts of the finite range `start..end`, of which the samples `least..=greatest` count.
+/// The bits of a float's fraction.
+const fn fraction_bits<T>() -> u32 {
+    if size_of::<T>() == 4 { f32::MANTISSA_DIGITS - 1 } else { f64::MANTISSA_DIGITS - 1 }
+}
+
+impl<T: FloatMath> FloatBins<T> {
+    /// `bins` parts of the finite range `start..end`, of which the samples `least..=greatest` count. All four are `T`s.
     #[cfg(not(target_arch = "nvptx64"))]
     pub fn new([start, end]: [f64; 2], [least, greatest]: [f64; 2], bins: usize) -> Self {
-        let (bins, exponent) = (bins as f64, (end - start).log2().clamp(-1000.0, 1000.0));
-        let scale = f64::from_bits(((1023 - exponent as i64) as u64) << 52);
-        let width = exact_difference(end, start).filter(|width| (width * bins).is_finite()).unwrap_or(f64::NAN);
-        Self { least, greatest, start, end, bins, scale, density: bins / (end * scale - start * scale), width }
-    }
-
-    #[inline(always)]
-    pub fn bin(self, sample: f64) -> Option<usize> {
-        /// Adding this leaves a float with no fraction, and with its whole part as its low bits.
-        const NO_FRACTION: f64 = (1u64 << 52) as f64;
-
-        if !(self.least <= sample && sample <= self.greatest) {
-            return None;
-        }
-        // Four roundings leave this within 2^-51 of the bins of its exact value.
-        let estimate = FloatMath::mul_add(sample, self.scale, -self.start * self.scale) * self.density;
-        let (shifted, last) = (estimate + NO_FRACTION, (self.bins as usize).wrapping_sub(1));
-        let (edge, number) = (shifted - NO_FRACTION, (shifted.to_bits() - NO_FRACTION.to_bits()) as usize);
-        let is_below = match (estimate - edge).abs() > self.bins * (4.0 * f64::EPSILON) {
-            true => estimate < edge,
-            false => is_below_edge(sample, edge, self.start, self.end, self.bins, self.width),
-        };
-        Some(number.wrapping_sub(usize::from(is_below)).min(last))
-    }
-}
-
-/// `left - right`, unless that is rounded. Taking the difference from the larger operand is exact, and shows it.
-#[inline(always)]
-fn exact_difference(left: f64, right: f64) -> Option<f64> {
-    let difference = left - right;
-    ((left - difference == right) & (difference + right == left)).then_some(difference)
-}
-
-/// Whether `(sample - start) * bins < edge * (end - start)`. Out of line, so that the PTX has one copy.
-#[inline(never)]
-fn is_below_edge(sample: f64, edge: f64, start: f64, end: f64, bins: f64, width: f64) -> bool {
-    if let Some(distance) = exact_difference(sample, start).filter(|_| !width.is_nan()) {
-        // Rounding keeps the order of two products unless it makes them equal, and then their errors have it.
-        let (left, right) = (distance * bins, edge * width);
-        let errors = (FloatMath::mul_add(distance, bins, -left), FloatMath::mul_add(edge, width, -right));
-        return left < right || (left == right && errors.0 < errors.1);
-    }
-    let (bins, edge) = (bins as i64, edge as i64);
-    is_negative(Term::new(sample, bins), Term::new(start, edge - bins), Term::new(end, -edge))
-}
-
-/// `mantissa * 2^exponent`, where the mantissa is below 2^117.
-#[derive(Clone, Copy)]
-struct Term {
-    mantissa: i128,
-    exponent: u32,
-}
-
-impl Term {
-    /// `value * factor`, in units of the least float's half.
-    #[inline(always)]
-    fn new(value: f64, factor: i64) -> Self {
-        let (exponent, fraction) = ((value.to_bits() >> 52) as u32 & 0x7ff, (value.to_bits() & ((1 << 52) - 1)) as i64);
-        let magnitude = fraction | i64::from(exponent > 0) << 52;
-        let mantissa = i128::from(if value < 0.0 { -magnitude } else { magnitude }) * i128::from(factor);
-        Self { mantissa, exponent: exponent.max(1) }
-    }
-
-    /// Adds a term of no greater exponent. One that is too small to change the sign, even twice over, is left out.
-    #[inline(always)]
-    fn plus(self, other: Self) -> Self {
-        let gap = self.exponent - other.exponent;
-        match self.mantissa {
-            0 => other,
-            mantissa if mantissa.unsigned_abs().leading_zeros() < gap + 3 => self,
-            mantissa => Self { mantissa: (mantissa << gap) + other.mantissa, ..other },
+        let (exact, [start, end]) = (ExactBins::new([start, end], bins), [start, end].map(T::convert));
+        let (width, count) = (end - start, T::convert(bins));
+        let is_tame = bins <= 1 << (fraction_bits::<T>() - 3).min(30) && (1e-25..1e25).contains(&f64::convert(width));
+        Self {
+            exact,
+            least: T::convert(least),
+            greatest: T::convert(greatest),
+            start,
+            width,
+            bins: count,
+            density: if is_tame { count / width } else { T::convert(f64::NAN) },
+            last: (bins as u32).wrapping_sub(1),
+            has_exact_width: is_tame && exact_difference(end, start).is_some(),
         }
     }
-}
 
-/// Whether the sum of three terms is below zero.
-#[inline(always)]
-fn is_negative(a: Term, b: Term, c: Term) -> bool {
-    let ordered = |a: Term, b: Term| if a.exponent >= b.exponent { (a, b) } else { (b, a) };
-    let (a, b) = ordered(a, b);
-    let (b, c) = ordered(b, c);
-    let (a, b) = ordered(a, b);
-    a.plus(b).plus(c).mantissa < 0
+    #[inline(always)]
+    pub fn bin(self, sample: T) -> Option<usize> {
+        // Adding the first leaves a float with no fraction, and with its whole part as its low bits. Rounding the distance and
+        // the width changes their products by less than the second, as a share.
+        let no_fraction = T::convert(1u64 << fraction_bits::<T>());
+        let tolerance = T::convert(1.25) / no_fraction;
+
+        let distance = sample - self.start;
+        let shifted = FloatMath::mul_add(distance, self.density, no_fraction);
+        let edge = shifted - no_fraction;
+        let (product, negated) = (edge * self.width, T::ZERO - edge * self.width);
+        let excess = FloatMath::mul_add(distance, self.bins, negated) - FloatMath::mul_add(edge, self.width, negated);
+        let number = u32::convert(shifted.to_raw().minus(no_fraction.to_raw()));
+        let mut bin = number.wrapping_sub((excess < T::ZERO).into()).min(self.last) as usize;
+
+        let is_inside = (self.least <= sample) & (sample <= self.greatest);
+        let is_clear = excess.greatest(T::ZERO - excess) > product * tolerance;
+        if is_inside & !is_clear & !(self.has_exact_width & exact_difference(sample, self.start).is_some()) {
+            bin = self.exact.bin(f64::convert(sample));
+        }
+        is_inside.then_some(bin)
+    }
 }

@@ -7,7 +7,7 @@ use devvec_gpu::kernels::radix::select::{self, Plan, ROUND, Round, Search, Selec
 use devvec_gpu::simt::LANES;
 
 use super::zeroed;
-use crate::algorithms::radix::tuning::{GATHERED_SHARE, GUESS_BATCHES, knob};
+use crate::algorithms::radix::tuning::{GATHERED_SHARE, GUESS_BATCHES};
 use crate::backend::{Grid, cpu};
 use crate::buffer::Buffer;
 use crate::call::{Execute, Gpu};
@@ -16,7 +16,8 @@ use crate::{Device, Integer};
 
 impl<K: Integer> Execute for Select<'_, K> {
     unsafe fn on_gpu(&self, gpu: &mut Gpu) -> Outcome<()> {
-        let (len, batch, block_warps) = (self.keys.len(), select::batch_len::<K>() as usize, (select::THREADS / LANES) as usize);
+        let (len, batch, block_warps) =
+            (self.keys.len(), select::batch_len::<K>() as usize, (select::THREADS / LANES) as usize);
         // The first span starts at the aligned vector that has the first key.
         let batches = (len + self.keys.as_ptr().addr() % 16 / size_of::<K>()).div_ceil(batch);
         let wave = if gpu.is_forced("radix long spans") { 2 } else { gpu.multiprocessors() * select::BLOCKS as usize };
@@ -24,7 +25,7 @@ impl<K: Integer> Execute for Select<'_, K> {
         let blocks = batches.div_ceil(span_batches * block_warps);
         let (warps, span) = (blocks * block_warps, span_batches * batch);
         // A span of one batch is read as fast as a list.
-        let room = if span_batches > knob("L", 1) { span / GATHERED_SHARE } else { 0 };
+        let room = if span_batches > 1 { span / GATHERED_SHARE } else { 0 };
 
         let indices = warps * room * size_of::<K>();
         let index_bytes = if self.positions.is_empty() { 0 } else { warps * room * size_of::<u32>() };
@@ -46,7 +47,7 @@ impl<K: Integer> Execute for Select<'_, K> {
         };
         let grid = Grid { blocks, threads: select::THREADS, shared: select::SHARED_BYTES };
         let mut rounds = (8 * size_of::<K>() as u32).div_ceil(select::ROUND_BITS);
-        let is_worth_a_guess = span_batches >= knob("G", GUESS_BATCHES) && self.rank < plan.few / 2;
+        let is_worth_a_guess = span_batches >= GUESS_BATCHES && self.rank < plan.few / 2;
         // SAFETY: the scratch has the sizes and the zeros that the plan asks for, and the launches are in order.
         unsafe {
             if self.keeps_lesser() && (gpu.is_forced("radix guess") || is_worth_a_guess) {

@@ -4,12 +4,14 @@ use std::hash::{BuildHasher, RandomState};
 use std::slice;
 
 use devvec_gpu::kernels::radix::pass::{self, PORTION, Shape, WINDOW};
-use devvec_gpu::kernels::radix::{Byte, DIGITS, Plan, Schedule, Sort, Width, count, fill, finish, is_long, sample, small};
+use devvec_gpu::kernels::radix::{
+    Byte, DIGITS, Plan, Schedule, Sort, Width, count, fill, finish, is_long, sample, small,
+};
 use devvec_gpu::kernels::radix::{COUNT, FINISH, PASS, SMALL};
 use devvec_gpu::simt::LANES;
 
 use super::zeroed;
-use crate::algorithms::radix::tuning::{self, knob};
+use crate::algorithms::radix::tuning;
 use crate::algorithms::units::with_unit;
 use crate::backend::{Grid, cpu};
 use crate::buffer::Buffer;
@@ -43,7 +45,9 @@ impl<K: Integer, const HAS_VALUES: bool> Execute for Sort<'_, K, HAS_VALUES> {
         let (len, order) = (self.keys.len(), self.order);
         if !HAS_VALUES {
             // SAFETY: the slice is the host's, and this program's alone.
-            cpu::sort_unstable_by_key(unsafe { slice::from_raw_parts_mut(self.keys.as_ptr(), len) }, |&bits| order.key(bits));
+            cpu::sort_unstable_by_key(unsafe { slice::from_raw_parts_mut(self.keys.as_ptr(), len) }, |&bits| {
+                order.key(bits)
+            });
             return Ok(());
         }
         // Positions make the sort stable, and then fetch the values from a copy.
@@ -53,9 +57,13 @@ impl<K: Integer, const HAS_VALUES: bool> Execute for Sort<'_, K, HAS_VALUES> {
         let (input, keys) = (cpu::Address(self.input().cast_mut()), cpu::Address(self.keys.as_ptr()));
         // SAFETY: all the arrays have so many items, of which each is in one piece, and the scratch is filled first.
         unsafe {
-            cpu::each_piece(len, size, &|piece| piece.for_each(|at| pairs.at(at).write((order.key(*input.at(at)), at))));
+            cpu::each_piece(len, size, &|piece| {
+                piece.for_each(|at| pairs.at(at).write((order.key(*input.at(at)), at)))
+            });
             cpu::sort_unstable_by_key(slice::from_raw_parts_mut(pairs.0, len), |&pair| pair);
-            cpu::each_piece(len, size, &|piece| piece.for_each(|at| keys.at(at).write(order.bits_of((*pairs.at(at)).0))));
+            cpu::each_piece(len, size, &|piece| {
+                piece.for_each(|at| keys.at(at).write(order.bits_of((*pairs.at(at)).0)))
+            });
             if self.is_argsort() {
                 let positions = cpu::Address(self.values.as_ptr().cast::<usize>());
                 cpu::each_piece(len, size, &|piece| piece.for_each(|at| positions.at(at).write((*pairs.at(at)).1)));
@@ -89,8 +97,8 @@ unsafe fn launch_passes<K: Integer, const HAS_VALUES: bool>(
         plan.width = Width::of(size_of::<u32>(), sort.values.as_ptr());
     }
     let tuning = tuning::pass(gpu.architecture());
-    let rows = len.div_ceil(gpu.multiprocessors() * knob("S", 100) / 100 * pass::THREADS as usize).next_multiple_of(tuning::FEWEST_ROWS);
-    let rows = rows.min(knob("R", u32::MAX as usize)) as u32;
+    let rows = len.div_ceil(gpu.multiprocessors() * pass::THREADS as usize).next_multiple_of(tuning::FEWEST_ROWS);
+    let rows = rows.min(u32::MAX as usize) as u32;
     let (shape, shared) = Shape::largest::<K, HAS_VALUES>(rows, plan.width.bytes(), gpu.shared_for(tuning.blocks));
     let tiles = if is_fill { 0 } else { len.div_ceil(shape.len() as usize) };
     let portion = if gpu.is_forced("radix short portions") { 3 } else { PORTION / shape.len() as usize };
@@ -105,10 +113,10 @@ unsafe fn launch_passes<K: Integer, const HAS_VALUES: bool>(
     (plan.starts, plan.schedule) = (control.cast(), control.wrapping_add(schedule).cast());
     (plan.shape, plan.counter) = (shape, gpu.counter());
     plan.ahead = (gpu.multiprocessors() * tuning.ahead_bytes / size_of::<K>()) as u32;
-    plan.knobs = knob("N", if HAS_VALUES { 38 } else { 0 }) as u32;
 
     let multiprocessors = gpu.multiprocessors();
-    let wave = |work: usize, share: u32, resident: u32| work.div_ceil(share as usize).min(multiprocessors * resident as usize);
+    let wave =
+        |work: usize, share: u32, resident: u32| work.div_ceil(share as usize).min(multiprocessors * resident as usize);
     let blocks = wave(len, 16 * count::THREADS, count::BLOCKS);
     if is_long::<K>() {
         plan.sample = plan_sample(gpu, len, blocks);
@@ -133,7 +141,7 @@ unsafe fn launch_passes<K: Integer, const HAS_VALUES: bool>(
             }
         }
         if is_long::<K>() {
-            let blocks = wave(len, finish::TILE, finish::BLOCKS);
+            let blocks = wave(len, finish::TILE, finish::blocks(HAS_VALUES));
             plan.width = full_width;
             gpu.launch(FINISH, Grid { blocks, threads: finish::THREADS, shared: finish::SHARED_BYTES }, plan)?;
         }
@@ -155,16 +163,19 @@ fn place_spares<K: Integer, const HAS_VALUES: bool>(
     let bytes = key_bytes + len * value_bytes + 2 * LINE;
     let buffer = (sort.scratch.len() < bytes).then(|| Buffer::new::<Byte>(device, bytes)).transpose()?;
     let keys = aligned_as(buffer.as_ref().map_or(sort.scratch.as_ptr(), Buffer::start), sort.keys.as_ptr().addr());
-    (plan.spare_keys, plan.spare_values) = (keys.cast(), aligned_as(keys.wrapping_add(key_bytes), sort.values.as_ptr().addr()));
+    (plan.spare_keys, plan.spare_values) =
+        (keys.cast(), aligned_as(keys.wrapping_add(key_bytes), sort.values.as_ptr().addr()));
     Ok(buffer)
 }
 
 /// A block that draws `s` of `n` distinct keys has `s² / 2n` collisions on average, and so many times more as runs are long.
 fn plan_sample(gpu: &Gpu, len: usize, blocks: usize) -> sample::Plan {
     let expected = |draws: u32| blocks as f64 * f64::from(draws * count::THREADS).powi(2) / (2.0 * len as f64);
-    let draws = (1..sample::MOST_DRAWS).find(|&draws| expected(draws) >= tuning::COLLISIONS).unwrap_or(sample::MOST_DRAWS);
+    let draws =
+        (1..sample::MOST_DRAWS).find(|&draws| expected(draws) >= tuning::COLLISIONS).unwrap_or(sample::MOST_DRAWS);
     let rounds = (tuning::COLLISIONS / expected(draws)).round().max(1.0);
-    let limit = if gpu.is_forced("radix long runs") { u32::MAX } else { (knob("M", 4) as f64 * rounds * expected(draws)) as u32 };
+    let limit =
+        if gpu.is_forced("radix long runs") { u32::MAX } else { (tuning::MEAN_RUN * rounds * expected(draws)) as u32 };
     // With positions that cannot be foreseen, no input can be made to hide a long run. The emulator's runs must repeat.
     let seed = if gpu.device().kind() == DeviceKind::Emulator { 0 } else { RandomState::new().hash_one(()) as u32 };
     sample::Plan { seed, draws, rounds: rounds as u32, limit }

@@ -1,0 +1,5 @@
+//! Sorting numbers within segments.
+
+mod methods;
+mod plan;
+mod shipped;
