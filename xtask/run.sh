@@ -8,6 +8,7 @@ usage() {
 Usage: run.sh [--out DIR] [--timeout SECONDS] [--filter TEXT] [--jobs N] [STEP...]
 
   tests            The test suite
+  sm_75            The test suite again, on the kernels and tiles of the oldest supported GPU
   large            The tests that take gigabytes, one at a time
   sanitize         A smaller run of the suite under compute-sanitizer's memcheck and racecheck
   soak             The executable of that name, which no other step runs
@@ -17,7 +18,7 @@ Usage: run.sh [--out DIR] [--timeout SECONDS] [--filter TEXT] [--jobs N] [STEP..
 
 With no STEP, runs every step but soak that the bundle has executables for. Logs go to DIR (logs). Each executable
 gets SECONDS (540). With --filter, only the tests whose names contain TEXT are run, and a step that you name fails if
-it has none. The tests and sanitize steps run N executables at once (half the cores).
+it has none. The tests, sm_75 and sanitize steps run N executables at once (half the cores).
 END
 }
 
@@ -36,7 +37,7 @@ while (($#)); do
         --timeout) limit=$2 && shift ;;
         --filter) filter=("$2") && shift ;;
         --jobs) width=$2 && shift ;;
-        tests | large | sanitize | soak | examples | interop) steps+=("$1") ;;
+        tests | sm_75 | large | sanitize | soak | examples | interop) steps+=("$1") ;;
         bench) steps+=(bench) && bench_args=("${@:2}") && break ;;
         -h | --help) usage && exit ;;
         *) misuse "there is no step $1" ;;
@@ -46,7 +47,7 @@ done
 [[ $width =~ ^[1-9][0-9]*$ ]] || misuse "--jobs needs a number above 0"
 named=${#steps[@]}
 if ((named == 0)); then
-    [[ -d $bundle/tests ]] && steps+=(tests large sanitize)
+    [[ -d $bundle/tests ]] && steps+=(tests sm_75 large sanitize)
     [[ -d $bundle/examples ]] && steps+=(examples)
     [[ -d $bundle/interop ]] && steps+=(interop)
     [[ -d $bundle/bench ]] && steps+=(bench)
@@ -95,6 +96,13 @@ step_tests() {
     has tests || return
     for test in "${suite[@]}"; do
         start "tests-${test##*/}" "$test" "${filter[@]}"
+    done
+}
+
+step_sm_75() {
+    has tests || return
+    for test in "${suite[@]}"; do
+        DEVVEC_ARCH=sm_75 start "sm_75-${test##*/}" "$test" "${filter[@]}"
     done
 }
 

@@ -68,9 +68,11 @@ impl Ptxas {
 
     /// What `ptxas -v` says of a kernel. An undefined symbol makes it fail.
     fn report(&self, kernel: &Kernel, arch: &str) -> Result<String> {
-        let has_variant = arch.trim_start_matches("sm_").parse::<u32>().is_ok_and(|number| number >= 90);
-        let variant = devvec_gpu::archive::for_sm_90(&kernel.ptx).filter(|_| has_variant);
+        let is_from = |first: u32| arch.trim_start_matches("sm_").parse::<u32>().is_ok_and(|number| number >= first);
+        let variant = devvec_gpu::archive::for_sm_90(&kernel.ptx).filter(|_| is_from(90));
         let code = variant.as_ref().unwrap_or(&kernel.ptx);
+        let relaxed = devvec_gpu::archive::for_sm_120(code).filter(|_| is_from(120));
+        let code = relaxed.as_ref().unwrap_or(code);
         let hash = xxh3_128(format!("{arch} {} {code}", kernel.name).as_bytes());
         let report = self.cache.join(format!("{hash:032x}.txt"));
         if !report.exists() {

@@ -99,6 +99,24 @@ mod tests {
         assert!(stale.is_empty(), "run `cargo xtask build`; these are out of date: {stale:#?}");
     }
 
+    /// The host waits after each launch of a kernel that can fault, so a stray division or index costs every call.
+    #[test]
+    fn only_kernels_that_check_their_input_can_fault() {
+        let checks = |name: &str| {
+            let (pipeline, phase) = (name.split("__").next().unwrap(), name.rsplit('_').next().unwrap());
+            matches!(
+                (pipeline, phase),
+                ("arrange/copy_indices" | "arrange/gather" | "arrange/scatter" | "segmented/copy_offsets", _)
+                    | ("arrange/scatter_units", "1")
+                    | ("segmented/segmented" | "segmented_sort/sort_segments", "0")
+            )
+        };
+        let mut kernels = kernels(&kernels_dir(), "").unwrap();
+        assert!(kernels.iter().any(|kernel| kernel.ptx.contains("devvec_fault")));
+        kernels.retain(|kernel| kernel.ptx.contains("devvec_fault") && !checks(&kernel.name));
+        assert_eq!(Vec::from_iter(kernels.iter().map(|kernel| &kernel.name)), Vec::<&String>::new());
+    }
+
     #[test]
     fn shipped_kernels_take_at_most_8_mb() {
         let size = size(&kernels_dir()).unwrap();
