@@ -59,8 +59,7 @@ pub fn set<S: SetOperation, K: Numeric>(trial: Trial) -> Result<Measurement> {
 pub fn set_pairs<S: SetOperation, K: Numeric, V: Sample>(trial: Trial) -> Result<Measurement> {
     let [left, right, keys] = &mut sorted_sides::<K>(trial)?;
     let [of_left, of_right, values] = &mut values::<V>(trial, left.len())?;
-    // A gather of the values may still be running when the call returns.
-    let (time, len) = trial.time(Clock::Wall, || match S::KIND {
+    let (time, len) = trial.time(Clock::Blocking, || match S::KIND {
         Union::KIND => left.union_with_values_into(of_left, right, of_right, keys, values),
         Intersection::KIND => left.intersection_with_values_into(of_left, right, keys, values),
         Difference::KIND => left.difference_with_values_into(of_left, right, keys, values),
