@@ -18,6 +18,7 @@ mod matrix;
 mod merge;
 mod merge_sort;
 mod radix;
+mod ranked;
 mod reduce;
 mod scan;
 mod search;

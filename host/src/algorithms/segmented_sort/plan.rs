@@ -1,6 +1,7 @@
 //! The host half of `kernels::segmented_sort`.
 
 use std::ptr::null_mut;
+use std::slice;
 
 use devvec_gpu::kernel::Integer;
 use devvec_gpu::kernels::segmented_sort::{
@@ -11,8 +12,9 @@ use devvec_gpu::simt::{LANES, piece_bytes};
 
 use crate::Device;
 use crate::algorithms::merge_sort::plan::sort_on_cpu;
+use crate::algorithms::ranked::Ranked;
 use crate::backend::Grid;
-use crate::backend::cpu::{self, Address};
+use crate::backend::cpu::Address;
 use crate::buffer::Buffer;
 use crate::call::{Execute, Gpu};
 use crate::error::Outcome;
@@ -131,23 +133,13 @@ impl<K: Integer, const HAS_VALUES: bool> Execute for SegmentedSort<'_, K, HAS_VA
                 sort_on_cpu(device, keys, len, Some(self.segments), &|a, b| order.key(*a).cmp(&order.key(*b)))
             };
         }
-        let buffers = (Buffer::new::<(K, usize)>(device, len)?, Buffer::new::<u8>(device, self.values.len())?);
-        let (ranked, unsorted) = (Address(buffers.0.start::<(K, usize)>()), Address(buffers.1.start::<u8>()));
-        let (values, size) = (Address(self.values.as_ptr().cast::<u8>()), self.value_size as usize);
-        // SAFETY: each array has an item for each key, each piece writes its own, and the sorted indices are positions.
+        // SAFETY: the program has passed its check, so there is a value for each key. The keys are no longer borrowed once
+        // they have been ranked.
         unsafe {
-            cpu::each_piece(len, size_of::<(K, usize)>(), &|piece| {
-                piece.for_each(|index| ranked.at(index).write((order.key(*keys.at(index)), index)));
-            });
-            sort_on_cpu(device, Address(ranked.at(0)), len, Some(self.segments), &|a, b| a.0.cmp(&b.0))?;
-            cpu::copy(values.at(0), unsorted.at(0), self.values.len());
-            cpu::each_piece(len, size_of::<(K, usize)>() + size, &|piece| {
-                for index in piece {
-                    let (key, source) = *ranked.at(index);
-                    keys.at(index).write(order.bits_of(key));
-                    unsorted.at(source * size).copy_to_nonoverlapping(values.at(index * size), size);
-                }
-            });
+            let mut ranked = Ranked::new(device, slice::from_raw_parts(keys.0, len), order, self.value_size as usize)?;
+            sort_on_cpu(device, Address(ranked.pairs().as_mut_ptr()), len, Some(self.segments), &|a, b| a.0.cmp(&b.0))?;
+            ranked.write_numbers(keys.0);
+            ranked.move_values(self.values.as_ptr().cast());
         }
         Ok(())
     }

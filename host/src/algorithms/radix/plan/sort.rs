@@ -12,7 +12,7 @@ use devvec_gpu::simt::LANES;
 
 use super::zeroed;
 use crate::algorithms::radix::tuning;
-use crate::algorithms::units::with_unit;
+use crate::algorithms::ranked::Ranked;
 use crate::backend::{Grid, cpu};
 use crate::buffer::Buffer;
 use crate::call::{Execute, Gpu};
@@ -50,34 +50,19 @@ impl<K: Integer, const HAS_VALUES: bool> Execute for Sort<'_, K, HAS_VALUES> {
             });
             return Ok(());
         }
-        // Positions make the sort stable, and then fetch the values from a copy.
-        let pairs = Buffer::new::<(K, usize)>(device, len)?;
-        let copy = Buffer::new::<Byte>(device, if self.is_argsort() { 0 } else { self.values.len() })?;
-        let (pairs, size) = (cpu::Address(pairs.start::<(K, usize)>()), size_of::<(K, usize)>());
-        let (input, keys) = (cpu::Address(self.input().cast_mut()), cpu::Address(self.keys.as_ptr()));
-        // SAFETY: all the arrays have so many items, of which each is in one piece, and the scratch is filled first.
+        let value_size = if self.is_argsort() { 0 } else { self.value_bytes };
+        // SAFETY: the program has passed its check, so each of its arrays has so many items, and is the host's. The input is
+        // no longer borrowed once it has been ranked.
         unsafe {
-            cpu::each_piece(len, size, &|piece| {
-                piece.for_each(|at| pairs.at(at).write((order.key(*input.at(at)), at)))
-            });
-            cpu::sort_unstable_by_key(slice::from_raw_parts_mut(pairs.0, len), |&pair| pair);
-            cpu::each_piece(len, size, &|piece| {
-                piece.for_each(|at| keys.at(at).write(order.bits_of((*pairs.at(at)).0)))
-            });
+            let mut ranked = Ranked::new(device, slice::from_raw_parts(self.input(), len), order, value_size)?;
+            // The positions make the sort stable.
+            cpu::sort_unstable_by_key(ranked.pairs(), |&pair| pair);
+            ranked.write_numbers(self.keys.as_ptr());
             if self.is_argsort() {
-                let positions = cpu::Address(self.values.as_ptr().cast::<usize>());
-                cpu::each_piece(len, size, &|piece| piece.for_each(|at| positions.at(at).write((*pairs.at(at)).1)));
-                return Ok(());
+                ranked.write_positions(self.values.as_ptr().cast());
+            } else {
+                ranked.move_values(self.values.as_ptr().cast());
             }
-            cpu::copy(self.values.as_ptr().cast(), copy.start(), self.values.len());
-            with_unit!(devvec_gpu::simt::piece_bytes(self.value_bytes | self.values.as_ptr().addr()), U => {
-                let (from, to) = (cpu::Address(copy.start::<U>()), cpu::Address(self.values.as_ptr().cast::<U>()));
-                let units = self.value_bytes / size_of::<U>();
-                cpu::each_piece(len, size, &|piece| piece.for_each(|at| match units {
-                    1 => to.at(at).write(*from.at((*pairs.at(at)).1)),
-                    _ => to.at(at * units).copy_from_nonoverlapping(from.at((*pairs.at(at)).1 * units), units),
-                }));
-            });
         }
         Ok(())
     }
