@@ -5,6 +5,7 @@
 //! Numbers are little-endian, and text follows its length (u32). A file is only ever read by the version of devvec that
 //! wrote it.
 
+use std::borrow::Cow;
 use std::vec::Vec;
 
 /// How the PTX of every kernel starts.
@@ -13,15 +14,21 @@ pub const HEADER: &str = ".version 7.0\n.target sm_75\n";
 /// Starts a line of PTX that is a comment on older GPUs, and code from `sm_90` on.
 pub const SM_90_TAG: &str = "//sm_90 ";
 
+/// A kernel's PTX as it is compiled for a GPU of this compute capability, in the variant for `sm_90` if that is asked for.
+pub fn adapted(ptx: &str, compute_capability: (u32, u32), is_sm_90: bool) -> Cow<'_, str> {
+    let variant = is_sm_90.then(|| for_sm_90(ptx)).flatten().map_or(Cow::Borrowed(ptx), Cow::Owned);
+    (compute_capability >= (12, 0)).then(|| for_sm_120(&variant)).flatten().map_or(variant, Cow::Owned)
+}
+
 /// A kernel's variant for `sm_90` and later, if its PTX has one. It needs a driver for CUDA 12.
-pub fn for_sm_90(ptx: &str) -> Option<std::string::String> {
+fn for_sm_90(ptx: &str) -> Option<std::string::String> {
     let code = ptx.strip_prefix(HEADER).filter(|code| code.contains(SM_90_TAG))?;
     Some(std::format!(".version 8.0\n.target sm_90\n{}", code.replace(SM_90_TAG, "")))
 }
 
 /// A kernel's PTX with room for more registers, if it has launch bounds. The same code takes about a quarter more of them
 /// from `sm_120` on, where shared memory admits fewer blocks in any case.
-pub fn for_sm_120(ptx: &str) -> Option<std::string::String> {
+fn for_sm_120(ptx: &str) -> Option<std::string::String> {
     let (head, rest) = ptx.split_once(".minnctapersm ")?;
     let (blocks, body) = rest.split_once('\n')?;
     let blocks = blocks.parse::<u32>().ok()?;

@@ -68,18 +68,15 @@ impl Ptxas {
 
     /// What `ptxas -v` says of a kernel. An undefined symbol makes it fail.
     fn report(&self, kernel: &Kernel, arch: &str) -> Result<String> {
-        let is_from = |first: u32| arch.trim_start_matches("sm_").parse::<u32>().is_ok_and(|number| number >= first);
-        let variant = devvec_gpu::archive::for_sm_90(&kernel.ptx).filter(|_| is_from(90));
-        let code = variant.as_ref().unwrap_or(&kernel.ptx);
-        let relaxed = devvec_gpu::archive::for_sm_120(code).filter(|_| is_from(120));
-        let code = relaxed.as_ref().unwrap_or(code);
+        let number = arch.trim_start_matches("sm_").parse::<u32>().unwrap_or(0);
+        let code = devvec_gpu::archive::adapted(&kernel.ptx, (number / 10, number % 10), number >= 90);
         let hash = xxh3_128(format!("{arch} {} {code}", kernel.name).as_bytes());
         let report = self.cache.join(format!("{hash:032x}.txt"));
         if !report.exists() {
             // The report appears whole or not at all, so several runs can share the cache.
             let scratch = tempfile::tempdir_in(&self.cache)?;
             let [partial, ptx, cubin] = ["report", "kernel.ptx", "kernel.cubin"].map(|name| scratch.path().join(name));
-            fs::write(&ptx, code)?;
+            fs::write(&ptx, code.as_bytes())?;
             let output = Command::new(&self.path).args(["-v", "-arch", arch, "-o"]).args([&cubin, &ptx]).output()?;
             ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr).trim_end());
             fs::write(&partial, [output.stdout, output.stderr].concat())?;

@@ -146,7 +146,7 @@ where
     /// A thread's search is costly, so it takes up to 128 bytes of items for one.
     #[doc(hidden)]
     pub const TILING: MergeTiling = match size_of::<T>() {
-        // With more, the driver would take over half a second to compile a set operation.
+        // With more, the driver takes longer still to compile a set operation at its first call.
         0..=2 if IS_SET => MergeTiling { threads: 256, items: 21 },
         0..=4 => MergeTiling { threads: 256, items: 31 },
         5..=8 => MergeTiling { threads: 256, items: 15 },

@@ -49,15 +49,7 @@ impl Width {
 /// Evaluates the expression with `$unit` as the type of a width's unit. The choice is made once, outside the loops.
 macro_rules! with_unit {
     ($width:expr, $unit:ident => $body:expr) => {
-        with_unit!($width, $unit => $body, 1 u8, 2 u16, 4 u32, _ u64)
-    };
-    ($width:expr, $unit:ident => $body:expr, $($bytes:tt $word:ty),*) => {
-        match $width.unit {
-            $($bytes => {
-                type $unit = core::mem::MaybeUninit<$word>;
-                $body
-            })*
-        }
+        crate::collective::values::with_unit!($width.unit, $unit => $body, [1 => u8, 2 => u16, 4 => u32, _ => u64])
     };
 }
 pub(super) use with_unit;

@@ -52,10 +52,7 @@ fn teams<S: IndexedSource>(gpu: &Gpu, source: &S, segments: &Segments) -> Option
 fn long_shares<S: IndexedSource>(gpu: &Gpu, len: usize, count: usize, resident: u32) -> (Shares, usize) {
     let (warps, weight) = ((StageTiling::THREADS / LANES) as usize, tuning::LONG_STEPS * reduce_step::<S>());
     let steps = len + count * weight;
-    let blocks = steps
-        .div_ceil(reduce_step::<S>() * warps * tuning::LONG_STEPS)
-        .min(gpu.multiprocessors() * resident as usize - 1)
-        .max(1);
+    let blocks = steps.div_ceil(weight * warps).min(gpu.multiprocessors() * resident as usize - 1).max(1);
     let (tiles, alignment) = (blocks * warps, reduce_step::<S>() as u32);
     (Shares { steps: steps.div_ceil(tiles), weight: weight as u32, alignment, tiles, corners: null_mut() }, blocks)
 }
@@ -77,7 +74,10 @@ impl<S: IndexedSource<Item = T>, T: Element, O: BinaryOp<T> + Copy, const REDUCE
         let output = outputs.reserve(if REDUCES { count - 1 } else { len })?.only();
         // SAFETY: a plan is numbers and addresses.
         let mut plan = Plan { gate: gpu.gate(), output, ..unsafe { std::mem::zeroed() } };
-        if let Some(teams) = teams(gpu, source, segments).filter(|_| REDUCES && O::COMMUTES) {
+        if REDUCES
+            && O::COMMUTES
+            && let Some(teams) = teams(gpu, source, segments)
+        {
             let blocks = (segments.len() << teams.size_log).div_ceil(whole::THREADS as usize);
             let grid = Grid { blocks, threads: whole::THREADS, shared: whole::shared_bytes::<T>() };
             // SAFETY: the offsets need no check, and each segment has a team.

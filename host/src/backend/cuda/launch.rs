@@ -42,13 +42,9 @@ impl Cuda {
         let record = job.kernel.record()?;
         let damaged = || job.kernel.error("its kernel file is damaged");
         let ptx = str::from_utf8(record.code).map_err(|_| damaged())?;
-        let variant = job.is_sm_90.then(|| archive::for_sm_90(ptx)).flatten();
-        let ptx = variant.as_deref().unwrap_or(ptx);
-        let relaxed = self.is_sm_120.then(|| archive::for_sm_120(ptx)).flatten();
-        let (ptx, name) = (
-            CString::new(relaxed.as_deref().unwrap_or(ptx)).map_err(|_| damaged())?,
-            CString::new(record.name).map_err(|_| damaged())?,
-        );
+        let ptx = archive::adapted(ptx, self.info.compute_capability, job.is_sm_90);
+        let (ptx, name) =
+            (CString::new(ptx.into_owned()).map_err(|_| damaged())?, CString::new(record.name).map_err(|_| damaged())?);
         let (mut handle, mut log) = (ptr::null_mut(), [0u8; 4096]);
         let mut options = [CUjit_option::CU_JIT_ERROR_LOG_BUFFER, CUjit_option::CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
         let mut values: [*mut c_void; 2] = [log.as_mut_ptr().cast(), ptr::without_provenance_mut(log.len() - 1)];

@@ -27,8 +27,6 @@ pub struct Cuda {
     info: GpuInfo,
     multiprocessors: usize,
     capability: Capability,
-    /// Whether kernels are loaded with looser launch bounds.
-    is_sm_120: bool,
     context: Arc<Context>,
     stream: CUstream,
     /// Null where the GPU has no pools.
@@ -74,7 +72,6 @@ impl Cuda {
             reserved_shared: bytes(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_RESERVED_SHARED_MEMORY_PER_BLOCK)?,
         };
         let mut cuda = Self {
-            is_sm_120: info.compute_capability >= (12, 0),
             info,
             capability,
             multiprocessors: driver::attribute(gpu, CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?
