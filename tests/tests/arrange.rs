@@ -150,6 +150,27 @@ fn items_of_one_unit_are_moved() {
 }
 
 #[test]
+fn a_gather_by_way_of_a_copy_keeps_its_output_on_error_and_needs_no_spare_memory() {
+    paths::forced(&["gather by copy"], [&[], &[]], |device| {
+        let (items, indices) = (random(1, 300, |bits| bits as u8), random(2, 5000, |bits| bits % 300));
+        let expected = Vec::from_iter(indices.iter().map(|&index| items[index as usize]));
+        let (x, good) = (DeviceVec::from_slice(device, &items)?, DeviceVec::from_slice(device, &indices)?);
+        let (mut bad, mut output) = (good.try_clone()?, DeviceVec::filled(device, indices.len(), 7u8)?);
+        bad.set(4321, 300)?;
+        for has_room in [true, false] {
+            output.fill(7)?;
+            device.set_memory_limit((!has_room).then_some(device.memory_usage()?.in_use))?;
+            assert_eq!(x.gather(&good).is_ok(), has_room);
+            assert!(x.gather_into(&bad, &mut output).unwrap_err().to_string().contains("300"));
+            assert_same(&output.to_vec()?, &vec![7; indices.len()]);
+            x.gather_into(&good, &mut output)?;
+            assert_same(&output.to_vec()?, &expected);
+        }
+        Ok(())
+    });
+}
+
+#[test]
 fn items_of_several_units_or_none_are_moved() {
     moves(|_| ());
     moves(|bits| [bits as u8, (bits >> 8) as u8, (bits >> 16) as u8]);

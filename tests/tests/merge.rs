@@ -383,6 +383,19 @@ fn a_warp_and_a_thread_find_the_same_cuts() {
     }
 }
 
+#[test]
+fn a_warp_finds_a_cut_whatever_the_comparator_answers() {
+    forced(&[IN_ORDER], [&["inconsistent samples"], &[]], |device| {
+        let before = records::<0>(&keys(0, 1, many()), 0);
+        let mut items = DeviceVec::from_slice(device, &before)?;
+        // The standard library's sort, which the CPU uses, may notice the comparator and panic.
+        let outcome = kernels::sort(&mut items, ERRATIC);
+        assert!(outcome.is_ok() || device.kind() == DeviceKind::Cpu, "{outcome:?}");
+        assert!(items.to_vec()?.iter().all(|record| *record == before[record.index()]));
+        Ok(())
+    });
+}
+
 /// Floats are compared by their bits, so that NaNs and zeros count.
 fn orders<T: Sample>(make: impl Fn(u64) -> T, compare: impl Fn(&T, &T) -> Ordering) -> Result<()> {
     let assert_same = |actual: &DeviceSlice<T>, expected: &[T]| {

@@ -68,7 +68,8 @@ impl<T: Storable> DeviceSlice<T> {
         Error::same_len(indices.len(), output.len())?;
         self.device().check_same(output.device())?;
         // Items that are much narrower than their indices are cheaper to copy once more than those are to read twice.
-        if 2 * output.byte_len() < indices.byte_len() && indices.byte_len() > UNCACHED_BYTES {
+        let pays = 2 * output.byte_len() < indices.byte_len() && indices.byte_len() > UNCACHED_BYTES;
+        if pays || self.device().switches().is_forced("gather by copy") {
             match self.gather(indices) {
                 Err(Error::OutOfMemory { .. }) => {}
                 gathered => return output.copy_from(&gathered?),
