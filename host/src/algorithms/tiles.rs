@@ -35,21 +35,30 @@ pub fn ahead(gpu: &Gpu, ahead_bytes: usize, tile_bytes: usize) -> u32 {
     (gpu.multiprocessors() * ahead_bytes / tile_bytes.max(1024)) as u32
 }
 
-/// The shared memory for each block with which a multiprocessor holds the most of `len` positions.
+/// The tile with which a multiprocessor holds the most of `len` positions.
 ///
 /// A tile spends about half its life in waiting, so the speed of a large input is in proportion to the items that are
-/// resident. `positions` gives the largest tile for so much shared memory. It comes in steps, and registers may admit fewer
-/// blocks than the table asks for, so a few blocks less can hold more.
-pub fn fullest(gpu: &Gpu, phase: usize, tuning: Tuning, len: usize, positions: impl Fn(u32) -> usize) -> Result<u32> {
-    let held = |blocks: u32| blocks as usize * positions(gpu.shared_for(blocks));
-    if len <= held(tuning.blocks) * gpu.multiprocessors() {
-        return Ok(gpu.shared_for(tuning.blocks));
+/// resident. `largest` gives the largest tile for so much shared memory, as the length of a run or span and the number of
+/// those. It comes in steps, and registers may admit fewer blocks than the table asks for, so a few blocks less can hold more.
+pub fn fullest(
+    gpu: &Gpu,
+    phase: usize,
+    tuning: Tuning,
+    len: usize,
+    largest: impl Fn(u32) -> (usize, usize),
+) -> Result<(usize, usize)> {
+    let with_held = |blocks: u32| {
+        let tile = largest(gpu.shared_for(blocks));
+        (tile, blocks as usize * tile.0 * tile.1)
+    };
+    let (tile, held) = with_held(tuning.blocks);
+    if len <= held * gpu.multiprocessors() {
+        return Ok(tile);
     }
     let by_registers = gpu.resident_blocks(phase, StageTiling::THREADS, 0)? / gpu.multiprocessors();
     let most = tuning.blocks.min(by_registers as u32);
-    Ok(gpu.shared_for(
-        (most.div_ceil(2).max(most.saturating_sub(2))..=most).max_by_key(|&blocks| held(blocks)).unwrap_or(most),
-    ))
+    let candidates = (most.div_ceil(2).max(most.saturating_sub(2))..=most).map(with_held);
+    Ok(candidates.max_by_key(|&(_, held)| held).map_or(tile, |(tile, _)| tile))
 }
 
 /// What a kernel that stages its items needs.
@@ -91,8 +100,8 @@ pub fn staged<T: Copy>(
         let most = (len / (threads * fewest_tiles(gpu))).min(LONGEST_RUN).min(most_by_reads);
         ((3 * group..=most).step_by(2 * group).take_while(|&run| fits(run, threads)).last().unwrap_or(group), threads)
     };
-    let room = fullest(gpu, phase, tuning, len, |room| largest(room).0 * largest(room).1)?;
-    let (run, threads) = if gpu.is_forced(SMALL_TILES) { (group, LANES as usize) } else { largest(room) };
+    let (run, threads) = fullest(gpu, phase, tuning, len, largest)?;
+    let (run, threads) = if gpu.is_forced(SMALL_TILES) { (group, LANES as usize) } else { (run, threads) };
     let tiling = StageTiling { run: run as u32, ahead: ahead(gpu, tuning.ahead_bytes, run * threads * read_bytes) };
     Ok((tiling, Grid { blocks: len.div_ceil(run * threads), threads: threads as u32, shared: shared(run, threads) }))
 }

@@ -44,7 +44,7 @@ impl Tiles {
             (span, (bytes / (span * size)).clamp(1, most_warps))
         };
         let tuning @ Tuning { ahead_bytes, .. } = tuning::compaction(gpu.architecture());
-        let (span, warps) = largest(tiles::fullest(gpu, 0, tuning, len, |room| largest(room).0 * largest(room).1)?);
+        let (span, warps) = tiles::fullest(gpu, 0, tuning, len, largest)?;
         let (span, warps) = if gpu.is_forced(tiles::SMALL_TILES) { (row, 1) } else { (span, warps) };
         let (threads, ahead) = (warps as u32 * LANES, tiles::ahead(gpu, ahead_bytes, warps * span * S::BYTES) as u16);
         let shared = compact::shared_bytes::<T>(threads, span as u32);
