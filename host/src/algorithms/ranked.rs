@@ -5,7 +5,7 @@ use std::slice;
 use devvec_gpu::order::Order;
 use devvec_gpu::simt::piece_bytes;
 
-use super::units::with_unit;
+use super::units::{copy_item, with_unit};
 use crate::backend::cpu::{self, Address};
 use crate::buffer::Buffer;
 use crate::{Device, Integer, Result};
@@ -75,10 +75,9 @@ impl<K: Integer> Ranked<K> {
             cpu::copy(values, copy, pairs.len() * size);
             with_unit!(piece_bytes(size | values.addr()), U => {
                 let (from, to, units) = (Address(copy.cast::<U>()), Address(values.cast::<U>()), size / size_of::<U>());
-                cpu::each_piece(pairs.len(), Self::PAIR_BYTES, &|piece| piece.for_each(|at| match units {
-                    1 => to.at(at).write(*from.at(pairs[at].1)),
-                    _ => to.at(at * units).copy_from_nonoverlapping(from.at(pairs[at].1 * units), units),
-                }));
+                cpu::each_piece(pairs.len(), Self::PAIR_BYTES, &|piece| {
+                    piece.for_each(|at| copy_item((&from, pairs[at].1), (&to, at), units))
+                });
             });
         }
     }

@@ -3,6 +3,7 @@
 use devvec_gpu::simt::piece_bytes;
 
 use crate::DeviceSlice;
+use crate::backend::cpu::Address;
 
 /// The widest unit that the items of both slices can be cut into.
 pub fn unit_bytes<T>(first: &DeviceSlice<T>, second: &DeviceSlice<T>) -> usize {
@@ -12,6 +13,26 @@ pub fn unit_bytes<T>(first: &DeviceSlice<T>, second: &DeviceSlice<T>) -> usize {
 /// The units of a `U` in a `T`.
 pub const fn per_item<T, U>() -> usize {
     size_of::<T>() / size_of::<U>()
+}
+
+/// Copies an item of so many units on the CPU. Each array comes with a position in items.
+///
+/// # Safety
+/// Both arrays have those items, which do not overlap, and no other thread uses the one that is written.
+#[inline(always)]
+pub unsafe fn copy_item<U: Copy>(
+    (from, origin): (&Address<U>, usize),
+    (to, target): (&Address<U>, usize),
+    units: usize,
+) {
+    // SAFETY: the caller vouches for both items.
+    unsafe {
+        match units {
+            // A copy of a run-time length would be a call.
+            1 => to.at(target).write(*from.at(origin)),
+            _ => to.at(target * units).copy_from_nonoverlapping(from.at(origin * units), units),
+        }
+    }
 }
 
 /// Evaluates the expression with `$unit` as the type of a unit of so many bytes. Any bytes are a valid unit.

@@ -4,7 +4,7 @@ use devvec_gpu::kernels::merge::pairs::MergePairs;
 use devvec_gpu::simt::piece_bytes;
 
 use super::plan::{launch, walk};
-use crate::algorithms::units::with_unit;
+use crate::algorithms::units::{copy_item, with_unit};
 use crate::backend::cpu::{self, Address};
 use crate::call::{Gpu, Outputs, Produce};
 use crate::error::Outcome;
@@ -37,10 +37,7 @@ impl<K: Integer, const IS_SET: bool> Produce for MergePairs<'_, K, IS_SET> {
                 unsafe {
                     walk(&self.keys, chunk, |key, side, position| {
                         keys.at(index).write(key);
-                        match units {
-                            1 => to.at(index).write(*from[side].at(position)),
-                            _ => to.at(index * units).copy_from_nonoverlapping(from[side].at(position * units), units),
-                        }
+                        copy_item((&from[side], position), (&to, index), units);
                         index += 1;
                     });
                 }
