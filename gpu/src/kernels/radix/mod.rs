@@ -22,7 +22,7 @@ use crate::slice::{Slice, SliceMut};
 
 mod bytes;
 pub mod count;
-mod digits;
+pub(super) mod digits;
 pub mod extract;
 pub mod fill;
 pub mod finish;

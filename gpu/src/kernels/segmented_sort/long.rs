@@ -12,9 +12,9 @@
 //! | tile | for each digit, a position less its slot | histogram | digit of each slot |
 //! ```
 
-use super::tile::{DIGITS, Tile, digit, exclusive_sum};
+use super::tile::{Tile, digit, exclusive_sum};
 use super::values::ValueMoves;
-use super::{Class, Part, Plan, SegmentedSort};
+use super::{Class, DIGITS, Part, Plan, SegmentedSort};
 use crate::collective::values::copy_rows;
 use crate::number::Integer;
 use crate::simt::{self, LANES, Shared};

@@ -30,7 +30,8 @@ pub mod tuning;
 mod values;
 
 pub use survey::{Class, Part};
-pub use tile::DIGITS;
+
+pub use super::radix::DIGITS;
 
 /// The phase that looks at the offsets, with a grid of any size. See [`Plan::is_listing`].
 pub const SURVEY: usize = 0;

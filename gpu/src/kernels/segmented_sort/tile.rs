@@ -13,15 +13,15 @@
 
 use super::short::uniform;
 use super::values::GROUP;
-use super::{Class, Plan, SegmentedSort, tuning};
+use super::{Class, DIGITS, Plan, SegmentedSort, tuning};
 use crate::collective::warp;
+use crate::kernels::radix::digits;
 use crate::number::{Integer, Primitive};
 use crate::op::Sum;
 use crate::order::Order;
 use crate::simt::{self, LANES, Lane, Shared};
 
-/// The values of a digit, and the threads of a block.
-pub const DIGITS: u32 = 256;
+/// A block has a thread for each digit.
 const WARPS: u32 = DIGITS / LANES;
 const MOST_ROWS: usize = tuning::rows(1) as usize;
 
@@ -29,14 +29,10 @@ const TOTALS: u32 = Shared::<u32>::bytes(WARPS * DIGITS);
 const FLAG: u32 = TOTALS + Shared::<usize>::bytes(WARPS);
 const SOURCES: u32 = FLAG + Shared::<u32>::bytes(1);
 
-/// One byte of a key.
+/// One byte of a key. A key of one byte has only one pass, and needs no instruction to find its digit.
 #[inline(always)]
 pub fn digit<K: Integer>(key: K, pass: u32) -> u32 {
-    match size_of::<K>() {
-        1 => u32::convert(key),
-        2..=4 => simt::byte(u32::convert(key), pass),
-        _ => (u64::convert(key) >> (8 * pass)) as u32 % DIGITS,
-    }
+    if size_of::<K>() == 1 { u32::convert(key) } else { digits::digit(key, pass) }
 }
 
 /// The sum of the values of the threads before this one.
