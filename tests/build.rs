@@ -21,9 +21,10 @@ fn main() {
         if only.is_some() && only.as_deref() != path.file_stem() {
             continue;
         }
-        match path.ends_with("pipelines.rs") {
-            true => Kernels::new(path).dependency("half", &[]).dependency("num-complex", &[]).compile(),
-            false => devvec_build::compile(path),
+        match path.file_stem().and_then(|stem| stem.to_str()) {
+            Some("pipelines") => Kernels::new(path).dependency("half", &[]).dependency("num-complex", &[]).compile(),
+            Some("math") => Kernels::new(path).dependency("libm", &[]).compile(),
+            _ => devvec_build::compile(path),
         }
     }
 }

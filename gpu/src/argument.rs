@@ -33,6 +33,11 @@ pub unsafe trait Argument {
     #[inline(always)]
     fn blind(&mut self) {}
 
+    /// Tells the compiler of the memory in it that no thread writes while the kernel runs.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn mark_read_only(&mut self) {}
+
     /// Whether every matrix in it has so many rows and columns.
     #[doc(hidden)]
     #[inline(always)]
@@ -71,6 +76,12 @@ unsafe impl<A: Argument, Rest: Argument> Argument for Cons<A, Rest> {
     fn blind(&mut self) {
         self.0.blind();
         self.1.blind();
+    }
+
+    #[inline(always)]
+    fn mark_read_only(&mut self) {
+        self.0.mark_read_only();
+        self.1.mark_read_only();
     }
 
     #[inline(always)]

@@ -202,6 +202,11 @@ unsafe impl<T: Element> Argument for Matrix<'_, T> {
     }
 
     #[inline(always)]
+    fn mark_read_only(&mut self) {
+        self.items.mark_read_only();
+    }
+
+    #[inline(always)]
     fn has_shape(&self, [rows, columns]: [usize; 2]) -> bool {
         (self.rows() == rows) & (self.columns() == columns)
     }

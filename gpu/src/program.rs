@@ -161,7 +161,14 @@ pub const fn layout<A: Argument, P: Program>() -> Fingerprint {
 /// # Safety
 /// The launch is what the program's host half made.
 #[inline(always)]
-pub unsafe fn enter<const PHASE: usize, A: Argument, P: Program>(launch: Launch<A>, body: impl FnOnce(A) -> P) {
+pub unsafe fn enter<const PHASE: usize, A: Argument, P: Program>(mut launch: Launch<A>, body: impl FnOnce(A) -> P) {
+    launch.arguments.mark_read_only();
+    // SAFETY: the two functions have one contract.
+    unsafe { build_and_run::<PHASE, A, P>(launch, body) }
+}
+
+#[inline(always)]
+unsafe fn build_and_run<const PHASE: usize, A: Argument, P: Program>(launch: Launch<A>, body: impl FnOnce(A) -> P) {
     if const { bounds::<P>(PHASE).is_some() } {
         simt::announce::<PhaseOf<A, P, PHASE>>();
         // SAFETY: arguments have nothing to drop, and this copy is only asked for its sizes.
@@ -193,7 +200,8 @@ pub unsafe fn enter<const PHASE: usize, A: Argument, P: Program>(launch: Launch<
     }
 }
 
-/// [`enter`] for a shipped kernel, which a program that any later compiler has built may launch.
+/// [`enter`] for a shipped kernel, which a program that any later compiler has built may launch. Its slices are not marked
+/// as read-only, since the built-in algorithms work in place by passing one vector twice.
 ///
 /// # Safety
 /// As for [`enter`].
@@ -203,5 +211,5 @@ pub unsafe fn enter_shipped<const PHASE: usize, A: Argument, P: Program>(launch:
         assert!(layout::<A, P>().is_defined, "a shipped kernel takes and gives no `repr(Rust)` type, tuple or `Option`")
     };
     // SAFETY: the two functions have one contract.
-    unsafe { enter::<PHASE, A, P>(launch, body) }
+    unsafe { build_and_run::<PHASE, A, P>(launch, body) }
 }

@@ -1,16 +1,17 @@
 //! Rust's `%` for floats, which is exact. The GPU has no instruction for it, and LLVM's stand-in rounds, so
 //! `devvec-build` replaces that with calls of these functions.
 
-use crate::simt::float::{double, single};
+use crate::simt::float::{double, keep_exact, single};
 
 macro_rules! remainders {
     ($($name:ident: $type:ty;)*) => {$(
         /// `dividend % divisor`. Unlike libm's it cannot panic, so a kernel that uses it need not be waited for.
-        #[inline(always)]
+        #[inline(never)]
         pub fn $name(dividend: $type, divisor: $type) -> $type {
             /// Floats count exactly up to this power of two, and beyond.
             const BASE: $type = 1.0 / <$type>::EPSILON;
 
+            keep_exact();
             let (mut rest, modulus) = (dividend.abs(), divisor.abs());
             if rest < modulus {
                 return dividend;

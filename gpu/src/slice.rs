@@ -125,6 +125,11 @@ unsafe impl<T: Element> Argument for Slice<'_, T> {
     fn blind(&mut self) {
         self.readable = 0;
     }
+
+    #[inline(always)]
+    fn mark_read_only(&mut self) {
+        self.start = simt::read_only(self.start);
+    }
 }
 
 // SAFETY: the positions are the items that `from_raw_parts` was promised.

@@ -51,6 +51,11 @@ pub fn expand(mut item: DeriveInput) -> Result<TokenStream> {
             }
 
             #[inline(always)]
+            fn mark_read_only(&mut self) {
+                #(#private::Argument::mark_read_only(&mut self.#members);)*
+            }
+
+            #[inline(always)]
             fn has_shape(&self, shape: [usize; 2]) -> bool {
                 true #(& #private::Argument::has_shape(&self.#members, shape))*
             }

@@ -1,4 +1,4 @@
-//! The options of `#[pipeline(..)]`: the generic arguments to compile a pipeline for.
+//! The options of `#[pipeline(..)]`: the generic arguments to compile a pipeline for, and its float arithmetic.
 
 use syn::parse::{Parse, ParseStream};
 use syn::punctuated::Punctuated;
@@ -16,6 +16,8 @@ struct List {
 pub struct Options {
     /// `shipped = "family"` marks one of devvec's own pipelines, whose kernels are committed in that folder.
     pub shipped: Option<LitStr>,
+    /// Which of `fused` and `approximate` are named.
+    pub floats: Vec<Ident>,
     lists: Vec<List>,
 }
 
@@ -33,10 +35,15 @@ impl Parse for Options {
     fn parse(input: ParseStream) -> Result<Self> {
         let mut options = Self::default();
         while !input.is_empty() {
-            let is_tuple = input.peek(token::Paren);
+            let (is_tuple, span) = (input.peek(token::Paren), input.span());
             let parameters: Vec<Ident> = if is_tuple { tuple(input)? } else { single(input)? };
-            input.parse::<Token![=]>()?;
-            if parameters == ["shipped"] {
+            if input.parse::<Option<Token![=]>>()?.is_none() {
+                if parameters != ["fused"] && parameters != ["approximate"] {
+                    let expected = "expected `fused`, `approximate`, or a list of types such as `T = [f32, f64]`";
+                    return Err(Error::new(span, expected));
+                }
+                options.floats.extend(parameters);
+            } else if parameters == ["shipped"] {
                 options.shipped = Some(input.parse()?);
             } else {
                 let inside;

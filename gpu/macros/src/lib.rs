@@ -32,6 +32,10 @@ mod pipeline;
 ///
 /// A generic pipeline lists the types to compile it for: `#[pipeline(T = [f32, f64])]`. Several lists give every
 /// combination, and `(T, U) = [(u8, u32), (f32, f64)]` gives only those named.
+///
+/// Float arithmetic is Rust's own, unless the pipeline asks for speed on a GPU. `#[pipeline(fused)]` lets `a * b + c` round
+/// once. `#[pipeline(approximate)]` takes the hardware's estimates for `f32` division, `sqrt`, `exp`, `ln`, `sin` and their
+/// kin. The two can be combined, and both cover the functions that the pipeline calls.
 #[proc_macro_attribute]
 pub fn pipeline(options: TokenStream, function: TokenStream) -> TokenStream {
     let (options, function) = (parse_macro_input!(options), parse_macro_input!(function));

@@ -131,6 +131,7 @@ pub fn expand(options: &Options, mut body: ItemFn) -> Result<TokenStream> {
         quote!(#private::Cons<#inner, #rest>)
     });
     let enter = if is_shipped { quote!(enter_shipped) } else { quote!(enter) };
+    let floats = Vec::from_iter(options.floats.iter().map(|option| format!("// devvec.{option}")));
     let phases = instances.iter().enumerate().flat_map(|instance| (0..PHASES).map(move |phase| (instance, phase)));
     let entries = phases.map(|((index, instance), phase)| {
         let (entry, (symbol, place)) = (format_ident!("__entry_{index}_{phase}"), origin.entry(index, phase));
@@ -139,6 +140,7 @@ pub fn expand(options: &Options, mut body: ItemFn) -> Result<TokenStream> {
             unsafe extern "ptx-kernel" fn #entry(#launch: #private::Launch<__Arguments<'static, #instance>>) {
                 unsafe {
                     #place
+                    #(::core::arch::asm!(#floats, options(nostack, nomem));)*
                     #private::#enter::<#phase, _, _>(#launch, |#pattern| __body::<#instance>(#(#names),*))
                 }
             }
@@ -185,7 +187,8 @@ pub fn expand(options: &Options, mut body: ItemFn) -> Result<TokenStream> {
         #[inline]
         #visibility fn #name<#declared>(#device_parameter #(#names: #outers,)* #outputs) -> ::devvec::Result<#result> #bounds {
             #[inline(always)]
-            #[allow(clippy::needless_lifetimes, clippy::extra_unused_lifetimes)]
+            // `std` has `erf` and `erfc` as unstable methods, and warns of every call of ours.
+            #[allow(clippy::needless_lifetimes, clippy::extra_unused_lifetimes, unstable_name_collisions)]
             #body
             #instance
             static __KERNELS: #private::Kernels = #private::Kernels::new(

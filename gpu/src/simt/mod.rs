@@ -1,5 +1,5 @@
-//! The machine. All that is specific to the GPU or to its compiler is in `ptx` and `atomic_ptx`, each of which has a
-//! host twin for the emulator.
+//! The machine. All that is specific to the GPU or to its compiler is in `ptx`, `atomic_ptx` and `float_ptx`, each of
+//! which has a host twin for the emulator.
 //!
 //! Blocks are one-dimensional and a whole number of warps. Every lane of a warp must reach a warp operation, and every
 //! thread of a block the same barrier.
@@ -12,6 +12,12 @@ pub mod atomic;
 #[cfg(not(target_arch = "nvptx64"))]
 #[path = "atomic_twin.rs"]
 pub mod atomic;
+#[cfg(target_arch = "nvptx64")]
+#[path = "float_ptx.rs"]
+pub mod float;
+#[cfg(not(target_arch = "nvptx64"))]
+#[path = "float_twin.rs"]
+pub mod float;
 #[cfg(target_arch = "nvptx64")]
 #[path = "ptx.rs"]
 mod machine;

@@ -40,31 +40,6 @@ intrinsics!("llvm-intrinsic");
 #[cfg(not(has_llvm_intrinsic_abi))]
 intrinsics!("C");
 
-/// `trunc` is inline PTX with a comment, because `devvec-build` takes every truncation without one for part of a `%`.
-pub mod float {
-    macro_rules! functions {
-        ($module:ident: $type:ident, $register:ident, $instruction:literal) => {
-            pub mod $module {
-                pub use core::$type::math::{ceil, floor, mul_add, sqrt};
-
-                #[inline(always)]
-                pub fn trunc(value: $type) -> $type {
-                    let whole;
-                    // SAFETY: only computes.
-                    unsafe {
-                        core::arch::asm!(concat!($instruction, " {}, {}; // devvec.trunc"), out($register) whole,
-                            in($register) value, options(pure, nomem, nostack));
-                    }
-                    whole
-                }
-            }
-        };
-    }
-
-    functions!(single: f32, reg32, "cvt.rzi.f32.f32");
-    functions!(double: f64, reg64, "cvt.rzi.f64.f64");
-}
-
 #[inline(always)]
 pub fn thread() -> u32 {
     // SAFETY: reads a special register.
@@ -262,6 +237,17 @@ pub(super) unsafe fn store_global_if(condition: bool, to: *mut u8, bytes: usize,
 
 #[inline(always)]
 pub(super) fn check_global(_: *const u8, _: usize) {}
+
+#[inline(always)]
+#[expect(clippy::pointers_in_nomem_asm_block, reason = "a copy of an address reads nothing")]
+pub fn read_only<T>(address: *const T) -> *const T {
+    let marked;
+    // SAFETY: copies a register.
+    unsafe {
+        asm!("mov.b64 {}, {}; // devvec.read_only", out(reg64) marked, in(reg64) address, options(pure, nomem, nostack));
+    }
+    marked
+}
 
 #[inline(always)]
 pub unsafe fn prefetch(address: *const u8) {

@@ -84,15 +84,11 @@ fn with<R>(work: impl FnOnce(&dyn Machine) -> R) -> R {
     work(unsafe { &*MACHINE.get().expect("a kernel runs only on a GPU or the emulator") })
 }
 
-/// The float functions that are single instructions on the GPU, and exact everywhere.
-#[allow(missing_docs)]
-pub mod float {
-    pub mod single {
-        pub use libm::{ceilf as ceil, floorf as floor, fmaf as mul_add, sqrtf as sqrt, truncf as trunc};
-    }
-    pub mod double {
-        pub use libm::{ceil, floor, fma as mul_add, sqrt, trunc};
-    }
+/// The same address, which is in global memory that no thread writes while the kernel runs. On the GPU, the loads that the
+/// compiler makes through it take the read-only path.
+#[inline]
+pub fn read_only<T>(address: *const T) -> *const T {
+    address
 }
 
 /// This thread's place in its block.

@@ -96,6 +96,9 @@ unsafe impl<T, F: Fn(usize) -> T + Sync> Lookup for FromFn<F> {
 
     #[inline(always)]
     unsafe fn get(&self, position: usize) -> T {
+        // SAFETY: the caller keeps below the length. Knowing so, the compiler drops the check in `x[position]` where the
+        // length is that of `x`.
+        unsafe { core::hint::assert_unchecked(position < self.0) };
         self.1(position)
     }
 }

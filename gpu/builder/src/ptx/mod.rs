@@ -9,12 +9,16 @@
 //! | `// devvec.place own LINE:COLUMN MODULE` | Where a user's pipeline is. It is `shared`, not `own`, if its file may be part of other modules too |
 //! | `// devvec.dropped FILE LINE COLUMN` | A step is dropped here. The three are registers |
 //! | `// devvec.trunc` | This truncation is no part of a float `%` |
+//! | `// devvec.fused`, `// devvec.approximate` | The pipeline has this option. [`relax`] lists the comments that answer to them |
+//! | `// devvec.read_only` | This copies the address of memory that the kernel does not write |
 //! | `/*guard*/` at the start of a line | The line watches for faults, so only fallible kernels keep it |
 //! | `//sm_90 ` at the start of a line | The line is kept as a comment, which the host turns into code on such a GPU |
 
 mod dropped;
 mod parse;
 mod print;
+mod read_only;
+mod relax;
 mod remainder;
 mod stack;
 #[cfg(test)]
@@ -50,6 +54,7 @@ pub struct Kernel {
 pub fn split(ptx: &str, ir: &str) -> Result<Vec<Entry>> {
     let mut items = parse::items(ptx)?;
     remainder::replace_all(&mut items, ir)?;
+    items.iter_mut().for_each(read_only::rewrite_loads);
     let (declarations, definitions): (Vec<_>, Vec<_>) = items.iter().partition(|item| item.kind == Kind::Declaration);
     let symbols = declarations.into_iter().chain(definitions).map(|item| (item.name, item)).collect();
     let entries = items.iter().filter(|item| item.kind == Kind::Entry).map(|entry| {
@@ -88,6 +93,8 @@ fn kernel<'a>(name: &str, entry: &'a Item<'a>, symbols: &Symbols<'a>) -> Result<
     if fallible {
         used = used_by(entry, symbols, true);
     }
+    let relaxed = relax::rewritten(entry, &used, symbols);
+    let (entry, used) = relaxed.split_first().map_or((entry, used), |(entry, used)| (entry, Vec::from_iter(used)));
     let code = match recursion {
         None => print::module(name, entry, &used, &launch, fallible),
         Some(stack) => {
