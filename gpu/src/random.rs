@@ -9,6 +9,8 @@ use crate::number::Integer;
 use crate::simt::float::double::sqrt;
 use crate::source::from_fn;
 
+mod bulk;
+
 /// An endless stream of random numbers, any of which can be had without those before it.
 ///
 /// A seed gives the same bits on every back end and in every release. The generator is Philox4x32-10, with the seed as
@@ -67,8 +69,7 @@ impl Random {
     pub fn normal_at<T: Normal>(self, index: usize) -> T {
         let [a, b, c, d] = self.bits(index).map(u64::from);
         let (radius, turn) = (1.0 - f64::from_random(b << 32 | a), f64::from_random(d << 32 | c));
-        // `libm` on every back end, because `std` may round differently.
-        T::from_normal(sqrt(-2.0 * libm::log(radius)) * libm::cos(TAU * turn))
+        T::from_normal(box_muller(radius, turn))
     }
 
     /// Where a random permutation of `0..len` sends `index`. An index that is not below `len` stays as it is.
@@ -95,17 +96,24 @@ impl Random {
         }
     }
 
-    /// The first `len` values of [`Self::uniform_at`], as a source.
+    /// The first `len` values of [`Self::uniform_at`], as a source. [`Self::bulk_uniform`] is faster.
     #[inline(always)]
     pub fn uniform<T: Uniform>(self, len: usize) -> impl Indexed<Item = T> {
         from_fn(len, move |index| self.uniform_at(index))
     }
 
-    /// The first `len` values of [`Self::normal_at`], as a source.
+    /// The first `len` values of [`Self::normal_at`], as a source. [`Self::bulk_normal`] is much faster.
     #[inline(always)]
     pub fn normal<T: Normal>(self, len: usize) -> impl Indexed<Item = T> {
         from_fn(len, move |index| self.normal_at(index))
     }
+}
+
+/// The bits of this are promised. So it is `libm` on every back end, and a call that a pipeline's options leave alone.
+#[inline(never)]
+fn box_muller(radius: f64, turn: f64) -> f64 {
+    crate::simt::float::keep_exact();
+    sqrt(-2.0 * libm::log(radius)) * libm::cos(TAU * turn)
 }
 
 /// A type that [`Random`] has uniform values of: every [`Number`](crate::number::Number). This trait is sealed.
@@ -125,6 +133,9 @@ impl<T: Integer> Uniform for T {
 pub trait Normal: Uniform {
     #[doc(hidden)]
     fn from_normal(value: f64) -> Self;
+
+    #[doc(hidden)]
+    fn normal_pair(radius: u64, turn: u64) -> [Self; 2];
 }
 
 macro_rules! floats {
@@ -140,6 +151,11 @@ macro_rules! floats {
             #[inline(always)]
             fn from_normal(value: f64) -> Self {
                 value as Self
+            }
+
+            #[inline(always)]
+            fn normal_pair(radius: u64, turn: u64) -> [Self; 2] {
+                bulk::normal_pair(radius, turn)
             }
         }
     )*};

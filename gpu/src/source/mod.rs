@@ -12,6 +12,7 @@ use crate::simt;
 
 mod batch;
 mod flat_map;
+mod grouped;
 mod map;
 mod plain;
 mod previous;
@@ -21,6 +22,7 @@ mod zip;
 
 pub use batch::{Batch, BatchEntry, Shape, width_for};
 pub use flat_map::{Entry, Expansion, FlatMap, Group, MOST_ROWS, Never};
+pub use grouped::Grouped;
 pub use map::{Map, Step};
 pub use plain::{Chain, Gather, Lookup, Plain, Strided, from_fn, range, repeat};
 pub use previous::WithPrevious;
@@ -111,6 +113,7 @@ pub unsafe trait Source: Sized + Sync + Sealed {
 impl<T> Sealed for crate::slice::Slice<'_, T> {}
 impl<S, F, const KEEPS_ALL: bool> Sealed for Map<S, F, KEEPS_ALL> {}
 impl<L> Sealed for Plain<L> {}
+impl<G, F> Sealed for Grouped<G, F> {}
 impl<S> Sealed for WithPrevious<S> {}
 impl<S> Sealed for Window<S> {}
 impl<S, K> Sealed for Tee<S, K> {}
