@@ -72,8 +72,13 @@ impl<'a> Row<'a> {
 
     /// Adds a generated case of the peer as a baseline.
     pub fn against_generated(self, case: &str, shape: &str) -> Self {
+        self.against_shaped("cccl", case, shape)
+    }
+
+    /// Adds a case of the peer that takes settings as a baseline of this name.
+    pub fn against_shaped(self, name: &str, case: &str, shape: &str) -> Self {
         let (case, shape) = (case.to_owned(), shape.to_owned());
-        self.with_baseline("cccl", Box::new(move |peer, n| peer.measure(&case, n, &shape)))
+        self.with_baseline(name, Box::new(move |peer, n| peer.measure(&case, n, &shape)))
     }
 
     /// Adds as a baseline the rate of a case of the peer: it runs on `items`, and its time is scaled to the row's size.

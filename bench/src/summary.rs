@@ -4,6 +4,7 @@ use std::fmt::Write;
 
 use crate::chart::{INK, escape};
 use crate::report::{Line, short_size};
+use crate::rows::FUNCTION_PREFIX;
 use crate::{Result, catalog};
 
 /// The worst rows of each family that the report names.
@@ -69,8 +70,17 @@ pub(crate) fn card<'a>(run: &[Line<'a>]) -> &'a str {
     machine.split(' ').find(|word| word.contains(|letter: char| letter.is_ascii_digit())).unwrap_or(machine)
 }
 
-/// The end of a run's report, which is empty if it had no generated rows.
+/// The end of a run's report: the means of its generated rows and of its float functions, if it had any.
 pub fn closing(run: &[Line]) -> String {
+    let functions = run.iter().filter(|line| line.row.starts_with(FUNCTION_PREFIX));
+    let mean = match Vec::from_iter(functions.map(|line| line.ratio)) {
+        ratios if ratios.is_empty() => String::new(),
+        ratios => format!("\nGeometric mean of the float functions: {:.3}\n", geometric_mean(ratios.into_iter())),
+    };
+    family_table(run) + &mean
+}
+
+fn family_table(run: &[Line]) -> String {
     let families = families(run);
     if families.is_empty() {
         return String::new();

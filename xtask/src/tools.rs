@@ -63,7 +63,8 @@ pub fn ptxas() -> Result<PathBuf> {
 }
 
 pub fn nvcc() -> Result<PathBuf> {
-    cuda_tool("nvcc", &["cuda-nvcc-impl", "cuda-cudart-static", "cuda-cudart-dev", "cuda-driver-dev", "cuda-cccl"])
+    let libraries = ["cuda-cudart-static", "cuda-cudart-dev", "cuda-driver-dev", "cuda-cccl", "libcurand-dev"];
+    cuda_tool("nvcc", &[&["cuda-nvcc-impl"], &libraries[..]].concat())
 }
 
 /// The folder of the pinned CCCL's headers, which pip fetches.

@@ -2,7 +2,9 @@
 
 use devvec::kernel::*;
 
+pub mod closures;
 pub mod data;
+pub mod functions;
 pub mod pipeline;
 pub mod programs;
 pub mod recipe;
@@ -11,7 +13,7 @@ pub mod sort;
 
 use data::Item;
 
-#[pipeline(T = [u32, u64, f32])]
+#[pipeline(T = [u8, u32, u64, f32])]
 pub fn uniform<T: Item + Element>(stream: u64, len: usize) -> impl Collection<T> {
     from_fn(len, move |index| data::uniform(stream, index)).collect()
 }

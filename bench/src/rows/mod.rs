@@ -5,6 +5,7 @@ use crate::families;
 use crate::row::Row;
 
 mod calls;
+mod closures;
 mod cpu;
 mod fill;
 mod matrix;
@@ -15,6 +16,7 @@ mod targets;
 mod transfer;
 
 pub use calls::sweep;
+pub use closures::FUNCTION_PREFIX;
 pub use stream::rows as streams;
 
 /// Starts the name of every row that the chart draws.
@@ -35,6 +37,7 @@ pub fn all(bench: &Bench) -> Vec<Row<'_>> {
         calls::rows,
         fill::rows,
         pipeline::rows,
+        closures::rows,
         programs::rows,
         matrix::rows,
         transfer::rows,
