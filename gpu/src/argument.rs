@@ -33,10 +33,17 @@ pub unsafe trait Argument {
     #[inline(always)]
     fn blind(&mut self) {}
 
-    /// Tells the compiler of the memory in it that no thread writes while the kernel runs.
+    /// The sizes of one item of each of its inputs, together.
+    #[doc(hidden)]
+    const INPUT_BYTES: usize = 0;
+
+    /// Passes the address of each input, which is memory that no thread writes while the kernel runs, through a function.
+    ///
+    /// # Safety
+    /// The function returns the address that it is given.
     #[doc(hidden)]
     #[inline(always)]
-    fn mark_read_only(&mut self) {}
+    unsafe fn map_inputs(&mut self, _: &mut impl FnMut(*const u8) -> *const u8) {}
 
     /// Whether every matrix in it has so many rows and columns.
     #[doc(hidden)]
@@ -71,6 +78,7 @@ unsafe impl<A: Argument, Rest: Argument> Argument for Cons<A, Rest> {
     type Kind = Borrowed;
     const LAYOUT: Fingerprint = Fingerprint::of::<Self>().and(A::LAYOUT).and(Rest::LAYOUT);
     const BORROWS: bool = A::BORROWS || Rest::BORROWS;
+    const INPUT_BYTES: usize = A::INPUT_BYTES + Rest::INPUT_BYTES;
 
     #[inline(always)]
     fn blind(&mut self) {
@@ -79,9 +87,12 @@ unsafe impl<A: Argument, Rest: Argument> Argument for Cons<A, Rest> {
     }
 
     #[inline(always)]
-    fn mark_read_only(&mut self) {
-        self.0.mark_read_only();
-        self.1.mark_read_only();
+    unsafe fn map_inputs(&mut self, same: &mut impl FnMut(*const u8) -> *const u8) {
+        // SAFETY: the function is the caller's.
+        unsafe {
+            self.0.map_inputs(same);
+            self.1.map_inputs(same);
+        }
     }
 
     #[inline(always)]

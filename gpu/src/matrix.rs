@@ -195,6 +195,7 @@ impl<'a, T: Element> MatrixMut<'a, T> {
 unsafe impl<T: Element> Argument for Matrix<'_, T> {
     type Kind = Borrowed;
     const LAYOUT: Fingerprint = Fingerprint::of::<Self>().field::<T>(0);
+    const INPUT_BYTES: usize = size_of::<T>();
 
     #[inline(always)]
     fn blind(&mut self) {
@@ -202,8 +203,9 @@ unsafe impl<T: Element> Argument for Matrix<'_, T> {
     }
 
     #[inline(always)]
-    fn mark_read_only(&mut self) {
-        self.items.mark_read_only();
+    unsafe fn map_inputs(&mut self, same: &mut impl FnMut(*const u8) -> *const u8) {
+        // SAFETY: the function is the caller's.
+        unsafe { self.items.map_inputs(same) }
     }
 
     #[inline(always)]

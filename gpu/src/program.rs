@@ -45,6 +45,10 @@ pub trait Program: Sized {
     /// The layout of the entries of [`Self::expansion`], if there is one.
     const EXPANSION: Option<Fingerprint> = None;
 
+    /// For a kernel so short that a second copy costs little, the bytes that it streams for each position. Its closures index
+    /// whatever inputs it has beyond those. See [`enter`].
+    const STREAMED_BYTES: usize = usize::MAX;
+
     /// The `flat_map` in the program's source. The first number of the extent is then its number of outputs.
     #[inline(always)]
     fn expansion(&mut self) -> Option<&mut impl Expansion> {
@@ -156,17 +160,38 @@ pub const fn layout<A: Argument, P: Program>() -> Fingerprint {
     if let Some(entries) = P::EXPANSION { layout.and(entries) } else { layout }
 }
 
-/// The whole of a kernel: builds the program from its arguments, and runs one phase.
+/// The whole of a user's kernel.
+///
+/// Its inputs are marked as read-only. Where closures index some of them, a second copy of the kernel runs if all are aligned
+/// to 16 bytes, as whole vectors are. In that one the compiler can merge the loads of neighbouring fields and items.
 ///
 /// # Safety
 /// The launch is what the program's host half made.
 #[inline(always)]
-pub unsafe fn enter<const PHASE: usize, A: Argument, P: Program>(mut launch: Launch<A>, body: impl FnOnce(A) -> P) {
-    launch.arguments.mark_read_only();
-    // SAFETY: the two functions have one contract.
-    unsafe { build_and_run::<PHASE, A, P>(launch, body) }
+pub unsafe fn enter<const PHASE: usize, A: Argument, P: Program>(mut launch: Launch<A>, body: impl FnOnce(A) -> P + Copy) {
+    // SAFETY: each function returns its address, the alignment has been tested, and the launch is the caller's.
+    unsafe {
+        if const { A::INPUT_BYTES > P::STREAMED_BYTES } {
+            let mut low_bits = 0;
+            launch.arguments.map_inputs(&mut |address| {
+                low_bits |= address.addr() % 16;
+                address
+            });
+            if low_bits == 0 {
+                launch.arguments.map_inputs(&mut |address| {
+                    let marked = simt::read_only(address);
+                    core::hint::assert_unchecked(marked.addr().is_multiple_of(16));
+                    marked
+                });
+                return build_and_run::<PHASE, A, P>(launch, body);
+            }
+        }
+        launch.arguments.map_inputs(&mut simt::read_only);
+        build_and_run::<PHASE, A, P>(launch, body)
+    }
 }
 
+/// Builds the program from its arguments, and runs one phase.
 #[inline(always)]
 unsafe fn build_and_run<const PHASE: usize, A: Argument, P: Program>(launch: Launch<A>, body: impl FnOnce(A) -> P) {
     if const { bounds::<P>(PHASE).is_some() } {

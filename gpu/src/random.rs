@@ -5,7 +5,7 @@ use core::ops::Range;
 
 use crate::items::Indexed;
 use crate::kernel::Element;
-use crate::number::Integer;
+use crate::number::{Integer, Primitive};
 use crate::simt::float::double::sqrt;
 use crate::source::from_fn;
 
@@ -143,7 +143,8 @@ macro_rules! floats {
         impl Uniform for $type {
             #[inline(always)]
             fn from_random(bits: u64) -> Self {
-                (bits >> (64 - Self::MANTISSA_DIGITS)) as Self * (Self::EPSILON / 2.0)
+                // A conversion from 32 bits is many times as fast as one from 64.
+                (bits >> (64 - Self::MANTISSA_DIGITS)) as <Self as Primitive>::Bits as Self * (Self::EPSILON / 2.0)
             }
         }
 

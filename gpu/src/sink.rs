@@ -5,7 +5,7 @@ use crate::element::Element;
 use crate::fault::Misuse;
 use crate::fingerprint::Fingerprint;
 use crate::seal::Sealed;
-use crate::simt::{self, Registers};
+use crate::simt::{self, LANES, Piece, Registers, Shared};
 use crate::slice::SliceMut;
 use crate::source::{Batch, Shape};
 
@@ -39,6 +39,18 @@ pub unsafe trait Sink: Sync + Sealed {
     /// As for `put`, for each live position. A row of items fits in `Registers`.
     #[doc(hidden)]
     unsafe fn put_batch(&self, batch: Batch, item: impl Fn(usize) -> Self::Item);
+
+    /// [`Self::put_batch`] for a whole warp. Rows that take a lane more than one store are first laid out in shared memory,
+    /// so that each store of the warp writes one unbroken run.
+    ///
+    /// # Safety
+    /// As for `put_batch`. The batch is striped, every lane has the same live rows, and the stage has room for a row of each.
+    #[doc(hidden)]
+    #[inline(always)]
+    unsafe fn put_staged(&self, batch: Batch, _stage: Shared<Piece>, item: impl Fn(usize) -> Self::Item) {
+        // SAFETY: the caller keeps its conditions.
+        unsafe { self.put_batch(batch, item) }
+    }
 }
 
 impl<T> Sealed for SliceMut<'_, T> {}
@@ -73,6 +85,38 @@ unsafe impl<T: Element> Sink for SliceMut<'_, T> {
             } else {
                 batch.each(|entry| self.put(entry.position, item(entry.slot)));
             }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn put_staged(&self, batch: Batch, stage: Shared<Piece>, item: impl Fn(usize) -> T) {
+        let (width, lane) = (batch.shape.width, simt::lane());
+        let start_of = |position: usize| self.as_ptr().wrapping_add(position - lane as usize * width);
+        // SAFETY: the lanes' rows are neighbours, so the warp's run is theirs to write. Runs are multiples of 32 bytes, so
+        // all are aligned if the first is, and every lane agrees on that. Barriers part the stage's writes from its reads.
+        unsafe {
+            if width * size_of::<T>() <= 16 || !start_of(batch.first).addr().is_multiple_of(16) {
+                return self.put_batch(batch, item);
+            }
+            simt::mark("staged store");
+            batch.each_row(
+                #[inline(always)]
+                |row| {
+                    let mut items = Registers::new();
+                    batch.each_in_row(row, |entry| items.set(entry.column, item(entry.slot)));
+                    simt::warp_barrier();
+                    stage.cast::<T>().write_group(lane * width as u32, width, &items, 0);
+                    simt::warp_barrier();
+                    let (to, pieces) = (start_of(row.position).cast::<Piece>(), width * size_of::<T>() * 2);
+                    for turn in 0..pieces.div_ceil(LANES as usize) as u32 {
+                        let (piece, mut words) = (turn * LANES + lane, Registers::new());
+                        if piece < pieces as u32 {
+                            stage.read_group(piece, 1, &mut words, 0);
+                            words.store(0, 1, to.add(piece as usize));
+                        }
+                    }
+                },
+            );
         }
     }
 }
@@ -138,6 +182,12 @@ macro_rules! tuples {
             unsafe fn put_batch(&self, batch: Batch, item: impl Fn(usize) -> Self::Item) {
                 // SAFETY: passed on to the caller.
                 unsafe { $(self.$index.put_batch(batch, |slot| item(slot).$index);)+ }
+            }
+
+            #[inline(always)]
+            unsafe fn put_staged(&self, batch: Batch, stage: Shared<Piece>, item: impl Fn(usize) -> Self::Item) {
+                // SAFETY: each sink has the same positions, and a field is no larger than its tuple.
+                unsafe { $(self.$index.put_staged(batch, stage, |slot| item(slot).$index);)+ }
             }
         }
     )*};

@@ -120,6 +120,7 @@ impl<T: Element> ops::Index<usize> for Slice<'_, T> {
 unsafe impl<T: Element> Argument for Slice<'_, T> {
     type Kind = Borrowed;
     const LAYOUT: Fingerprint = Fingerprint::of::<Self>().field::<T>(0);
+    const INPUT_BYTES: usize = size_of::<T>();
 
     #[inline(always)]
     fn blind(&mut self) {
@@ -127,8 +128,8 @@ unsafe impl<T: Element> Argument for Slice<'_, T> {
     }
 
     #[inline(always)]
-    fn mark_read_only(&mut self) {
-        self.start = simt::read_only(self.start);
+    unsafe fn map_inputs(&mut self, same: &mut impl FnMut(*const u8) -> *const u8) {
+        self.start = same(self.start.cast()).cast();
     }
 }
 

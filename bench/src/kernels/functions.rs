@@ -27,7 +27,7 @@ macro_rules! with_functions {
             log10(1, 10000) = |x| x.log10();
             sin(-1000, 1000) = |x| x.sin();
             cos(-1000, 1000) = |x| x.cos();
-            sin_cos(-1000, 1000) = |x| x.sin_cos().0 + x.sin_cos().1;
+            sin_cos(-1000, 1000) = |x| { let (sin, cos) = x.sin_cos(); sin + cos };
             tan(-1000, 1000) = |x| x.tan();
             asin(-100, 100) = |x| x.asin();
             acos(-100, 100) = |x| x.acos();

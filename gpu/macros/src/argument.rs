@@ -44,6 +44,7 @@ pub fn expand(mut item: DeriveInput) -> Result<TokenStream> {
                     #(.name(#labels).number(::core::mem::offset_of!(Self, #members) as u64)
                         .and(<#types as #private::Argument>::LAYOUT))*
             };
+            const INPUT_BYTES: usize = 0 #(+ <#types as #private::Argument>::INPUT_BYTES)*;
 
             #[inline(always)]
             fn blind(&mut self) {
@@ -51,8 +52,8 @@ pub fn expand(mut item: DeriveInput) -> Result<TokenStream> {
             }
 
             #[inline(always)]
-            fn mark_read_only(&mut self) {
-                #(#private::Argument::mark_read_only(&mut self.#members);)*
+            unsafe fn map_inputs(&mut self, same: &mut impl ::core::ops::FnMut(*const u8) -> *const u8) {
+                #(unsafe { #private::Argument::map_inputs(&mut self.#members, same) };)*
             }
 
             #[inline(always)]

@@ -5,12 +5,15 @@ use crate::fault::Misuse;
 use crate::fingerprint::Fingerprint;
 use crate::pending::Pending;
 use crate::program::{Bounds, Program};
-use crate::simt::{self, Registers};
+use crate::simt::{self, LANES, Registers, Shared};
 use crate::sink::Sink;
-use crate::source::{Shape, Source};
+use crate::source::{self, Shape, Source};
 
 /// Threads in a block.
-pub const THREADS: u32 = 256;
+pub const THREADS: u32 = 128;
+
+/// How far ahead of its own tile a block prefetches, in bytes of all the arrays: about what a GPU reads in 1.5 microseconds.
+const PREFETCH_BYTES: usize = 3 << 20;
 
 /// Writes an indexed source to a sink of its length.
 #[must_use = "a pipeline runs only the step that it returns"]
@@ -50,16 +53,32 @@ pub const fn tile<S: Source>() -> usize {
     shape::<S>().slots() * THREADS as usize
 }
 
-/// About 32 bytes of loads in flight for each thread. With more, the blocks that run at once spread over more of memory.
+/// The shared memory of a block, through which rows of more than 16 bytes are stored.
+pub const fn shared_bytes<S: Source>() -> u32 {
+    let row = shape::<S>().width * size_of::<S::Item>();
+    if row > 16 && row < 128 { row as u32 * THREADS } else { 0 }
+}
+
 const fn shape<S: Source>() -> Shape {
     let row = Shape::of::<S, S::Item>(1);
-    if row.width * S::BYTES >= 32 { row } else { Shape::of::<S, S::Item>(2) }
+    if S::BYTES == 0 && matches!(size_of::<S::Item>(), 4 | 8) {
+        // Any loads are a closure's own, of one item each. The nearer the lanes' positions, the fewer cache lines one touches.
+        Shape { width: row.width / 2, rows: 4 }
+    } else if S::IS_COMPUTED {
+        Shape::of::<S, S::Item>(4)
+    } else if row.width * S::BYTES >= 32 {
+        // About 32 bytes of loads are in flight for each thread. With more, the blocks that run at once spread over more of memory.
+        row
+    } else {
+        Shape::of::<S, S::Item>(2)
+    }
 }
 
 /// One block's tile of [`Write`], where the sink gets what `row` makes of each item.
 ///
 /// # Safety
-/// The source is indexed and has passed its check, the sink has its length, and the grid has one block per tile.
+/// The source is indexed and has passed its check, the sink has its length, and the grid has one block per tile, with
+/// [`shared_bytes`]. No field of an item is larger in the sink.
 #[inline(always)]
 pub unsafe fn write_tile<S: Source<Item: Element>, K: Sink>(source: &S, sink: &K, row: impl Fn(S::Item) -> K::Item) {
     let (start, len) = (simt::block() as usize * tile::<S>(), source.positions());
@@ -68,8 +87,17 @@ pub unsafe fn write_tile<S: Source<Item: Element>, K: Sink>(source: &S, sink: &K
         if len - start >= tile::<S>() {
             let batch = const { shape::<S>() }.striped(start, simt::thread(), THREADS);
             let (fetched, mut items) = (source.fetch(batch), Registers::new());
+            // Memory then stays busy while the closures of the resident blocks compute.
+            if const { S::BYTES > 0 } && simt::is_sm_90() {
+                source::prefetch_bulk(source, start + PREFETCH_BYTES / S::BYTES, tile::<S>() as u32);
+            }
             batch.each(|entry| items.set(entry.slot, source.unpack(&fetched, entry).unwrap_unchecked()));
-            sink.put_batch(batch, |slot| row(items.get(slot)));
+            if const { shared_bytes::<S>() > 0 } {
+                let stage = Shared::at(simt::warp() * (shared_bytes::<S>() / THREADS * LANES));
+                sink.put_staged(batch, stage, |slot| row(items.get(slot)));
+            } else {
+                sink.put_batch(batch, |slot| row(items.get(slot)));
+            }
         } else {
             let mut position = start + simt::thread() as usize;
             while position < len {
@@ -86,6 +114,7 @@ impl<S: crate::source::IndexedSource<Item: Element>, K: Sink<Item = S::Item>> Pr
     type Plan = ();
     const PHASES: &'static [Bounds] = &[Bounds { threads: THREADS, blocks: 0 }];
     const LAYOUT: Fingerprint = K::LAYOUT.number(tile::<S>() as u64);
+    const STREAMED_BYTES: usize = S::BYTES;
 
     #[inline(always)]
     fn check(&self) -> Result<(), Misuse> {

@@ -1,7 +1,7 @@
 //! The error function and its complement.
 
-use super::exp::{Reduced, exp_m1, near_zero, reduce};
-use super::real::{Real, divide, polynomial, recip, two_product};
+use super::exp::{Reduced, near_zero, reduce};
+use super::real::{Real, divide, polynomial, power_of_two, recip, two_product};
 use crate::simt::float::single::exp2_estimate;
 
 #[inline(always)]
@@ -12,9 +12,12 @@ pub fn erf<T: Real>(x: T) -> T {
         let far = one - T::of(exp2_estimate(polynomial(a.min(T::of(4.0)) - one, T::ERF_FAR).single()).into());
         return if a >= one { far } else { near }.with_sign_of(x);
     }
-    // One form serves the whole range, so the lanes of a warp never go different ways.
+    // One form serves the whole range, so the lanes of a warp never go different ways. It is `exp_m1` without the cases that
+    // cannot arise, and the bound leaves room to skip its compensation.
     let a = a.at_most(6.0);
-    exp_m1(-a.fma(polynomial(a, T::ERF), a)).with_sign_of(x)
+    let Reduced { n, r, .. } = reduce(-a.fma(polynomial(a, T::ERF), a));
+    let power = power_of_two::<T>(n);
+    power.fma((r * r).fma(polynomial(r, T::EXP), r), power - one).with_sign_of(x)
 }
 
 #[inline(always)]

@@ -38,32 +38,33 @@ fn finish<T: Real>(x: T, n: i32, r: T) -> T {
     if x.abs() < T::of(1.25 * f64::from(T::BIAS)) { result } else { beyond }
 }
 
-/// `exp(x + low)`, where `low` is a correction to the last place of `x`.
+/// `exp(x + correction)`, where that is a correction to the last place of `x`. For `f32` too this takes the polynomial, whose
+/// error is so small that a result which is a float, such as a whole power, comes out exactly.
 #[inline(always)]
-pub fn exp_long<T: Real>(x: T, low: Option<T>) -> T {
-    if T::IS_SINGLE {
-        return T::of(exp_single(x.single(), low.map(T::single)).into());
-    }
-    let Reduced { n, r, .. } = reduce(x);
-    finish(x, n, low.map_or(r, |low| r + low))
+pub fn exp_long<T: Real>(x: T, correction: T) -> T {
+    let Reduced { n, high, low, .. } = reduce(x);
+    finish(x, n, high + (low + correction))
 }
 
 #[inline(always)]
-fn exp_single(x: f32, low: Option<f32>) -> f32 {
+fn exp_single(x: f32) -> f32 {
     // This is the rounder of `nearest` plus the bias, so that the sum ends with the exponent field of `2^n`.
     const ROUNDER: f32 = (3 << 22) as f32 + 127.0;
     let [log2_e, log2_e_low] = <f32 as Coefficients>::LOG2_E;
     // The unit is most accurate from 0 to 1, so `n` is rounded down. Where it is clamped, the fraction takes the rest, and
     // the product overflows or becomes subnormal by itself. A NaN passes through the fraction, so this is no `clamp`.
     let sum = Real::min(Real::max(x.fma(log2_e, -0.5), -126.0), 127.0) + ROUNDER;
-    let fraction = x.fma(log2_e, ROUNDER - sum);
-    let fraction = low.map_or(x.fma(log2_e_low, fraction), |low| fraction + x.fma(log2_e_low, low * log2_e));
+    let fraction = x.fma(log2_e_low, x.fma(log2_e, ROUNDER - sum));
     exp2_estimate(fraction).product(f32::from_bits(sum.to_bits() << 23))
 }
 
 #[inline(always)]
 pub fn exp<T: Real>(x: T) -> T {
-    exp_long(x, None)
+    if T::IS_SINGLE {
+        return T::of(exp_single(x.single()).into());
+    }
+    let Reduced { n, r, .. } = reduce(x);
+    finish(x, n, r)
 }
 
 #[inline(always)]

@@ -30,9 +30,7 @@ fn ln_long<T: Real>(x: T) -> (T, T) {
 pub fn powf<T: Real>(x: T, y: T) -> T {
     let (ln, ln_low) = ln_long(x.abs());
     let (power, power_low) = two_product(y, ln);
-    // An infinite product has no rounding error to speak of.
-    let low = if power.abs() < T::of(1e4) { y.fma(ln_low, power_low) } else { T::of(0.0) };
-    let magnitude = exp_long(power, Some(low));
+    let magnitude = exp_long(power, y.fma(ln_low, power_low));
     if x.is_ordinary() & (y.abs() < T::of(f64::INFINITY)) { magnitude } else { special(x, y, magnitude) }
 }
 

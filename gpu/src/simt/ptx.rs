@@ -240,7 +240,7 @@ pub(super) fn check_global(_: *const u8, _: usize) {}
 
 #[inline(always)]
 #[expect(clippy::pointers_in_nomem_asm_block, reason = "a copy of an address reads nothing")]
-pub fn read_only<T>(address: *const T) -> *const T {
+pub fn read_only(address: *const u8) -> *const u8 {
     let marked;
     // SAFETY: copies a register.
     unsafe {

@@ -87,7 +87,7 @@ fn with<R>(work: impl FnOnce(&dyn Machine) -> R) -> R {
 /// The same address, which is in global memory that no thread writes while the kernel runs. On the GPU, the loads that the
 /// compiler makes through it take the read-only path.
 #[inline]
-pub fn read_only<T>(address: *const T) -> *const T {
+pub fn read_only(address: *const u8) -> *const u8 {
     address
 }
 

@@ -24,6 +24,7 @@ unsafe impl<W: Copy, T: Copy, G: Fn(usize) -> W + Sync, F: Fn(W, usize, usize) -
     const IS_INDEXED: bool = true;
     const BYTES: usize = size_of::<T>();
     const WIDTH: usize = 16 / size_of::<T>();
+    const IS_COMPUTED: bool = true;
 
     #[inline(always)]
     fn positions(&self) -> usize {

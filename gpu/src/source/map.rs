@@ -49,6 +49,7 @@ unsafe impl<S: Source, U, F: Fn(usize, Option<S::Item>) -> Option<U> + Sync, con
     const IS_INDEXED: bool = S::IS_INDEXED && KEEPS_ALL;
     const BYTES: usize = S::BYTES;
     const WIDTH: usize = S::WIDTH;
+    const IS_COMPUTED: bool = S::IS_COMPUTED;
     const WRITES: bool = S::WRITES;
     const EXPANSION: Option<Fingerprint> = S::EXPANSION;
 

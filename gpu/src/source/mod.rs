@@ -58,6 +58,10 @@ pub unsafe trait Source: Sized + Sync + Sealed {
     #[doc(hidden)]
     const IS_ARRAY: bool = false;
 
+    /// Whether `fetch` waits for no memory, so that a longer batch puts no more loads in flight.
+    #[doc(hidden)]
+    const IS_COMPUTED: bool = false;
+
     /// Whether reading a position also writes memory, so that no two threads may read one, and none should be left out.
     #[doc(hidden)]
     const WRITES: bool = false;

@@ -27,6 +27,7 @@ unsafe impl<S: IndexedSource> Source for Window<S> {
     const IS_INDEXED: bool = true;
     const BYTES: usize = S::BYTES;
     const WIDTH: usize = S::WIDTH;
+    const IS_COMPUTED: bool = S::IS_COMPUTED;
 
     #[inline(always)]
     fn positions(&self) -> usize {

@@ -20,7 +20,7 @@ pub unsafe fn launch<S: Source>(gpu: &mut Gpu, phase: usize, source: &S, plan: i
     match source.positions().div_ceil(write::tile::<S>()) {
         0 => Ok(()),
         // SAFETY: there is one block per tile.
-        blocks => unsafe { gpu.launch(phase, Grid { blocks, threads: THREADS, shared: 0 }, plan) },
+        blocks => unsafe { gpu.launch(phase, Grid { blocks, threads: THREADS, shared: write::shared_bytes::<S>() }, plan) },
     }
 }
 
