@@ -11,6 +11,12 @@ use std::vec::Vec;
 /// How the PTX of every kernel starts.
 pub const HEADER: &str = ".version 7.0\n.target sm_75\n";
 
+/// The line that follows the [`HEADER`].
+pub const ADDRESS_SIZE: &str = ".address_size 64\n";
+
+/// The line after that in a compact kernel, whose loops the driver's compiler is to leave as they are.
+pub const NO_UNROLLING: &str = ".pragma \"nounroll\";\n";
+
 /// Starts a line of PTX that is a comment on older GPUs, and code from `sm_90` on.
 pub const SM_90_TAG: &str = "//sm_90 ";
 
@@ -62,6 +68,11 @@ impl Record<'_> {
         file.push(self.fallible.into());
         file.extend(self.stack.to_le_bytes());
         put_sized(file, self.code);
+    }
+
+    /// Whether this was built with its loops rolled and its items in local memory, since it came out too long otherwise.
+    pub fn is_compact(&self) -> bool {
+        self.code.starts_with([HEADER, ADDRESS_SIZE, NO_UNROLLING].concat().as_bytes())
     }
 
     /// Whether this was compiled from the pipeline at this line and column of its file, in this module.

@@ -1,5 +1,6 @@
-//! A stand-in for the NVIDIA driver with one GPU, which can allocate and wait, and do nothing else. `tests/driver.rs`
-//! steers it through its statics. With `--cfg stub` it is the toolkit's stub, which only refuses to start.
+//! A stand-in for the NVIDIA driver with one GPU, which can allocate and wait. It takes uploads and kernels, and does
+//! nothing with them. `tests/driver.rs` steers it through its statics. With `--cfg stub` it is the toolkit's stub, which
+//! only refuses to start.
 
 #![allow(non_snake_case)]
 
@@ -45,8 +46,8 @@ functions! {
     cuDeviceGet() {}
     cuDeviceGetName(name: &mut [u8; 5]) { *name = *b"Mock\0" }
     cuDeviceTotalMem_v2(bytes: &mut usize) { *bytes = 1 << 30 }
-    // Attribute 115 says whether there are memory pools.
-    cuDeviceGetAttribute(value: &mut u32, attribute: u32) { *value = if attribute == 115 { 0 } else { 8 } }
+    // Attribute 115 says whether there are memory pools, and 81 how much shared memory there is.
+    cuDeviceGetAttribute(value: &mut u32, attribute: u32) { *value = match attribute { 115 => 0, 81 => 64 << 10, _ => 8 } }
     cuDevicePrimaryCtxRetain(context: &mut usize) { *context = 1 }
     cuCtxGetCurrent(context: &mut usize) { *context = 1 }
     cuCtxSynchronize() { CONTEXT_WAITS.fetch_add(1, Relaxed) }
@@ -55,5 +56,15 @@ functions! {
     cuMemHostAlloc(address: &mut *mut u8, bytes: usize) { *address = allocate(bytes) }
     cuMemAlloc_v2(address: &mut *mut u8, bytes: usize) { *address = allocate(bytes) }
     cuMemFree_v2() { FREES.fetch_add(1, Relaxed) }
+    cuMemcpyHtoDAsync_v2() {}
+    cuModuleLoadDataEx() {}
+    cuModuleGetFunction() {}
+    cuModuleGetGlobal_v2() {}
+    cuFuncSetAttribute() {}
+    // Attribute 4 is the registers, and 3 the local memory.
+    cuFuncGetAttribute(value: &mut u32, attribute: u32) { *value = match attribute { 4 => 37, 3 => 96, _ => return 1 } }
+    cuCtxGetLimit() {}
+    cuCtxSetLimit() {}
+    cuLaunchKernel() {}
     cuMemGetInfo_v2(free: &mut usize) { *free = 1 << 30 }
 }

@@ -54,10 +54,24 @@ pub fn child(setup: &str) -> Command {
 
 /// Runs `test` in a [`child`], and checks that it passed there.
 pub fn in_child(setup: &str, test: impl FnOnce() -> devvec::Result<()>) {
+    errors_of_child(setup, test);
+}
+
+/// [`in_child`], which gives the parent all that the child wrote to standard error, and the child `None`.
+pub fn errors_of_child(setup: &str, test: impl FnOnce() -> devvec::Result<()>) -> Option<String> {
     if is_child() {
-        return test().unwrap();
+        test().unwrap();
+        return None;
     }
     let output = child(setup).output().unwrap();
     let [out, errors] = [&output.stdout, &output.stderr].map(|text| String::from_utf8_lossy(text));
     assert!(output.status.success() && out.contains("1 passed"), "{out}{errors}");
+    Some(errors.into_owned())
+}
+
+/// The number that stands before these words in a line of a child's output.
+#[track_caller]
+pub fn number_before(line: &str, words: &str) -> u32 {
+    let before = line.split_once(words).unwrap_or_else(|| panic!("`{line}` lacks `{words}`")).0;
+    before.rsplit(' ').next().unwrap().parse().unwrap()
 }

@@ -73,8 +73,8 @@ fn an_unknown_error_and_a_missing_function_are_named() {
         mock("NEXT_ERROR").store(54_321, Relaxed);
         let message = device.synchronize().unwrap_err().to_string();
         assert!(message.contains("54321") && message.contains("unknown error"), "{message}");
-        let message = DeviceVec::from_slice(&device, &[1u8]).unwrap_err().to_string();
-        assert!(message.contains("cuMemcpyHtoDAsync"), "{message}");
+        let message = DeviceVec::from_slice(&device, &[1u8])?.to_vec().unwrap_err().to_string();
+        assert!(message.contains("cuMemcpyDtoHAsync"), "{message}");
         Ok(())
     });
 }

@@ -73,11 +73,23 @@ pub fn rows(bench: &Bench) -> Vec<Row<'_>> {
 pub fn first_call(case: &str, n: usize, shape: &str) -> Result<f64> {
     let mut bench = Bench::open()?;
     bench.timer.times_first_call = true;
+    if let Some(outcome) = crate::rows::large::first_call(&bench, case, n) {
+        return outcome;
+    }
     Ok(find(case).ok_or_else(|| format!("no case is named {case}"))?(Trial { bench: &bench, n, shape })?.microseconds)
 }
 
-/// For each family, the first call of its heaviest work on its widest types. Each runs in a process of its own, without
-/// the driver's cache of compiled kernels.
+/// [`first_call`] in a process of its own, without the driver's cache of compiled kernels.
+pub(crate) fn first_call_apart(case: &str, n: usize, shape: &str) -> Result<Measurement> {
+    let mut child = Command::new(std::env::current_exe()?);
+    let output = child.args([FIRST_CALL, case, &n.to_string(), shape]).env("CUDA_CACHE_DISABLE", "1").output()?;
+    if !output.status.success() {
+        return Err(String::from_utf8_lossy(&output.stderr).into());
+    }
+    verified(str::from_utf8(&output.stdout)?.trim().parse()?, true)
+}
+
+/// For each family, the first call of its heaviest work on its widest types.
 pub fn first_calls(_: &Bench) -> Vec<Row<'_>> {
     let entries = catalog::entries();
     let of_family = |family| {
@@ -85,15 +97,7 @@ pub fn first_calls(_: &Bench) -> Vec<Row<'_>> {
         let entry = heaviest.max_by_key(|entry| catalog::item_bytes(&entry.case))?;
         find(&entry.case)?;
         let (case, shape) = (entry.case.clone(), entry.shape.clone());
-        let ours = move |n: usize| {
-            let mut child = Command::new(std::env::current_exe()?);
-            let output =
-                child.args([FIRST_CALL, &case, &n.to_string(), &shape]).env("CUDA_CACHE_DISABLE", "1").output()?;
-            if !output.status.success() {
-                return Err(String::from_utf8_lossy(&output.stderr).into());
-            }
-            verified(str::from_utf8(&output.stdout)?.trim().parse()?, true)
-        };
+        let ours = move |n| first_call_apart(&case, n, &shape);
         let row = Row::new(format!("first-call/{}", entry.case), &entry.sizes[..1], ours);
         Some(row.target(1.0).against_rust("0.5 s", |_| verified(FIRST_CALL_LIMIT, true)))
     };

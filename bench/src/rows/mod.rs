@@ -8,6 +8,7 @@ mod calls;
 mod closures;
 mod cpu;
 mod fill;
+pub(crate) mod large;
 mod matrix;
 mod pipeline;
 mod programs;
@@ -34,6 +35,7 @@ pub fn all(bench: &Bench) -> Vec<Row<'_>> {
         families::rows,
         targets::rows,
         families::first_calls,
+        large::rows,
         calls::rows,
         fill::rows,
         pipeline::rows,

@@ -56,11 +56,17 @@ pub struct Compiled {
 impl KernelCrate {
     /// Compiles the module, unless the cache has it.
     pub fn compile(&self, toolchain: &Toolchain) -> Result<Compiled> {
+        self.compile_with(toolchain, &[])
+    }
+
+    /// [`Self::compile`] with further flags, which override the toolchain's for this crate alone.
+    pub(crate) fn compile_with(&self, toolchain: &Toolchain, further: &[&str]) -> Result<Compiled> {
         ensure!(self.module.is_file(), "there is no file {}", self.module.display());
         let package = Package::read(&self.package_dir)?;
         let mut manifest = self.manifest(&package)?;
         let root = self.root()?;
-        let flags = self.flags(&package)?;
+        let mut flags = self.flags(&package)?;
+        flags.extend(further.iter().map(|&flag| flag.to_owned()));
 
         let name = format!("kernels_{}", key((manifest.to_string(), &root, &flags)));
         manifest["package"]["name"] = name.as_str().into();

@@ -21,6 +21,8 @@
 //! that is set, else `devvec` in the user's cache folder, else the build script's `OUT_DIR` where neither can be
 //! written. It can be deleted whenever no build is running.
 
+mod compact;
+mod copies;
 mod environment;
 mod explain;
 mod files;
@@ -138,11 +140,18 @@ impl Kernels {
             out_dir: out_dir.clone(),
             lane: 0,
         };
-        let mut compiled = kernel_crate.compile(&Toolchain::new(&out_dir)?)?;
+        let toolchain = Toolchain::new(&out_dir)?;
+        let mut compiled = kernel_crate.compile(&toolchain)?;
+        let mut entries = ptx::split(&compiled.ptx, &compiled.ir)?;
+        if let Err(error) = compact::shorten(&mut entries, || compact::entries(&kernel_crate, &toolchain)) {
+            // The long kernels give the right results all the same.
+            let (path, error) = (self.path.display(), format!("{error:#}").replace('\n', " "));
+            println!("cargo::warning=some first calls in {path} will be slow, since its compact build failed: {error}");
+        }
 
         let kernels_dir = out_dir.join("devvec-kernels");
         let (archives, answers) = &mut *SO_FAR.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
-        archives.add(&compiled)?;
+        archives.add_entries(entries)?;
         archives.write(&kernels_dir)?;
         answers.conditions.append(&mut compiled.answers.conditions);
         answers.variables.append(&mut compiled.answers.variables);

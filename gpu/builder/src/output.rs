@@ -37,7 +37,11 @@ impl Archives {
 
     /// Adds the kernels of one compiled crate.
     pub fn add(&mut self, compiled: &Compiled) -> Result<()> {
-        for Entry { name, place, kernel } in ptx::split(&compiled.ptx, &compiled.ir)? {
+        self.add_entries(ptx::split(&compiled.ptx, &compiled.ir)?)
+    }
+
+    pub(crate) fn add_entries(&mut self, entries: Vec<Entry>) -> Result<()> {
+        for Entry { name, place, kernel } in entries {
             let (pipeline, rest) =
                 name.rsplit_once("__").with_context(|| format!("the entry `{name}` is not made by #[pipeline]"))?;
             // A user's file has the pipeline's hash in its name, so the macro can tell whether it was compiled.

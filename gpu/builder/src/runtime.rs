@@ -18,6 +18,14 @@ extern "C" fn devvec_stack_overflow() -> ! {
     devvec::simt::raise(devvec::fault::Cause::StackOverflow, 0, 0, core::panic::Location::caller())
 }
 
+// Calls of this one are put in by `copies.rs`.
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn devvec_copy(to: *mut u8, from: *const u8, len: usize) {
+    // SAFETY: the call stands for a loop that would have copied these bytes.
+    unsafe { devvec::simt::copy_forward(to, from, len) }
+}
+
 // These are the C functions that `core` calls.
 
 #[unsafe(no_mangle)]

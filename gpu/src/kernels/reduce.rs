@@ -16,7 +16,7 @@ use crate::pending::Pending;
 use crate::program::{Bounds, Program, expands_as};
 use crate::simt::{self, LANES, Shared};
 use crate::slice::SliceMut;
-use crate::source::{Shape, Source};
+use crate::source::{Shape, Source, batch_of_one};
 
 /// Threads in a block.
 pub const THREADS: u32 = 256;
@@ -39,6 +39,9 @@ const fn is_compute_bound<S: Source>() -> bool {
 
 /// Loads that a thread has in flight.
 const ROWS: usize = 4;
+
+/// The neighbouring positions that a lane folds by itself in [`fold_large`], before the warp joins its lanes.
+const RUN: usize = 32;
 
 /// The most steps that a lane sums in one register, if that rounds. A plan keeps a warp to so many such chains.
 pub const CHAIN: usize = 16;
@@ -78,7 +81,8 @@ pub struct Plan<T, R> {
 /// A thread's batch. Its rows are a power of two, for [`warp::reduce_rows`].
 const fn shape<S: Source>() -> Shape {
     let Shape { width, rows } = Shape::of::<S, ()>(if is_compute_bound::<S>() { ROWS / 2 } else { ROWS });
-    Shape { width, rows: 1 << rows.ilog2() }
+    // The kernel has a copy of the operator for each position, so one long row of wide operands is enough.
+    Shape { width, rows: if width * simt::registers_of::<S::Item>() > 256 { 1 } else { 1 << rows.ilog2() } }
 }
 
 /// Positions that a warp takes at a time.
@@ -133,6 +137,10 @@ pub unsafe fn fold<S: Source<Item: Element>, O: BinaryOp<S::Item>>(
     hop: usize,
     op: &O,
 ) -> Option<S::Item> {
+    if const { simt::is_large::<S::Item>() && !O::COMMUTES } {
+        // SAFETY: the range is inside the source, and the steps of an operator that does not commute leave no gaps in it.
+        return unsafe { fold_large(source, start..end, op) };
+    }
     let (mut folded, mut loose) = (None, start..start + lead);
     start += lead;
     // SAFETY: the caller gives a range inside the source, and every position is inside that.
@@ -166,11 +174,38 @@ pub unsafe fn fold<S: Source<Item: Element>, O: BinaryOp<S::Item>>(
     }
 }
 
+/// [`fold`] for [large](simt::is_large) items, with one copy of the source's code and three of the operator's. Moving such
+/// an item between lanes costs about as much as the operator does, so each lane first folds a run of its own.
+#[inline(always)]
+unsafe fn fold_large<S: Source<Item: Element>>(
+    source: &S,
+    Range { mut start, end }: Range<usize>,
+    op: &impl BinaryOp<S::Item>,
+) -> Option<S::Item> {
+    let mut folded = None;
+    while start < end {
+        let stop = end.min(start + RUN * LANES as usize);
+        // SAFETY: the positions are in the caller's range.
+        let piece = fold_loose(
+            start..stop,
+            op,
+            #[inline(always)]
+            |position| unsafe { batch_of_one(source, position) },
+        );
+        (folded, start) = (op.join(folded, piece), stop);
+    }
+    folded
+}
+
 /// A warp folds a range of any length, each lane an unbroken part, with a few loads in flight. Lane 0 gets the result, and
 /// the others `None`.
 #[inline(always)]
 fn fold_loose<T: Copy>(range: Range<usize>, op: &impl BinaryOp<T>, item_at: impl Fn(usize) -> Option<T>) -> Option<T> {
-    let at_once = if size_of::<T>() <= 8 { ROWS } else { 2 };
+    let at_once = match size_of::<T>() {
+        ..=8 => ROWS,
+        _ if simt::is_large::<T>() => 1,
+        _ => 2,
+    };
     let share = range.len().div_ceil(LANES as usize);
     let mut first = range.start + simt::lane() as usize * share;
     let (end, mut folded) = (range.end.min(first + share), None);

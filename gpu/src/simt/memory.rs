@@ -11,6 +11,17 @@ pub const fn piece_bytes(bytes: usize) -> usize {
     1 << (bytes | 16).trailing_zeros()
 }
 
+/// About how many registers an item takes, where each narrow field has one of its own.
+pub const fn registers_of<T>() -> usize {
+    size_of::<T>() / if align_of::<T>() < 4 { align_of::<T>() } else { 4 }
+}
+
+/// Whether the driver's compiler takes so long over each copy of the code that works on such an item, that a kernel
+/// should have few of them.
+pub const fn is_large<T>() -> bool {
+    registers_of::<T>() > 32
+}
+
 #[inline(always)]
 unsafe fn read_pieces(to: *mut u8, bytes: usize, piece: usize, read: impl Fn(usize) -> Piece) {
     for index in 0..bytes / piece {

@@ -12,6 +12,7 @@ pub mod atomic;
 #[cfg(not(target_arch = "nvptx64"))]
 #[path = "atomic_twin.rs"]
 pub mod atomic;
+mod copy;
 #[cfg(target_arch = "nvptx64")]
 #[path = "float_ptx.rs"]
 pub mod float;
@@ -26,8 +27,9 @@ mod machine;
 mod machine;
 mod memory;
 
+pub use copy::copy_forward;
 pub use machine::*;
-pub use memory::{Registers, Shared, load, piece_bytes, store, store_if};
+pub use memory::{Registers, Shared, is_large, load, piece_bytes, registers_of, store, store_if};
 
 /// Threads in a warp.
 pub const LANES: u32 = 32;

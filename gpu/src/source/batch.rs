@@ -125,3 +125,14 @@ impl Batch {
         );
     }
 }
+
+/// [`Source::item_at`] by way of a batch, which gets wide loads if the item is aligned for them.
+///
+/// # Safety
+/// As for [`Source::item_at`].
+#[inline(always)]
+pub unsafe fn batch_of_one<S: Source>(source: &S, position: usize) -> Option<S::Item> {
+    let batch = Shape { width: 1, rows: 1 }.blocked(position, 0);
+    // SAFETY: the caller vouches for the position, which is the batch's one entry.
+    unsafe { source.unpack(&source.fetch(batch), BatchEntry { row: 0, column: 0, slot: 0, position }) }
+}

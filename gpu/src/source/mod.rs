@@ -20,7 +20,7 @@ mod tee;
 mod window;
 mod zip;
 
-pub use batch::{Batch, BatchEntry, Shape, width_for};
+pub use batch::{Batch, BatchEntry, Shape, batch_of_one, width_for};
 pub use flat_map::{Entry, Expansion, FlatMap, Group, MOST_ROWS, Never};
 pub use grouped::Grouped;
 pub use map::{Map, Step};

@@ -53,11 +53,18 @@ impl Kernels {
     }
 }
 
+/// The generic arguments in an instance's name with their brackets, or nothing if it has none.
+pub fn generic_arguments(instance_name: &str) -> &str {
+    instance_name.split_once("::__Instance").map_or("", |(_, arguments)| arguments)
+}
+
 /// One kernel.
 #[derive(Clone, Copy)]
 pub struct KernelId {
     pub kernels: &'static Kernels,
     pub instance: usize,
+    /// The name of a type whose generic arguments are the instance's.
+    pub instance_name: &'static str,
     pub phase: usize,
     /// The host's fingerprint of what crosses to it.
     pub layout: u64,

@@ -16,11 +16,12 @@ pub mod emulator;
 mod host_memory;
 mod kernels;
 pub mod link;
+pub mod log;
 mod switches;
 pub mod unwind;
 
 pub use host_memory::HostMemory;
-pub use kernels::{KernelId, Kernels, Place};
+pub use kernels::{KernelId, Kernels, Place, generic_arguments};
 pub use switches::{ONE_RESIDENT_BLOCK, SM_75, Switches};
 
 pub enum Backend {

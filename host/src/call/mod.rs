@@ -13,9 +13,9 @@ use std::ptr;
 use devvec_gpu::argument::Argument;
 use devvec_gpu::program::{self, Header, Launch, Program};
 
-use crate::backend::{KernelId, Kernels, refuse_in_kernel, unwind};
+use crate::backend::{KernelId, Kernels, generic_arguments, log, refuse_in_kernel, unwind};
 use crate::error::Outcome;
-use crate::{Device, Error, Result};
+use crate::{Device, DeviceKind, Error, Result};
 
 mod expansion;
 mod gpu;
@@ -59,6 +59,7 @@ pub struct Call {
     device: Device,
     kernels: &'static Kernels,
     instance: usize,
+    instance_name: &'static str,
 }
 
 impl Call {
@@ -70,11 +71,11 @@ impl Call {
         instances: &[TypeId],
     ) -> Result<Self> {
         let Some(instance) = instances.iter().position(|&listed| listed == TypeId::of::<Instance>()) else {
-            let types = type_name::<Instance>().split_once('<').map_or("", |(_, types)| types);
-            return Err(kernels.error(format!("<{types} is not among the types listed in its `#[pipeline(..)]`")));
+            let types = generic_arguments(type_name::<Instance>());
+            return Err(kernels.error(format!("{types} is not among the types listed in its `#[pipeline(..)]`")));
         };
         let device = device.ok_or_else(|| kernels.error("none of its arguments is on a device"))?;
-        Ok(Self { device: device.clone(), kernels, instance })
+        Ok(Self { device: device.clone(), kernels, instance, instance_name: type_name::<Instance>() })
     }
 
     pub fn device(&self) -> &Device {
@@ -129,6 +130,11 @@ impl Call {
     ) -> Result<R> {
         let _range = crate::nvtx::Range::start(|| self.kernels.name());
         refuse_in_kernel()?;
+        let (&Self { kernels, instance, instance_name, .. }, layout) = (self, const { program::layout::<A, P>().hash });
+        let kernel = KernelId { kernels, instance, instance_name, phase: 0, layout };
+        if log::lists(kernels) && self.device.kind() != DeviceKind::Cuda {
+            log::without_gpu(kernel);
+        }
         let outcome = unwind::catch(|| {
             // SAFETY: arguments have nothing to drop, and of the programs made from copies of them only one at a time
             // touches memory, but for the threads of a launch, which the kernels keep apart.
@@ -149,8 +155,6 @@ impl Call {
             let launch = &raw mut launch;
             // SAFETY: as above, and `Gpu::launch` has written the plan by the time that a thread runs.
             let emulate = |phase| unsafe { emulate(phase, launch.read(), &body) };
-            let (layout, instance) = (const { program::layout::<A, P>().hash }, self.instance);
-            let kernel = KernelId { kernels: self.kernels, instance, phase: 0, layout };
             let mut gpu = Gpu::new(&self.device, launcher, kernel, program::bounds::<P>, launch.cast(), &emulate)?;
             // SAFETY: the program has passed its check, and the table is kept until its launches are queued.
             let _table = unsafe { expansion::on_gpu(&mut planner, &mut gpu) }?;

@@ -18,6 +18,7 @@ mod dropped;
 mod parse;
 mod print;
 mod read_only;
+mod registers;
 mod relax;
 mod remainder;
 mod stack;
@@ -29,6 +30,7 @@ use std::collections::{HashMap, HashSet};
 use anyhow::{Context, Result, bail};
 
 use self::parse::{Item, Kind};
+pub use self::registers::register_bytes;
 use self::stack::Stack;
 
 /// One phase of one instance of a pipeline.

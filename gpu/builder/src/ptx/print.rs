@@ -5,7 +5,7 @@
 
 use std::collections::HashMap;
 
-use devvec_gpu::archive::HEADER;
+use devvec_gpu::archive::{ADDRESS_SIZE, HEADER};
 
 use super::Launch;
 use super::parse::{Item, Kind, Line, is_identifier, tokens};
@@ -23,7 +23,7 @@ pub fn module(name: &str, entry: &Item, used: &[&Item], launch: &Launch, keep_gu
     let renamed = mangled.filter(|name| !FIXED_NAMES.contains(name));
     let names =
         renamed.enumerate().map(|(i, name)| (name, format!("$g{i}"))).chain([(entry.name, name.to_owned())]).collect();
-    let mut printer = Printer { text: format!("{HEADER}.address_size 64\n"), names, keep_guards };
+    let mut printer = Printer { text: [HEADER, ADDRESS_SIZE].concat(), names, keep_guards };
     let of_kind = |kind| used.iter().filter(move |item| item.kind == kind);
 
     for function in of_kind(Kind::Function) {

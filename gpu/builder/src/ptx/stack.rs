@@ -10,6 +10,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::parse::{Item, Kind, Line, tokens};
+use super::register_bytes;
 
 /// The function in `runtime.rs` that raises the fault.
 pub const OVERFLOW: &str = "devvec_stack_overflow";
@@ -145,20 +146,5 @@ impl<'a> CallGraph<'a> {
 fn frame_bytes(item: &Item) -> usize {
     let arrays = item.lines.iter().filter(|line| line.code.starts_with(".local") || line.code.starts_with(".param"));
     let arrays = arrays.filter_map(|line| line.code.split_once('[')?.1.split_once(']')?.0.parse::<usize>().ok());
-
-    // A register counts as in use from the first line that names it to the last.
-    let mut spans = HashMap::new();
-    for (at, line) in item.lines.iter().enumerate() {
-        for register in tokens(&line.code).filter(|token| token.starts_with("%r")) {
-            spans.entry(register).or_insert((at, at)).1 = at;
-        }
-    }
-    let mut changes = vec![0isize; item.lines.len() + 1];
-    for (register, (first, last)) in spans {
-        let bytes = if register.starts_with("%rd") { 8 } else { 4 };
-        changes[first] += bytes;
-        changes[last + 1] -= bytes;
-    }
-    let in_use = changes.iter().scan(0, |sum, change| (*sum += change, Some(*sum)).1).max().unwrap_or(0);
-    arrays.sum::<usize>() + 2 * in_use as usize + 32
+    arrays.sum::<usize>() + 2 * register_bytes(item.lines.iter().map(|line| &*line.code)) + 32
 }

@@ -67,7 +67,7 @@ impl<S: Source<Item = (I, T)>, I: Index, T: Element, O: BinaryOp<T>> ReduceBins<
                             if tag & USED == 0 {
                                 let (new, evicted) = (value.assume_init(), resident(own + slot));
                                 cache.tags.write(own + slot, bin);
-                                cache.value(own + slot).write(0, new);
+                                cache.write(own + slot, new);
                                 (is_left, (bin, value)) = (evicted.is_some(), split(evicted));
                             } else {
                                 cache.tags.write(own + slot, tag & !USED);

@@ -27,7 +27,7 @@ use crate::pending::Pending;
 use crate::program::{Bounds, Program, expands_as};
 use crate::simt::{self, LANES, Shared};
 use crate::slice::SliceMut;
-use crate::source::{Shape, Source};
+use crate::source::{Shape, Source, batch_of_one};
 
 pub mod cell;
 mod global;
@@ -99,6 +99,7 @@ pub const fn shared_bytes<T>(phase: usize, bins: u32, threads: u32) -> u32 {
 /// A thread's batch in a phase. The kernel has a copy of its work for each position, so the longer work has the fewer.
 const fn shape<S: Source, T>(phase: usize) -> Shape {
     let most = match (phase, size_of::<T>()) {
+        _ if simt::is_large::<T>() => 1,
         (PER_THREAD, ..=64) => 16,
         (PER_WARP, ..=16) => 8,
         (PER_WARP, ..=64) => 2,
@@ -160,7 +161,9 @@ impl<S: Source<Item = (I, T)>, I: Index, T: Element, O: BinaryOp<T>> ReduceBins<
     unsafe fn each<const PHASE: usize>(&self, mut visit: impl FnMut(Option<(usize, T)>)) {
         let (source, step, lane) = (&self.source, const { step::<S, T>(PHASE) }, simt::lane());
         let (warp, warps) = (simt::grid_thread() / LANES as usize, simt::blocks() as usize * simt::warps() as usize);
-        let (mut start, whole) = (warp * step, source.positions() / step * step);
+        // Large values all go through the second loop, so that the kernel has one copy of the visit.
+        let is_large = const { simt::is_large::<T>() };
+        let (mut start, whole) = (warp * step, if is_large { 0 } else { source.positions() / step * step });
         // SAFETY: every position is below the length.
         unsafe {
             while start < whole {
@@ -176,7 +179,11 @@ impl<S: Source<Item = (I, T)>, I: Index, T: Element, O: BinaryOp<T>> ReduceBins<
             start = whole + (warps - 1 - warp) * LANES as usize;
             while start < source.positions() {
                 let position = start + lane as usize;
-                visit(self.checked(if position < source.positions() { source.item_at(position) } else { None }));
+                visit(self.checked(match position < source.positions() {
+                    true if is_large => batch_of_one(source, position),
+                    true => source.item_at(position),
+                    false => None,
+                }));
                 start += warps * LANES as usize;
             }
         }
@@ -213,7 +220,10 @@ impl<S: Source<Item = (I, T)>, I: Index, T: Element, O: BinaryOp<T>> Program for
     type Plan = Plan<T>;
     const PHASES: &'static [Bounds] = &[
         Bounds { threads: threads::<T>(PER_THREAD), blocks: 0 },
-        Bounds { threads: threads::<T>(PER_WARP), blocks: if size_of::<T>() <= 128 { 4 } else { 0 } },
+        Bounds {
+            threads: threads::<T>(PER_WARP),
+            blocks: if size_of::<T>() <= 128 && !simt::is_large::<T>() { 4 } else { 0 },
+        },
         Bounds { threads: threads::<T>(GLOBAL), blocks: 0 },
         Bounds { threads: threads::<T>(FINISH), blocks: 0 },
     ];

@@ -60,6 +60,11 @@ impl<S: Source<Item = (I, T)>, I: Index, T: Element, O: BinaryOp<T>> ReduceBins<
                 |item| {
                     let (mut is_waiting, (bin, mut value)) = (item.is_some(), split(item));
                     loop {
+                        // This keeps a value of very many narrow fields in local memory between rounds. In registers
+                        // it would spill, and the driver's compiler would need many seconds to allocate them.
+                        if const { align_of::<T>() < 4 && simt::registers_of::<T>() > 64 } {
+                            core::hint::black_box(&mut value);
+                        }
                         let is_busy = is_waiting & (bin as u32 == busy);
                         let peers = simt::ballot(is_busy);
                         if peers.count_ones() > 2 {

@@ -3,11 +3,18 @@
 use crate::op::BinaryOp;
 use crate::simt::{self, Shared, piece_bytes};
 
+/// How a [large](simt::is_large) value lies in shared memory. Moved in whole words it stays packed in registers. Moved as
+/// single bytes it would take one for each, and the driver's compiler would need many seconds to allocate them.
+#[derive(Clone, Copy)]
+#[repr(C, align(4))]
+struct InWords<T>(T);
+
 /// The bytes from one value to the next in shared memory: an odd number of its pieces, so that neighbouring lanes' values
 /// are in different banks.
 pub const fn stride<T>() -> u32 {
-    let piece = piece_bytes(size_of::<T>());
-    (((size_of::<T>() / piece) | 1) * piece) as u32
+    let size = if simt::is_large::<T>() { size_of::<InWords<T>>() } else { size_of::<T>() };
+    let piece = piece_bytes(size);
+    (((size / piece) | 1) * piece) as u32
 }
 
 /// Values in shared memory, with an array of tags after them that says which are in use.
@@ -25,8 +32,36 @@ impl<T: Copy, Tag: Copy> Slots<T, Tag> {
     }
 
     #[inline(always)]
-    pub fn value(self, index: u32) -> Shared<T> {
+    fn value<U>(self, index: u32) -> Shared<U> {
         self.values.cast::<u8>().skip(index * stride::<T>()).cast()
+    }
+
+    /// # Safety
+    /// As for [`Shared`], and the slot has a value.
+    #[inline(always)]
+    unsafe fn read(self, index: u32) -> T {
+        // SAFETY: the caller vouches for the slot, which the stride has sized and aligned for this type.
+        unsafe {
+            if const { simt::is_large::<T>() } {
+                self.value::<InWords<T>>(index).read(0).0
+            } else {
+                self.value(index).read(0)
+            }
+        }
+    }
+
+    /// # Safety
+    /// As for [`Shared`].
+    #[inline(always)]
+    pub unsafe fn write(self, index: u32, value: T) {
+        // SAFETY: the caller vouches for the slot, which the stride has sized and aligned for this type.
+        unsafe {
+            if const { simt::is_large::<T>() } {
+                self.value(index).write(0, InWords(value))
+            } else {
+                self.value(index).write(0, value)
+            }
+        }
     }
 
     /// # Safety
@@ -34,7 +69,7 @@ impl<T: Copy, Tag: Copy> Slots<T, Tag> {
     #[inline(always)]
     pub unsafe fn get(self, index: u32, is_full: bool) -> Option<T> {
         // SAFETY: the caller vouches for the slot.
-        if is_full { Some(unsafe { self.value(index).read(0) }) } else { None }
+        if is_full { Some(unsafe { self.read(index) }) } else { None }
     }
 
     /// # Safety
@@ -45,9 +80,9 @@ impl<T: Copy, Tag: Copy> Slots<T, Tag> {
         unsafe {
             // If a predicated load met the other case in one store, each copy of this would keep registers of its own.
             if is_full {
-                self.value(index).write(0, op.apply(self.value(index).read(0), value));
+                self.write(index, op.apply(self.read(index), value));
             } else {
-                simt::aside(|| self.value(index).write(0, value));
+                simt::aside(|| self.write(index, value));
             }
         }
     }

@@ -4,6 +4,7 @@ use std::collections::hash_map::Entry;
 use std::ffi::{CStr, CString, c_void};
 use std::ptr;
 use std::sync::Mutex;
+use std::time::Instant;
 
 use cudarc::driver::sys::{
     CUdevice_attribute, CUfunction, CUfunction_attribute, CUjit_option, CUlimit, CUmodule, CUresult,
@@ -12,7 +13,7 @@ use devvec_gpu::archive::{self, Record};
 
 use super::Cuda;
 use super::driver::{self, call};
-use crate::backend::{Capability, Grid, Job, Launcher, Memory, lock};
+use crate::backend::{Capability, Grid, Job, Launcher, Memory, lock, log};
 use crate::error::Outcome;
 use crate::{Error, Result};
 
@@ -48,6 +49,7 @@ impl Cuda {
         let (mut handle, mut log) = (ptr::null_mut(), [0u8; 4096]);
         let mut options = [CUjit_option::CU_JIT_ERROR_LOG_BUFFER, CUjit_option::CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
         let mut values: [*mut c_void; 2] = [log.as_mut_ptr().cast(), ptr::without_provenance_mut(log.len() - 1)];
+        let started = Instant::now();
         // SAFETY: the context is current, the text ends in NUL, and the log has the room that the driver is told of.
         let loaded = unsafe {
             call!(
@@ -60,7 +62,7 @@ impl Cuda {
             return Err(Error::Driver { call, code, description: format!("{description}, in {}\n{log}", record.name) });
         }
         loaded?;
-        let module = self.prepare(handle, &name, &record, job);
+        let module = self.prepare(handle, &name, &record, job, started);
         if module.is_err() {
             // SAFETY: nothing has run from the module.
             _ = unsafe { call!(self.context, cuModuleUnload(handle)) };
@@ -68,13 +70,25 @@ impl Cuda {
         module
     }
 
-    /// Finds the module's kernel, and tells it where the alarm is.
-    fn prepare(&self, handle: CUmodule, name: &CStr, record: &Record, job: &Job) -> Result<Module> {
+    /// Finds the module's kernel, and tells it where the alarm is. The driver has been at the module since `started`.
+    fn prepare(&self, handle: CUmodule, name: &CStr, record: &Record, job: &Job, started: Instant) -> Result<Module> {
         let (mut function, mut variable) = (ptr::null_mut(), 0);
         let shared = CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
         // SAFETY: the context is current, the calls take addresses of locals, and the variable holds one address.
         unsafe {
             call!(self.context, cuModuleGetFunction(&mut function, handle, name.as_ptr()))?;
+            if log::lists(job.kernel.kernels) {
+                let (time, mut registers, mut stack) = (started.elapsed(), 0, 0);
+                call!(
+                    self.context,
+                    cuFuncGetAttribute(&mut registers, CUfunction_attribute::CU_FUNC_ATTRIBUTE_NUM_REGS, function)
+                )?;
+                call!(
+                    self.context,
+                    cuFuncGetAttribute(&mut stack, CUfunction_attribute::CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES, function)
+                )?;
+                log::loaded(job.kernel, record, log::Compiled { registers, stack, time });
+            }
             call!(self.context, cuFuncSetAttribute(function, shared, self.capability.block_shared() as i32))?;
             if record.fallible {
                 call!(self.context, cuModuleGetGlobal_v2(&mut variable, &mut 0, handle, c"devvec_fault".as_ptr()))?;
