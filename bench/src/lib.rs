@@ -5,6 +5,7 @@ pub mod catalog;
 pub mod chart;
 pub mod examples;
 pub mod families;
+pub mod heap;
 mod kernels;
 pub mod peer;
 pub mod report;

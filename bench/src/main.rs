@@ -7,10 +7,11 @@ use std::process::ExitCode;
 use devvec_bench::bench::Bench;
 use devvec_bench::peer::Peer;
 use devvec_bench::report::{self, Report};
-use devvec_bench::{Result, catalog, chart, families, rows, summary};
+use devvec_bench::{Result, catalog, chart, families, heap, rows, summary};
 
 const USAGE: &str = "\
 usage: devvec-bench [--sweep | --streams] [--csv FILE] [FILTER]...
+       devvec-bench --cpu-scaling [FILTER]...
        devvec-bench --chart CSV SVG
        devvec-bench --summary SVG CSV...
        devvec-bench --cases
@@ -18,12 +19,16 @@ usage: devvec-bench [--sweep | --streams] [--csv FILE] [FILTER]...
   FILTER                run the rows whose name contains any of these; a leading ^ stands for the name's start
   --sweep               run the size sweep instead of the default rows
   --streams             run the slow rows that stream 16 GiB of memory and a file of 46 GB instead
+  --cpu-scaling         show the time and the peak memory per item of the cpu/ rows, from 10^6 to 10^8 items
   --csv FILE            also write the results to FILE
   --chart CSV SVG       draw a sweep's CSV
   --summary SVG CSV...  draw each family's mean and range in one run or two, and print them as a table
   --cases               list the generated cases, each with its function
 
-Only measuring needs a GPU.";
+Only measuring needs a GPU, and the cpu/ rows need none.";
+
+#[global_allocator]
+static ALLOCATOR: heap::Counting = heap::Counting;
 
 #[derive(Default)]
 struct Options {
@@ -47,6 +52,10 @@ fn parse(arguments: &[&str]) -> Result<Options> {
     Ok(options)
 }
 
+fn matches(name: &str, filters: &[impl AsRef<str>]) -> bool {
+    filters.iter().any(|part| format!("^{name}").contains(part.as_ref()))
+}
+
 fn measure(options: &Options) -> Result<()> {
     let bench = Bench::open()?;
     let mut rows = match (options.sweep, options.streams) {
@@ -60,7 +69,7 @@ fn measure(options: &Options) -> Result<()> {
         if !options.sweep && !options.streams {
             rows.extend(rows::streams(&bench));
         }
-        rows.retain(|row| options.filters.iter().any(|part| format!("^{}", row.name()).contains(part)));
+        rows.retain(|row| matches(row.name(), &options.filters));
     }
     if rows.is_empty() {
         return Err(format!("no row matches {:?}", options.filters).into());
@@ -97,6 +106,9 @@ fn run() -> Result<()> {
         ["--help" | "-h"] => println!("{USAGE}"),
         ["--chart", csv, svg] => write(svg, &chart::render(&read(csv)?)?)?,
         ["--summary", svg, ref csvs @ ..] if !csvs.is_empty() => summarise(svg, csvs)?,
+        ["--cpu-scaling", ref filters @ ..] => {
+            rows::cpu_scaling::print(|name| filters.is_empty() || matches(name, filters))?
+        }
         ["--cases"] => catalog::cases().iter().for_each(|(case, function)| println!("{case} {function}")),
         [families::FIRST_CALL, case, n, shape] => println!("{}", families::first_call(case, n.parse()?, shape)?),
         ref arguments => measure(&parse(arguments)?)?,

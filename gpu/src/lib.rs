@@ -44,6 +44,7 @@ pub mod number;
 pub mod op;
 pub mod order;
 pub mod pending;
+pub mod permutation;
 pub mod program;
 pub mod random;
 pub mod remainder;

@@ -6,6 +6,7 @@ use core::ops::Range;
 use crate::items::Indexed;
 use crate::kernel::Element;
 use crate::number::{Integer, Primitive};
+use crate::permutation::Network;
 use crate::simt::float::double::sqrt;
 use crate::source::from_fn;
 
@@ -78,18 +79,14 @@ impl Random {
         if index >= len {
             return index;
         }
-        // A Feistel network permutes a power of four, and is applied again until it lands below the length. Halves of
-        // fewer than four bits would mix poorly.
-        let half = (usize::BITS - (len - 1).leading_zeros()).div_ceil(2).max(4);
-        let (mask, [first_key, key_step, ..], mut place) = (u32::MAX >> (32 - half), self.bits(usize::MAX), index);
+        // The network permutes a power of four, and is applied again until it lands below the length.
+        let (network, mut place) = (Network::new(self, len), index);
         loop {
-            let (mut left, mut right, mut key) = ((place >> half) as u32, place as u32 & mask, first_key);
-            for _ in 0..crate::simt::rolled(12) {
-                let mixed = (right ^ key).wrapping_mul(0x9e37_79b9);
-                let mixed = (mixed ^ mixed >> 15).wrapping_mul(0x85eb_ca6b) >> (32 - half);
-                (left, right, key) = (right, left.wrapping_add(mixed) & mask, key.wrapping_add(key_step | 1));
+            let (mut halves, mut key) = (network.halves(place), network.first_key());
+            for _ in 0..crate::simt::rolled(Network::ROUNDS) {
+                (halves, key) = (network.round(halves, key), network.key_after(key));
             }
-            place = (left as usize) << half | right as usize;
+            place = network.whole(halves);
             if place < len {
                 return place;
             }

@@ -59,6 +59,11 @@ impl Buffer {
         Ok(buffer)
     }
 
+    /// Room for `len` items that the caller can do without, if it is easily had.
+    pub fn spare<T>(device: &Device, len: usize) -> Option<Self> {
+        device.managed().can_spare(bytes_of::<T>(len).ok()?).then(|| Self::new::<T>(device, len).ok())?
+    }
+
     /// Room for `len` items, all of whose bytes are zero.
     pub fn zeroed<T>(device: &Device, len: usize) -> Result<Self> {
         let buffer = Self::new::<T>(device, len)?;

@@ -178,6 +178,11 @@ impl Device {
         self.kind() != DeviceKind::Cuda
     }
 
+    /// Whether this is the CPU back end, and all the others are this device too.
+    pub(crate) fn is_cpu_with(&self, others: &[&Self]) -> bool {
+        self.kind() == DeviceKind::Cpu && others.iter().all(|&other| other == self)
+    }
+
     pub(crate) fn backend(&self) -> &Backend {
         &self.0.memory.backend
     }

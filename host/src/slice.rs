@@ -192,6 +192,13 @@ impl<T> DeviceSlice<T> {
         (View::new(self.span.part(0..self.len())), ViewMut::new(self.span.part(0..self.len())))
     }
 
+    /// The items, if they have any bytes, and they and the other slices of a call are on one device that is the CPU.
+    pub(crate) fn on_cpu(&self, others: &[&Device]) -> Option<&[T]> {
+        // SAFETY: that device's memory is the host's, and no call on it is still running once it has returned.
+        let items = || unsafe { std::slice::from_raw_parts(self.span.start, self.len()) };
+        (size_of::<T>() > 0 && self.device().is_cpu_with(others)).then(items)
+    }
+
     pub(crate) fn bytes(&self) -> View<'_, Byte> {
         // SAFETY: a `Byte` can be anything.
         unsafe { self.cast() }

@@ -3,6 +3,7 @@
 use devvec::kernel::*;
 
 pub mod closures;
+pub mod cpu;
 pub mod data;
 pub mod functions;
 pub mod pipeline;

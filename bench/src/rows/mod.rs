@@ -18,6 +18,7 @@ mod transfer;
 
 pub use calls::sweep;
 pub use closures::FUNCTION_PREFIX;
+pub use cpu::scaling as cpu_scaling;
 pub use stream::rows as streams;
 
 /// Starts the name of every row that the chart draws.

@@ -5,6 +5,7 @@
 //! | `methods.rs` | The public methods of [`DeviceSlice`](crate::DeviceSlice) |
 //! | `shipped.rs` | The pipelines behind them. `cargo xtask build` compiles this file for the GPU by itself, into the family's folder under `kernels/`. Types that give the same bits share an instance, to keep that small |
 //! | `plan.rs` | The host half of the family's programs in `devvec_gpu::kernels`: the launch plan, and the CPU form |
+//! | `cpu.rs` | The CPU form, where that is long, or where a method calls it directly since it needs the items' type |
 
 mod arrange;
 mod bins;
@@ -17,6 +18,7 @@ mod map;
 mod matrix;
 mod merge;
 mod merge_sort;
+mod ordering;
 mod radix;
 mod ranked;
 mod reduce;
@@ -24,6 +26,7 @@ mod scan;
 mod search;
 mod segmented;
 mod segmented_sort;
+mod tables;
 mod tiles;
 mod units;
 

@@ -29,6 +29,7 @@ impl Memory for HostMemory {
         let layout = Layout::from_size_align(bytes, ALIGNMENT).ok().filter(|_| !is_hopeless);
         // SAFETY: sizes are never zero.
         let address = layout.and_then(|layout| NonNull::new(unsafe { alloc::alloc(layout) }));
+        address.inspect(|address| cpu::pages::advise(address.as_ptr(), bytes, true));
         address.ok_or_else(|| Error::OutOfMemory { requested: bytes, free: system_memory().0 })
     }
 

@@ -102,7 +102,7 @@ impl<T: Number> Stream<'_, T> {
         let widen = |left: Option<(T, T)>, right: Option<(T, T)>| {
             left.into_iter().chain(right).reduce(|a, b| (apply(op::Min, a.0, b.0), apply(op::Max, a.1, b.1)))
         };
-        self.any_order().map_fold(|chunk| chunk.minmax(), None, widen)
+        self.reducing().map_fold(|chunk| chunk.minmax(), None, widen)
     }
 
     /// Combines `initial` and the total of each chunk.
@@ -112,7 +112,7 @@ impl<T: Number> Stream<'_, T> {
         initial: U,
         op: impl Fn(U, U) -> U + Send + Sync,
     ) -> Result<U> {
-        let totals = self.any_order().map_fold(total, Pairwise::new(Some(initial), op), |mut totals, total| {
+        let totals = self.reducing().map_fold(total, Pairwise::new(Some(initial), op), |mut totals, total| {
             totals.push(total);
             totals
         })?;

@@ -29,7 +29,7 @@ impl<T: Number> Stream<'_, T> {
     fn sum_counts(self, count: &(dyn Fn(&DeviceSlice<T>) -> Result<DeviceVec<u64>> + Sync)) -> Result<Vec<u64>> {
         // The counts of no items check the arguments before anything is read.
         let totals = Mutex::new(count(&DeviceVec::new(&self.devices[0]))?.to_vec()?);
-        self.any_order().run(&|chunk, _| {
+        self.reducing().run(&|chunk, _| {
             let counts = count(&chunk)?.to_vec()?;
             lock(&totals).iter_mut().zip(counts).for_each(|(total, count)| *total += count);
             Ok(())

@@ -47,6 +47,8 @@ pub struct Stream<'a, T> {
     devices: Vec<Device>,
     chunk_len: Option<usize>,
     is_any_order: bool,
+    /// Whether the work is a built-in that never changes a chunk.
+    only_reads: bool,
     progress: Box<dyn FnMut(Progress) + 'a>,
     cancel: CancelToken,
     items: PhantomData<&'a [T]>,
@@ -59,6 +61,7 @@ impl<'a, T: Storable> Stream<'a, T> {
             devices: vec![device.clone()],
             chunk_len: None,
             is_any_order: false,
+            only_reads: false,
             progress: Box::new(drop),
             cancel: CancelToken::new(),
             items: PhantomData,
@@ -115,6 +118,11 @@ impl<'a, T: Storable> Stream<'a, T> {
     /// stored. Without this, only the built-in reductions and histograms take one.
     pub fn any_order(self) -> Self {
         Self { is_any_order: true, ..self }
+    }
+
+    /// Says that the work is a built-in reduction, which takes the items in any order and only reads them.
+    fn reducing(self) -> Self {
+        Self { only_reads: true, ..self.any_order() }
     }
 
     /// Calls `report` after each chunk, on the thread that runs the stream.

@@ -6,6 +6,8 @@
 //!
 //! Inside a rayon pool the workers are the caller and those of the pool's threads that are idle. Closures then see the
 //! pool that the caller chose, and one that uses rayon itself does not wait for threads that are all waiting for streams.
+//!
+//! The CPU alone reduces a slice where it lies. That needs no buffers and no workers, since each call uses all threads.
 
 use std::cell::Cell;
 use std::sync::atomic::AtomicUsize;
@@ -15,7 +17,7 @@ use std::thread;
 use super::input::{Input, Request};
 use super::order::Halt;
 use super::{Chunk, Progress, Stream};
-use crate::backend::cpu::team;
+use crate::backend::cpu::{loops, team};
 use crate::backend::lock;
 use crate::backend::refuse_in_kernel;
 use crate::buffer::Buffer;
@@ -50,10 +52,20 @@ impl<T: Storable> Stream<'_, T> {
             self.input.check_order()?;
         }
         let total = self.input.len();
-        let chunk_len = self.choose_chunk_len()?.min(total.unwrap_or(usize::MAX).max(1));
+        let in_place = match self.input {
+            Input::Slice { start, len }
+                if self.only_reads && self.devices.iter().all(|device| device.is_cpu_with(&[])) =>
+            {
+                Some(Span { device: self.devices[0].clone(), start: start.0.cast::<T>(), len })
+            }
+            _ => None,
+        };
+        let chunk_len = self.choose_chunk_len(in_place.is_none())?.min(total.unwrap_or(usize::MAX).max(1));
         let chunks = total.map_or(usize::MAX, |total| total.div_ceil(chunk_len));
         let cores = if team::is_on_pool() { team::threads() } else { usize::MAX };
-        let workers = (self.workers_per_device() * self.devices.len()).min(chunks).min(cores);
+        let workers = (self.workers_per_device() * self.devices.len())
+            .min(if in_place.is_some() { 0 } else { chunks })
+            .min(cores);
         let homes = self.devices.iter().cycle().take(workers);
         let buffers: Vec<Buffer> = homes.map(|device| Buffer::new::<T>(device, chunk_len)).collect::<Result<_>>()?;
         // Memory from a device's pool is valid on other streams only once its own has come so far.
@@ -67,9 +79,10 @@ impl<T: Storable> Stream<'_, T> {
             done += len;
             halt.watch(|| halt.check().map(|()| (self.progress)(Progress { done, total })));
         };
-        match team::is_on_pool() {
-            true => run_on_pool(buffers, worker, &mut report),
-            false => run_on_own_threads(buffers, worker, &mut report, halt),
+        match in_place {
+            Some(items) => halt.watch(|| work_in_place(&items, &shared, work, &mut report)),
+            None if team::is_on_pool() => run_on_pool(buffers, worker, &mut report),
+            None => run_on_own_threads(buffers, worker, &mut report, halt),
         }
         halt.outcome()
     }
@@ -79,13 +92,13 @@ impl<T: Storable> Stream<'_, T> {
         if self.chunk_len.is_some() { LEAST_WORKERS } else { (copy_threads() / self.devices.len()).max(LEAST_WORKERS) }
     }
 
-    fn choose_chunk_len(&self) -> Result<usize> {
+    fn choose_chunk_len(&self, takes_memory: bool) -> Result<usize> {
         match self.chunk_len {
             Some(0) => Err(Error::invalid("a chunk needs a length above 0")),
             Some(len) => Ok(len),
             None => {
                 let mut bytes = MOST_CHUNK_BYTES;
-                for device in &self.devices {
+                for device in self.devices.iter().filter(|_| takes_memory) {
                     bytes = bytes.min(device.spare_memory()? / MEMORY_SHARE / self.workers_per_device());
                 }
                 // A power of two, so that small changes in the free memory do not regroup a sum of floats.
@@ -111,6 +124,16 @@ fn work_on_chunks<T>(
         work(Chunk { items, number, offset: number * chunk_len }, shared)?;
         device.memory().synchronize()?;
         finished(len);
+    }
+    Ok(())
+}
+
+/// Does work that only reads on each chunk of a slice of the host's.
+fn work_in_place<T>(items: &Span<T>, shared: &Shared, work: Work<T>, finished: &mut dyn FnMut(usize)) -> Result<()> {
+    for (number, part) in loops::parts(0..items.len, shared.chunk_len).enumerate() {
+        shared.halt.check()?;
+        work(Chunk { items: ViewMut::new(items.part(part.clone())), number, offset: part.start }, shared)?;
+        finished(part.len());
     }
     Ok(())
 }

@@ -105,14 +105,21 @@ impl DeviceIndices {
 
     /// Writes each item to `output` at its index. An index that comes twice gets one of its items, whole.
     ///
-    /// The first call finds out which. That takes a bit of scratch for each item of the output, and keeps one for each index.
+    /// On a GPU the first call finds out which. That takes a bit of scratch for each item of the output, and keeps one for
+    /// each index.
     pub fn scatter<T: Storable>(&self, items: &DeviceSlice<T>, output: &mut DeviceSlice<T>) -> Result<()> {
         self.check(items, output)?;
         if items.byte_len() == 0 {
             return Ok(());
         }
-        // SAFETY: the lengths have just been checked, and the losers are those of these indices.
-        unsafe { self.run_scatter(items, (None, self.losers()?), output) }
+        // SAFETY: the lengths have just been checked, the indices were in `new`, and the losers are theirs.
+        unsafe {
+            let on_cpu = match &self.indices {
+                Narrowed::Narrow(indices) => items.scatter_on_cpu(indices, output),
+                Narrowed::Wide(indices) => items.scatter_on_cpu(indices, output),
+            };
+            on_cpu.unwrap_or_else(|| self.run_scatter(items, (None, self.losers()?), output))
+        }
     }
 
     fn losers(&self) -> Result<&DeviceSlice<u32>> {

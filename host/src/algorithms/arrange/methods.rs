@@ -9,8 +9,10 @@ use devvec_gpu::kernels::scatter::Claims;
 use devvec_gpu::kernels::transfer::Work;
 use devvec_gpu::simt::piece_bytes;
 
+use super::cpu::{self, Expansion};
 use super::shipped::{self, Bound};
 use crate::algorithms::units::{per_item, unit_bytes, with_unit};
+use crate::backend::cpu::{Address, rewrite, rotate};
 use crate::call::{Outputs, Prepared};
 use crate::slice::same_bits;
 use crate::{Device, DeviceSlice, DeviceVec, Error, Index, Number, Result, Storable};
@@ -69,7 +71,7 @@ impl<T: Storable> DeviceSlice<T> {
         self.device().check_same(output.device())?;
         // Items that are much narrower than their indices are cheaper to copy once more than those are to read twice.
         let pays = 2 * output.byte_len() < indices.byte_len() && indices.byte_len() > UNCACHED_BYTES;
-        if pays || self.device().switches().is_forced("gather by copy") {
+        if pays && !self.device().is_cpu_with(&[]) || self.device().switches().is_forced("gather by copy") {
             match self.gather(indices) {
                 Err(Error::OutOfMemory { .. }) => {}
                 gathered => return output.copy_from(&gathered?),
@@ -81,8 +83,8 @@ impl<T: Storable> DeviceSlice<T> {
 
     /// Writes each item to `output` at its index.
     ///
-    /// An index that comes twice gets one of its items, whole. For items other than 1, 2, 4 or 8 aligned bytes, that
-    /// takes a bit of scratch for each item of both slices.
+    /// An index that comes twice gets one of its items, whole. For items other than 1, 2, 4 or 8 aligned bytes, a GPU
+    /// then takes a bit of scratch for each item of both slices.
     ///
     /// ```
     /// # use devvec::prelude::*;
@@ -95,7 +97,12 @@ impl<T: Storable> DeviceSlice<T> {
     pub fn scatter<I: Index>(&self, indices: &DeviceSlice<I>, output: &mut Self) -> Result<()> {
         Error::same_len(self.len(), indices.len())?;
         self.device().check_same(output.device())?;
-        if size_of::<T>() <= 8 && unit_bytes(self, output) == size_of::<T>() {
+        if indices.on_cpu(&[self.device()]).is_some_and(|indices| cpu::are_below(indices, output.len()))
+            // SAFETY: the lengths and the indices have just been checked.
+            && let Some(outcome) = unsafe { self.scatter_on_cpu(indices, output) }
+        {
+            return outcome;
+        } else if size_of::<T>() <= 8 && unit_bytes(self, output) == size_of::<T>() {
             let indices = indices.numbers::<I::Shipped>();
             // SAFETY: whole items are moved.
             return with_unit!(size_of::<T>(), U => unsafe {
@@ -110,18 +117,16 @@ impl<T: Storable> DeviceSlice<T> {
     }
 
     /// Each item repeated by its count. The cost does not depend on how uneven the counts are, for which their running
-    /// sums take 8 bytes of scratch each.
+    /// sums take 8 bytes of scratch each on a GPU.
     #[doc(alias = "run_length_decode")]
     pub fn expand(&self, counts: &DeviceSlice<impl Index>) -> Result<DeviceVec<T>> {
-        let (ends, len) = self.ends(counts)?;
         // SAFETY: every item of the output is written.
-        unsafe { DeviceVec::written_by(self.device(), len, |output| self.run_expand(&ends, output)) }
+        self.with_expansion(counts, |len, write| unsafe { DeviceVec::written_by(self.device(), len, write) })
     }
 
     /// [`Self::expand`] into the start of `output`. Returns the number of items.
     pub fn expand_into(&self, counts: &DeviceSlice<impl Index>, output: &mut Self) -> Result<usize> {
-        let (ends, needed) = self.ends(counts)?;
-        self.run_expand(&ends, &mut *output.front_for(needed)?).map(|()| needed)
+        self.with_expansion(counts, |needed, write| write(&mut *output.front_for(needed)?).map(|()| needed))
     }
 
     /// Reverses the order.
@@ -135,6 +140,10 @@ impl<T: Storable> DeviceSlice<T> {
     pub fn rotate_left(&mut self, count: usize) -> Result<()> {
         let (mut front, mut back) = self.split_at_mut(count)?;
         if front.is_empty() || back.is_empty() {
+            return Ok(());
+        } else if front.device().is_cpu_with(&[]) {
+            // SAFETY: the two sides are the slice's bytes, which are in the host's memory.
+            unsafe { rotate(front.span.start.cast(), front.byte_len(), back.byte_len()) };
             return Ok(());
         }
         front.reverse()?;
@@ -167,6 +176,11 @@ impl<T: Storable> DeviceSlice<T> {
     /// may go anywhere, so this takes one copy as scratch.
     pub fn shuffle(&mut self, seed: u64) -> Result<()> {
         let (copy, len, random) = (self.to_device(self.device())?, self.len(), Random::new(seed));
+        if let Some(items) = copy.on_cpu(&[]) {
+            // SAFETY: the slice is as long as its copy, and on the same device.
+            unsafe { cpu::shuffle(items, random, Address(self.span.start)) };
+            return Ok(());
+        }
         // SAFETY: whole items are moved, and both have this length.
         with_unit!(unit_bytes(&copy, self), U => unsafe {
             shipped::shuffle::<U>(&copy.cast(), moves::<T, U>(len), random, &mut self.cast_mut())
@@ -194,6 +208,14 @@ impl<T: Storable> DeviceSlice<T> {
         output: &mut Self,
         checks_first: bool,
     ) -> Result<()> {
+        // A bad index or another device is left for the pipeline to report.
+        if let (Some(items), Some(indices)) = (self.on_cpu(&[output.device()]), indices.on_cpu(&[self.device()]))
+            && (!CHECKS || cpu::are_below(indices, items.len()))
+        {
+            // SAFETY: the indices are in range, and the output has an item for each.
+            unsafe { cpu::gather(items, indices, Address(output.span.start)) };
+            return Ok(());
+        }
         let inspected = if CHECKS && (checks_first || size_of::<T>() == 0) { indices.len() } else { 0 };
         let (indices, bound) = (indices.numbers::<I::Unsigned>(), bound::<I>(self.len()));
         // SAFETY: whole items are moved.
@@ -225,9 +247,48 @@ impl<T: Storable> DeviceSlice<T> {
         })
     }
 
+    /// Scatters the items, or gives `None` unless all three slices are on the CPU.
+    ///
+    /// # Safety
+    /// There is an index for each item, and each is in the output's range.
+    pub(super) unsafe fn scatter_on_cpu(
+        &self,
+        indices: &DeviceSlice<impl Index>,
+        output: &mut Self,
+    ) -> Option<Result<()>> {
+        let pairs = (indices.on_cpu(&[self.device()])?, self.on_cpu(&[output.device()])?);
+        // SAFETY: the caller vouches for the indices.
+        let outcome = unsafe {
+            let output = Address(output.span.start);
+            cpu::scatter((&pairs, self.len()), |(indices, items), at| Some((indices[at].position(), items[at])), output)
+        };
+        Some(outcome.map_err(|stop| stop.into_error(true)))
+    }
+
+    /// Gives `finish` the length of an expansion, and a function that writes it to an output of that length.
+    fn with_expansion<R>(
+        &self,
+        counts: &DeviceSlice<impl Index>,
+        finish: impl FnOnce(usize, &dyn Fn(&mut Self) -> Result<()>) -> Result<R>,
+    ) -> Result<R> {
+        Error::same_len(self.len(), counts.len())?;
+        // A bad count or another device is left for the pipelines to report.
+        if let (Some(items), Some(counts)) = (self.on_cpu(&[]), counts.on_cpu(&[self.device()]))
+            && let Some(expansion) = Expansion::new(self.device(), items, counts)?
+        {
+            return finish(expansion.len, &|output| {
+                self.device().check_same(output.device()).and(Error::same_len(expansion.len, output.len()))?;
+                // SAFETY: the output has just been found to have that length, in the host's memory.
+                unsafe { expansion.write(Address(output.span.start)) };
+                Ok(())
+            });
+        }
+        let (ends, len) = self.ends(counts)?;
+        finish(len, &|output| self.run_expand(&ends, output))
+    }
+
     /// The running sums of the counts, and their total.
     fn ends<I: Index>(&self, counts: &DeviceSlice<I>) -> Result<(DeviceVec<u64>, usize)> {
-        Error::same_len(self.len(), counts.len())?;
         let ends = Outputs::collect(counts.device(), |ends| shipped::ends::<I::Shipped>(&counts.numbers(), ends))?;
         let total = ends.len().checked_sub(1).map_or(Ok(0), |last| ends.get(last))?;
         if total < u64::MAX {
@@ -256,6 +317,11 @@ impl<T: Storable> DeviceSlice<T> {
     /// The lengths are equal.
     fn run_swap(&mut self, other: &mut Self, is_mirrored: bool) -> Result<()> {
         let len = self.len();
+        if size_of::<T>() > 0 && self.device().is_cpu_with(&[other.device()]) {
+            // SAFETY: both slices have this length, and are borrowed and in the host's memory.
+            unsafe { cpu::swap([self.span.start, other.span.start].map(Address), len, is_mirrored) };
+            return Ok(());
+        }
         // SAFETY: whole items are moved.
         with_units!(T, unit_bytes(self, other), U, IS_WHOLE => unsafe {
             shipped::swap::<U, IS_WHOLE>(&mut self.cast_mut(), &mut other.cast_mut(), is_mirrored, moves::<T, U>(len))
@@ -279,6 +345,12 @@ impl<T: Number> DeviceSlice<T> {
 
     /// Sets each item that is `==` to `old` to `new`.
     pub fn replace(&mut self, old: T, new: T) -> Result<()> {
+        if self.device().is_cpu_with(&[]) {
+            // SAFETY: the items are in the host's memory, and are borrowed.
+            let items = unsafe { std::slice::from_raw_parts_mut(self.span.start, self.len()) };
+            rewrite(items, move |item| if item == old { new } else { item });
+            return Ok(());
+        }
         shipped::replace::<T::Wrapping>(&mut self.numbers_mut(), same_bits(old), same_bits(new))
     }
 }

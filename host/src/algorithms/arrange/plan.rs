@@ -1,26 +1,18 @@
 //! The host half of `kernels::scatter` and `kernels::transfer`.
 
-use std::mem::MaybeUninit;
 use std::ptr;
-use std::sync::Mutex;
 
 use devvec_gpu::kernels::for_each;
 use devvec_gpu::kernels::scatter::{self, Claims, Plan, Scatter};
 use devvec_gpu::kernels::transfer::{self, Route, Transfer, Work};
-use devvec_gpu::sink::Sink;
 use devvec_gpu::source::Source;
 
-use crate::backend::{Grid, cpu, lock};
+use crate::backend::Grid;
+use crate::backend::cpu::{self, Address};
 use crate::buffer::Buffer;
 use crate::call::{Execute, Gpu};
 use crate::error::Outcome;
 use crate::{Device, Element, Index};
-
-/// On the CPU the output has so many parts, each written under a lock, since two items may have one index.
-const PARTS: usize = 64;
-
-/// A thread keeps up to so many bytes of items for each part on its stack, to write them under one lock.
-const BATCH_BYTES: usize = 1024;
 
 fn tiles(len: usize, tile: usize, threads: u32) -> Grid {
     Grid { blocks: len.div_ceil(tile), threads, shared: 0 }
@@ -73,45 +65,16 @@ impl<S: Source<Item = (I, T)>, I: Index, T: Element, const IS_BOUNDED: bool> Exe
     }
 
     unsafe fn on_cpu(&self, _: &Device) -> Outcome<()> {
-        let (source, output) = (&self.source, &self.output);
-        let checked_at = |position| {
+        let len = self.source.positions();
+        let checked_at = |own: &Self, position| {
             // SAFETY: only positions of the source's chunks are passed.
-            let (index, item) = unsafe { source.item_at(position) }?;
-            Some((self.position(index), item))
+            let (index, item) = unsafe { own.source.item_at(position) }?;
+            Some((own.position(index), item))
         };
         if !IS_BOUNDED {
-            cpu::each_chunk(source.positions(), &|_, chunk| chunk.for_each(|position| _ = checked_at(position)))?;
+            cpu::each_chunk(len, &|_, chunk| chunk.for_each(|position| _ = checked_at(self, position)))?;
         }
-
-        let (locks, shift) =
-            ([const { Mutex::new(()) }; PARTS], (output.len() / PARTS + 1).next_power_of_two().ilog2());
-        let write = |part: usize, pairs: &[(usize, T)]| {
-            let _held = lock(&locks[part]);
-            // SAFETY: each index was checked, and its part is locked.
-            pairs.iter().for_each(|&(index, item)| unsafe { output.put(index, item) });
-        };
-        let room = if align_of::<T>() <= 16 { BATCH_BYTES / size_of::<(usize, T)>() } else { 0 };
-        cpu::each_chunk(source.positions(), &|_, chunk| {
-            let pairs = chunk.filter_map(checked_at);
-            if room == 0 {
-                return pairs.for_each(|pair| write(pair.0 >> shift, &[pair]));
-            }
-            let (mut batches, mut lens) = ([MaybeUninit::<[u128; BATCH_BYTES / 16]>::uninit(); PARTS], [0; PARTS]);
-            // SAFETY: a batch is aligned for its pairs and has room for so many, and its length counts those written.
-            unsafe {
-                for pair in pairs {
-                    let part = pair.0 >> shift;
-                    let (batch, len) = (batches[part].as_mut_ptr().cast::<(usize, T)>(), &mut lens[part]);
-                    batch.add(*len).write(pair);
-                    *len += 1;
-                    if *len == room {
-                        write(part, std::slice::from_raw_parts(batch, std::mem::take(len)));
-                    }
-                }
-                (0..PARTS).for_each(|part| {
-                    write(part, std::slice::from_raw_parts(batches[part].as_ptr().cast(), lens[part]))
-                });
-            }
-        })
+        // SAFETY: each index is checked, or is known to be below the output's length.
+        unsafe { super::cpu::scatter((self, len), checked_at, Address(self.output.as_ptr())) }
     }
 }

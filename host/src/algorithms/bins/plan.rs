@@ -1,16 +1,14 @@
 //! The host half of `kernels::bins`.
 
-use std::ops::Range;
-use std::sync::Mutex;
-
 use devvec_gpu::kernels::bins::cell::Cell;
 use devvec_gpu::kernels::bins::{self, FINISH, GLOBAL, PER_THREAD, PER_THREAD_BINS, PER_WARP, Plan, ReduceBins};
 use devvec_gpu::op::BinaryOp;
 use devvec_gpu::simt::LANES;
 use devvec_gpu::source::Source;
 
-use crate::backend::cpu::{self, Address};
-use crate::backend::{Grid, lock};
+use super::cpu;
+use crate::backend::Grid;
+use crate::backend::cpu::Address;
 use crate::buffer::Buffer;
 use crate::call::{Gpu, Outputs, Produce};
 use crate::error::Outcome;
@@ -18,9 +16,6 @@ use crate::{Device, Element, Index};
 
 /// The table in global memory is copied up to so many bytes, which stay in the L2 cache, so that threads meet less often.
 const COPIES_BYTES: usize = 16 << 20;
-
-/// On the CPU, bins share so many locks.
-const LOCKS: usize = 1 << 10;
 
 impl<S: Source<Item = (I, T)>, I: Index, T: Element, O: BinaryOp<T>> Produce for ReduceBins<S, T, O> {
     unsafe fn produce_on_gpu(&self, gpu: &mut Gpu, outputs: &mut Outputs<(T,)>) -> Outcome<()> {
@@ -65,30 +60,7 @@ impl<S: Source<Item = (I, T)>, I: Index, T: Element, O: BinaryOp<T>> Produce for
     }
 
     unsafe fn produce_on_cpu(&self, device: &Device, outputs: &mut Outputs<(T,)>) -> Outcome<()> {
-        let (Self { source, bins, initial, op, .. }, locks) = (self, [const { Mutex::new(()) }; LOCKS]);
-        let output = Address(outputs.reserve(*bins)?.only());
-        cpu::each_piece(*bins, size_of::<T>(), &|piece| {
-            // SAFETY: each bin is in one piece.
-            piece.for_each(|bin| unsafe { output.at(bin).write(*initial) })
-        });
-        let commit = |(bin, value): (usize, T)| {
-            let _held = lock(&locks[bin % LOCKS]);
-            // SAFETY: the bin has been checked and set, and its lock is held.
-            unsafe { *output.at(bin) = op.apply(*output.at(bin), value) };
-        };
-        // SAFETY: only chunks of the source are passed.
-        let items =
-            |chunk: Range<usize>| chunk.filter_map(|position| self.checked(unsafe { source.item_at(position) }));
-        cpu::each_chunk(source.positions(), &|_, chunk| {
-            let own = (*bins <= chunk.len()).then(|| Buffer::new::<Option<T>>(device, *bins).ok()).flatten();
-            let Some(own) = own else { return items(chunk).for_each(commit) };
-            // SAFETY: the buffer has room for the bins, which are set before the slice is made.
-            let own = unsafe {
-                (0..*bins).for_each(|bin| own.start::<Option<T>>().add(bin).write(None));
-                std::slice::from_raw_parts_mut(own.start::<Option<T>>(), *bins)
-            };
-            items(chunk).for_each(|(bin, value)| own[bin] = Some(op.after(own[bin], value)));
-            own.iter().enumerate().filter_map(|(bin, total)| Some((bin, (*total)?))).for_each(commit);
-        })
+        // SAFETY: the caller has checked the program, and the output is reserved for its bins.
+        unsafe { cpu::reduce_bins(self, device, Address(outputs.reserve(self.bins)?.only())) }
     }
 }

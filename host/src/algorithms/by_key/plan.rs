@@ -1,17 +1,20 @@
 //! The host half of `kernels::by_key`.
 
+use std::ops::Range;
+
 use devvec_gpu::collective::stage::StageTiling;
 use devvec_gpu::columns::Starts;
 use devvec_gpu::kernels::by_key::{self, Plan, Progress, ReduceByKey, RunLengths, ScanByKey};
 use devvec_gpu::kernels::scan::{self, Finish, ScanOp};
-use devvec_gpu::op::{BinaryOp, ByHeads, Sum};
-use devvec_gpu::source::{IndexedSource, from_fn};
+use devvec_gpu::op::{BinaryOp, Sum};
+use devvec_gpu::source::IndexedSource;
 
 use super::{cpu, tuning};
 use crate::algorithms::compact::one_pass::shrink;
+use crate::algorithms::reduce::cpu::fold;
+use crate::algorithms::scan::cpu::Scanning;
 use crate::algorithms::tiles::{self, Staging};
 use crate::backend::Grid;
-use crate::backend::cpu::Address;
 use crate::call::{Gpu, Outputs, Produce};
 use crate::error::Outcome;
 use crate::{Device, Element, Error, Result};
@@ -88,8 +91,7 @@ where
     unsafe fn produce_on_cpu(&self, _: &Device, outputs: &mut Outputs<Self::Items>) -> Outcome<()> {
         let Self { keys, same, values, op, .. } = self;
         // SAFETY: the caller has checked that both sources have the positions that are asked for.
-        let item_at = |position| unsafe { (keys.indexed_at(position), values.indexed_at(position)) };
-        cpu::reduce_by_key(keys.positions(), item_at, (same, op), outputs)
+        unsafe { cpu::reduce_by_key((keys, same), (|range| fold(values, range, op), op), outputs) }
     }
 }
 
@@ -101,9 +103,9 @@ impl<K: IndexedSource<Item: Element>, E: Fn(&K::Item, &K::Item) -> bool + Sync> 
 
     unsafe fn produce_on_cpu(&self, _: &Device, outputs: &mut Outputs<Self::Items>) -> Outcome<()> {
         let Self { keys, same, .. } = self;
-        // SAFETY: the caller has checked the keys, and only their positions are asked for.
-        let item_at = |position| (unsafe { keys.indexed_at(position) }, 1);
-        cpu::reduce_by_key(keys.positions(), item_at, (same, &Sum), outputs)
+        let len_of = |range: Range<usize>| Some(range.len()).filter(|&len| len > 0);
+        // SAFETY: the caller has checked the keys.
+        unsafe { cpu::reduce_by_key((keys, same), (len_of, &Sum), outputs) }
     }
 }
 
@@ -131,12 +133,8 @@ where
 
     unsafe fn produce_on_cpu(&self, _: &Device, outputs: &mut Outputs<Self::Items>) -> Outcome<()> {
         let Self { keys, same, values, rule, finish, .. } = self;
-        let output = Address(outputs.reserve(keys.positions())?.only());
+        let scanning = Scanning::new(rule, finish, outputs.reserve(keys.positions())?.only());
         // SAFETY: the caller has checked that both sources have these positions, and the output has their length.
-        unsafe {
-            let is_head = |at: usize| at == 0 || !same(&keys.indexed_at(at - 1), &keys.indexed_at(at));
-            let items = from_fn(keys.positions(), |at| (is_head(at), values.indexed_at(at)));
-            crate::algorithms::scan::cpu::scan(&items, (&ByHeads(rule), finish), output)
-        }
+        unsafe { cpu::scan_by_key((keys, same), values, &scanning) }
     }
 }

@@ -6,8 +6,10 @@ use devvec_gpu::divisor::Divisor;
 use devvec_gpu::number::{Bitwise, Primitive, Ring};
 use devvec_gpu::order::Order;
 
+use super::cpu_filter;
 use super::shipped::{self, Interval};
 use crate::algorithms::units::{unit_bytes, with_unit, with_whole_item};
+use crate::backend::cpu::Address;
 use crate::call::Outputs;
 use crate::{DeviceSlice, DeviceVec, Error, Number, Result, Storable};
 
@@ -236,13 +238,16 @@ impl<T: Storable> DeviceSlice<T> {
             return mask.as_bytes().count(wanted.into());
         }
         let unit = unit_bytes(self, output);
-        // SAFETY: whole items are moved.
+        // SAFETY: whole items are moved. Every caller has checked the mask's length, and that the results fit.
         unsafe {
             let whole = with_whole_item!(T, unit, U => {
                 Outputs::enough(&mut output.cast_mut::<U>()).count(|outputs| shipped::select::<U>(&self.cast(), mask, wanted, outputs))
             });
             if let Some(count) = whole {
                 return count;
+            } else if let Some(flags) = mask.on_cpu(&[self.device(), output.device()]) {
+                let count = cpu_filter::select(Address(self.span.start), flags, wanted, Address(output.span.start));
+                return count.map_err(|stop| stop.into_error(true));
             }
             with_unit!(unit, U => {
                 let (per_item, mut output) = (size_of::<T>() / size_of::<U>(), output.cast_mut::<U>());

@@ -89,18 +89,12 @@ impl<S: Source<Item: Element>, C: Split<S::Item>> Produce for Collect<S, C> {
             // SAFETY: the outputs are reserved for the length.
             return unsafe { map::on_cpu(source, &Columns::sink(outputs.reserve(len)?, len), C::row) };
         }
+        // SAFETY: the caller has checked the source.
+        if unsafe { super::cpu_filter::try_filter::<S, C>(source, outputs) }? {
+            return Ok(());
+        }
         // SAFETY: only ranges inside the source are passed.
         let rows_of = |range: Range<usize>| range.filter_map(|at| unsafe { source.item_at(at) }).map(C::row);
-        let mut job = Job::new(outputs, len, len);
-        job.may_repeat = outputs.may_repeat();
-        if job.scratch.is_some() || job.may_repeat {
-            let reserve = |[len, _]: [usize; 2]| cpu::one_side(outputs.reserve(len));
-            // SAFETY: the outputs are reserved for that length.
-            return unsafe {
-                cpu::compact(job, reserve, |chunk, kept, _| rows_of(chunk).for_each(|row| kept.push(row)))
-            }
-            .map(drop);
-        }
         // Memory is short and no closure may run twice, so one thread does what a GPU's launch would.
         let run = |tiles: Range<usize>, Rows { starts, room, spill }: Rows<C::Columns>, meanwhile: Meanwhile| {
             meanwhile()?;
@@ -141,11 +135,11 @@ impl<S: IndexedSource<Item = (bool, T)>, T: Element> Produce for Partition<S> {
 
     unsafe fn produce_on_cpu(&self, _: &Device, outputs: &mut Outputs<(T, T)>) -> Outcome<()> {
         let (source, len) = (&self.0, self.0.positions());
-        let job = Job::new(outputs, len, len);
+        let mut job = Job::new(outputs, len, len);
         // SAFETY: the chunks are inside the source, and the outputs are reserved for those lengths.
         let parts = unsafe {
             cpu::compact(
-                job,
+                &mut job,
                 |lens| Ok(outputs.reserve_each(lens)?.split()),
                 |chunk, accepted, rejected| {
                     for (is_kept, item) in chunk.map(|at| source.indexed_at(at)) {

@@ -4,6 +4,7 @@ use std::mem::MaybeUninit;
 use std::ops::RangeBounds;
 
 use super::shipped;
+use crate::backend::cpu;
 use crate::{Device, DeviceSlice, DeviceVec, Error, Result, Storable, ViewMut};
 
 /// The most that a copy holds in between, where it cannot go straight.
@@ -128,8 +129,8 @@ impl<T: Storable> DeviceSlice<T> {
         }
     }
 
-    /// Copies a range to the place that starts at `destination`. The two may overlap, which takes up to 32 MiB of
-    /// scratch.
+    /// Copies a range to the place that starts at `destination`. The two may overlap, which on a GPU takes up to 32 MiB
+    /// of scratch.
     ///
     /// ```
     /// # use devvec::prelude::*;
@@ -143,6 +144,11 @@ impl<T: Storable> DeviceSlice<T> {
         let (len, distance) = (source.len(), source.start.abs_diff(destination));
         self.resolve(destination..destination.saturating_add(len))?;
         if distance == 0 || len * size_of::<T>() == 0 {
+            return Ok(());
+        } else if self.device().is_cpu_with(&[]) {
+            let [from, to] = [source.start, destination].map(|start| self.span.start.wrapping_add(start).cast());
+            // SAFETY: both ranges have been found to be inside the slice, which is in the host's memory.
+            unsafe { cpu::shift(from, to, len * size_of::<T>()) };
             return Ok(());
         }
         // Pieces no longer than the distance can go straight. They go in the order that reads each before it is covered.

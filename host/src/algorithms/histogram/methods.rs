@@ -2,9 +2,11 @@
 
 use std::ops::{Bound, RangeBounds};
 
+use devvec_gpu::math::FloatMath;
 use devvec_gpu::number::{Bitwise, Primitive};
 use devvec_gpu::order::Order;
 
+use super::cpu::{self, FloatEdges};
 use super::shipped::{self, FloatBins, IntegerBins};
 use crate::call::Outputs;
 use crate::{DeviceSlice, DeviceVec, Error, Integer, Number, Result};
@@ -26,6 +28,22 @@ fn integer_bins<B: Integer>(first: i128, last: i128, bins: usize) -> IntegerBins
         whole: whole as u64,
         fraction,
     }
+}
+
+/// Counts in even parts of the range between `ends` those samples that are between the two that are `counted`.
+fn even_floats<T: FloatMath>(
+    samples: &DeviceSlice<T>,
+    [ends, counted]: [[f64; 2]; 2],
+    bins: usize,
+    outputs: &mut Outputs<(u64,)>,
+) -> Result<()> {
+    let scale = FloatBins::new(ends, counted, bins);
+    if let Some(items) = samples.on_cpu(&[outputs.device()])
+        && let Some(edges) = FloatEdges::new((samples.device(), items.len()), (ends, bins), |sample| scale.bin(sample))
+    {
+        return edges.count(items, outputs);
+    }
+    shipped::even_floats(samples, scale, bins, outputs)
 }
 
 /// Histograms. Counts are exact; samples outside the bins, and NaN, are not counted.
@@ -111,6 +129,11 @@ impl<T: Number> DeviceSlice<T> {
         }
         if const { size_of::<T>() == 1 } {
             shipped::even_bytes(&self.numbers(), integer_bins(first, last, bins), bins, outputs)
+        } else if size_of::<T>() <= 4
+            && (1..u32::MAX as usize).contains(&bins)
+            && let Some(samples) = self.numbers::<T::Bits>().on_cpu(&[outputs.device()])
+        {
+            cpu::even_integers(samples, integer_bins(first, last, bins), bins, outputs)
         } else {
             shipped::even_integers::<T::Bits>(&self.numbers(), integer_bins(first, last, bins), bins, outputs)
         }
@@ -132,9 +155,9 @@ impl<T: Number> DeviceSlice<T> {
         }
         let (ends, counted) = ([start, end], [least, greatest]);
         if const { size_of::<T>() == 4 } {
-            shipped::even_floats::<f32>(&self.numbers(), FloatBins::new(ends, counted, bins), bins, outputs)
+            even_floats::<f32>(&self.numbers(), [ends, counted], bins, outputs)
         } else {
-            shipped::even_floats::<f64>(&self.numbers(), FloatBins::new(ends, counted, bins), bins, outputs)
+            even_floats::<f64>(&self.numbers(), [ends, counted], bins, outputs)
         }
     }
 }

@@ -1,5 +1,6 @@
 //! Histograms.
 
+mod cpu;
 mod methods;
 mod plan;
 mod shipped;

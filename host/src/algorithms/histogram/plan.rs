@@ -1,20 +1,23 @@
 //! The host half of `kernels::histogram`.
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::ops::Range;
 
 use devvec_gpu::collective::tree::{TreeShape, keys_at_once};
 use devvec_gpu::kernels::histogram::{BOUNDS, ByEdges, CACHE, EdgesPlan, Histogram, Plan, TABLE};
 use devvec_gpu::simt::{LANES, Shared};
 use devvec_gpu::source::Source;
 
+use super::cpu::{self, Tallies};
 use super::tuning::{self, COPIES_BYTES, SAMPLES_PER_TALLY};
-use crate::backend::{Grid, cpu};
+use crate::algorithms::search::cpu::each_bound;
+use crate::backend::Grid;
+use crate::backend::cpu::loops;
 use crate::call::{Gpu, Outputs, Produce};
 use crate::error::Outcome;
 use crate::{Device, Integer};
 
 /// Reserves the bins, and sets them to zero.
-fn cleared(device: &Device, outputs: &mut Outputs<(u64,)>, bins: usize) -> Outcome<*mut u64> {
+pub fn cleared(device: &Device, outputs: &mut Outputs<(u64,)>, bins: usize) -> Outcome<*mut u64> {
     let counts = outputs.reserve(bins)?.only();
     // SAFETY: just reserved, and the program's check has shown that there is a bin.
     unsafe { device.memory().zero(counts.cast(), bins * 8) }?;
@@ -46,28 +49,6 @@ fn tallies(gpu: &Gpu, (len, step): (usize, usize), slots: usize, room: u32, coun
     (phase, Grid { blocks, threads, shared }, Plan { counts, words: words as u32, copies: copies as u32 })
 }
 
-/// Counts the slots of `len` positions on the CPU. Numbers from `slots` on are left out.
-fn count_on_cpu(
-    (device, outputs): (&Device, &mut Outputs<(u64,)>),
-    (len, slots, bins): (usize, usize, usize),
-    slot_at: impl Fn(usize) -> Option<usize> + Sync,
-    bin_of: impl Fn(usize) -> usize + Sync,
-) -> Outcome<()> {
-    // SAFETY: the bins are set, and nothing else uses them during the call.
-    let counts = unsafe { std::slice::from_raw_parts(cleared(device, outputs, bins)?.cast::<AtomicU64>(), bins) };
-    let add = |slot, count| _ = counts.get(bin_of(slot)).map(|bin| bin.fetch_add(count, Relaxed));
-    cpu::each_chunk(len, &|_, chunk| {
-        let is_worth_a_copy = slots <= chunk.len();
-        let found = chunk.filter_map(&slot_at).filter(|&slot| slot < slots);
-        if !is_worth_a_copy {
-            return found.for_each(|slot| add(slot, 1));
-        }
-        let mut tallies = vec![0; slots];
-        found.for_each(|slot| tallies[slot] += 1);
-        tallies.into_iter().enumerate().filter(|tally| tally.1 > 0).for_each(|(slot, count)| add(slot, count));
-    })
-}
-
 impl<S: Source<Item = usize>, F: Fn(usize) -> usize + Sync> Produce for Histogram<S, F> {
     unsafe fn produce_on_gpu(&self, gpu: &mut Gpu, outputs: &mut Outputs<Self::Items>) -> Outcome<()> {
         let (counts, len) = (cleared(gpu.device(), outputs, self.bins)?, self.source.positions());
@@ -81,8 +62,13 @@ impl<S: Source<Item = usize>, F: Fn(usize) -> usize + Sync> Produce for Histogra
 
     unsafe fn produce_on_cpu(&self, device: &Device, outputs: &mut Outputs<Self::Items>) -> Outcome<()> {
         let (source, sizes) = (&self.source, (self.source.positions(), self.slots, self.bins));
-        // SAFETY: only positions of the source are asked for.
-        count_on_cpu((device, outputs), sizes, |position| unsafe { source.item_at(position) }, &self.bin_of)
+        let tally = |range: Range<usize>, mut tallies: Tallies| {
+            loops::hoisted(source, &(), move |source, ()| {
+                // SAFETY: only positions of the source are asked for.
+                tallies.add_each(range, |position| unsafe { source.item_at(position) }.unwrap_or(usize::MAX))
+            })
+        };
+        cpu::count((device, outputs), sizes, &tally, &self.bin_of)
     }
 }
 
@@ -106,8 +92,14 @@ impl<K: Integer> Produce for ByEdges<'_, K> {
 
     unsafe fn produce_on_cpu(&self, device: &Device, outputs: &mut Outputs<Self::Items>) -> Outcome<()> {
         let (samples, edges, order) = (self.samples.as_slice(), self.edges.as_slice(), self.order);
-        let bin_at =
-            |at: usize| edges.partition_point(|&edge| order.key(edge) <= order.key(samples[at])).checked_sub(1);
-        count_on_cpu((device, outputs), (samples.len(), edges.len() - 1, edges.len() - 1), bin_at, |bin| bin)
+        // A slot is the number of edges up to a sample, so the first and the last are outside the bins.
+        let tally = |range: Range<usize>, mut tallies: Tallies| {
+            each_bound::<K, true>(edges, &samples[range], order, |_, slots| {
+                tallies.add_each(0..slots.len(), |at| slots[at])
+            })
+        };
+        cpu::count((device, outputs), (samples.len(), edges.len(), edges.len() - 1), &tally, |slot| {
+            slot.wrapping_sub(1)
+        })
     }
 }

@@ -7,10 +7,14 @@ use devvec_gpu::kernels::write::{self, THREADS, Write};
 use devvec_gpu::sink::Sink;
 use devvec_gpu::source::{IndexedSource, Source};
 
+use crate::backend::cpu::loops::{self, Block};
 use crate::backend::{Grid, cpu};
 use crate::call::{Execute, Gpu, Outputs, Produce, Vectors};
 use crate::error::Outcome;
 use crate::{Device, Element};
+
+/// On the CPU, so many bytes of narrow items are read before any of them is written.
+const BLOCK_BYTES: usize = 128;
 
 /// Launches a kernel that calls `write_tile`.
 ///
@@ -20,7 +24,9 @@ pub unsafe fn launch<S: Source>(gpu: &mut Gpu, phase: usize, source: &S, plan: i
     match source.positions().div_ceil(write::tile::<S>()) {
         0 => Ok(()),
         // SAFETY: there is one block per tile.
-        blocks => unsafe { gpu.launch(phase, Grid { blocks, threads: THREADS, shared: write::shared_bytes::<S>() }, plan) },
+        blocks => unsafe {
+            gpu.launch(phase, Grid { blocks, threads: THREADS, shared: write::shared_bytes::<S>() }, plan)
+        },
     }
 }
 
@@ -29,7 +35,30 @@ pub unsafe fn launch<S: Source>(gpu: &mut Gpu, phase: usize, source: &S, plan: i
 pub unsafe fn on_cpu<S: Source, K: Sink>(source: &S, sink: &K, row: impl Fn(S::Item) -> K::Item + Sync) -> Outcome<()> {
     cpu::each_chunk(source.positions(), &|_, chunk| {
         // SAFETY: each position is in one chunk.
-        chunk.for_each(|position| unsafe { sink.put(position, row(source.item_at(position).unwrap_unchecked())) });
+        loops::hoisted(source, sink, |source, sink| unsafe {
+            loops::each_position(chunk, |position| sink.put(position, row(source.item_at(position).unwrap_unchecked())))
+        })
+    })
+}
+
+/// [`on_cpu`] for a sink that may be the source. One loop over both would then not run as vectors.
+///
+/// # Safety
+/// As for [`on_cpu`].
+unsafe fn in_blocks<S: IndexedSource, K: Sink<Item = S::Item>>(source: &S, sink: &K) -> Outcome<()> {
+    cpu::each_chunk(source.positions(), &|_, chunk| {
+        // SAFETY: each position is in one chunk. The block has room for `len` items, which are written before they are read.
+        loops::hoisted(source, sink, |source, sink| unsafe {
+            let (mut block, len) = (Block::<S::Item, BLOCK_BYTES>::new(), Block::<S::Item, BLOCK_BYTES>::LEN);
+            for part in loops::parts(chunk, len) {
+                if part.len() < len || part.start == 0 {
+                    part.for_each(|position| sink.put(position, source.indexed_at(position)));
+                } else {
+                    (0..len).for_each(|place| block.start().add(place).write(source.indexed_at(part.start + place)));
+                    (0..len).for_each(|place| sink.put(part.start + place, block.start().add(place).read()));
+                }
+            }
+        })
     })
 }
 
@@ -41,7 +70,12 @@ impl<S: IndexedSource<Item: Element>, K: Sink<Item = S::Item>> Execute for Write
 
     unsafe fn on_cpu(&self, _: &Device) -> Outcome<()> {
         // SAFETY: passed on to the caller.
-        unsafe { on_cpu(self.source(), &self.sink, |item| item) }
+        unsafe {
+            if const { S::BYTES >= size_of::<S::Item>() && matches!(size_of::<S::Item>(), 1..=8) } {
+                return in_blocks(self.source(), &self.sink);
+            }
+            on_cpu(self.source(), &self.sink, |item| item)
+        }
     }
 }
 
@@ -57,7 +91,7 @@ impl<S: Source<Item = ()>> Execute for ForEach<S> {
     unsafe fn on_cpu(&self, _: &Device) -> Outcome<()> {
         cpu::each_chunk(self.source.positions(), &|_, chunk| {
             // SAFETY: the chunks are inside the source.
-            chunk.for_each(|at| _ = unsafe { self.source.item_at(at) })
+            loops::hoisted(&self.source, &(), |source, ()| chunk.for_each(|at| _ = unsafe { source.item_at(at) }))
         })
     }
 }

@@ -2,7 +2,7 @@
 
 use devvec_gpu::divisor::Divisor;
 
-use super::shipped;
+use super::{cpu, shipped};
 use crate::algorithms::units::{per_item, unit_bytes, with_unit};
 use crate::call::Outputs;
 use crate::op::Operator;
@@ -91,6 +91,12 @@ impl<T: Storable> MatrixViewMut<'_, T> {
     unsafe fn copy_strided(&mut self, input: &DeviceSlice<T>, steps: [usize; 2]) -> Result<()> {
         if size_of::<T>() == 0 || self.rows() == 0 || self.columns() == 0 {
             return input.device().check_same(self.as_view().device());
+        } else if input.device().is_cpu_with(&[self.as_view().device()]) {
+            let (output, shape) =
+                ((self.as_view().span().span.start, self.as_view().pitch()), [self.rows(), self.columns()]);
+            // SAFETY: the caller vouches for the input, and both are in the host's memory.
+            let outcome = unsafe { cpu::copy_strided((input.span.start, steps), output, shape) };
+            return outcome.map_err(|stop| stop.into_error(true));
         }
         // SAFETY: whole items are moved.
         with_unit!(unit_bytes(input, &self.as_view().span()), U => unsafe {

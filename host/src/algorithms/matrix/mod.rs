@@ -1,5 +1,6 @@
 //! Matrices: their views, transposition, and reductions of rows and columns.
 
+mod cpu;
 mod methods;
 mod plan;
 mod rounds;

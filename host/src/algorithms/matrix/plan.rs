@@ -6,6 +6,8 @@ use devvec_gpu::kernels::matrix::transpose::{self, Transpose, Walk};
 use devvec_gpu::program::Program;
 use devvec_gpu::simt::{LANES, Shared};
 
+use super::cpu::copy_strided;
+use crate::backend::cpu::loops;
 use crate::backend::{Grid, cpu};
 use crate::call::{Execute, Gpu};
 use crate::error::Outcome;
@@ -16,12 +18,6 @@ const BAND: usize = 16;
 
 /// The bytes that a GPU reads or writes at least.
 const SECTOR: usize = 32;
-
-/// About so many items are one thread's turn on the CPU.
-pub const CPU_TURN: usize = 1 << 14;
-
-/// On the CPU, a square of this side is transposed at a time, since its lines stay in the first cache.
-const CPU_SQUARE: usize = 32;
 
 impl<T: Element, F: Fn(usize, usize) -> T + Sync> Execute for FillWith<'_, T, F> {
     unsafe fn on_gpu(&self, gpu: &mut Gpu) -> Outcome<()> {
@@ -41,15 +37,18 @@ impl<T: Element, F: Fn(usize, usize) -> T + Sync> Execute for FillWith<'_, T, F>
     }
 
     unsafe fn on_cpu(&self, _: &Device) -> Outcome<()> {
-        let (Self { output, function, .. }, columns) = (self, self.output.columns());
-        cpu::each_chunk(output.rows() * columns, &|_, mut chunk| {
-            while !chunk.is_empty() {
-                let (row, left) = (chunk.start / columns, chunk.start % columns);
-                let right = columns.min(left + chunk.len());
-                // SAFETY: each item of the matrix is in one chunk.
-                (left..right).for_each(|column| unsafe { output.address(row, column).write(function(row, column)) });
-                chunk.start += right - left;
-            }
+        let columns = self.output.columns();
+        cpu::each_chunk(self.output.rows() * columns, &|_, mut chunk| {
+            loops::hoisted(&self.output, &self.function, |output, function| {
+                while !chunk.is_empty() {
+                    let (row, left) = (chunk.start / columns, chunk.start % columns);
+                    let right = columns.min(left + chunk.len());
+                    // SAFETY: each item of the matrix is in one chunk.
+                    (left..right)
+                        .for_each(|column| unsafe { output.address(row, column).write(function(row, column)) });
+                    chunk.start += right - left;
+                }
+            })
         })
     }
 }
@@ -97,16 +96,10 @@ impl<T: Element, const SIDE: usize> Execute for Transpose<'_, T, SIDE> {
     unsafe fn on_cpu(&self, _: &Device) -> Outcome<()> {
         assert_eq!(SIDE, 1, "only a GPU moves items in squares");
         let (Self { input, output }, [rows, columns]) = (self, self.extent());
-        let down = rows.div_ceil(CPU_SQUARE);
-        cpu::each_chunk_of(down * columns.div_ceil(CPU_SQUARE), CPU_TURN / CPU_SQUARE.pow(2), &|_, squares| {
-            for (top, left) in squares.map(|square| (square % down * CPU_SQUARE, square / down * CPU_SQUARE)) {
-                for column in left..columns.min(left + CPU_SQUARE) {
-                    // SAFETY: each item of the matrix is in one square.
-                    let copy = |row| unsafe { output.address(column, row).write(input.address(row, column).read()) };
-                    (top..rows.min(top + CPU_SQUARE)).for_each(copy);
-                }
-            }
-        })
+        let pitch = (input.address(1, 0).addr() - input.address(0, 0).addr()) / size_of::<T>().max(1);
+        let (from, to) = ((input.address(0, 0), [1, pitch]), (output.address(0, 0), output.pitch()));
+        // SAFETY: the output's rows are the input's columns.
+        unsafe { copy_strided(from, to, [columns, rows]) }
     }
 }
 

@@ -10,10 +10,11 @@ use devvec_gpu::op::BinaryOp;
 use devvec_gpu::simt::{LANES, Shared};
 use devvec_gpu::source::{self, IndexedSource, Shape};
 
-use super::plan::{CPU_TURN, evened};
-use crate::algorithms::reduce::plan::fold;
+use super::cpu::TURN;
+use super::plan::evened;
+use crate::algorithms::reduce::cpu::fold;
 use crate::backend::Grid;
-use crate::backend::cpu::{self, Address};
+use crate::backend::cpu::{self, Address, loops, pairwise};
 use crate::buffer::Buffer;
 use crate::call::{Gpu, Outputs, Produce};
 use crate::error::Outcome;
@@ -198,31 +199,43 @@ unsafe fn round_on_cpu<S: IndexedSource<Item = T>, T: Element, O: BinaryOp<T>, c
     source: &impl IndexedSource<Item = T>,
     Round { dimensions: Dimensions { rows, columns, pitch }, piece_len, pieces, to, is_last, .. }: Round<T>,
 ) -> Outcome<()> {
-    let (op, to) = (&program.op, Address(to));
+    let to = Address(to);
     // SAFETY: the pieces are inside the matrix, and each result has one task, which sets it before it reads it.
     unsafe {
         if const { ROWS } {
-            return cpu::each_chunk_of(rows * pieces, CPU_TURN / columns.clamp(1, piece_len), &|_, tasks| {
-                for task in tasks {
-                    let (row, piece) = if is_last { (task, 0) } else { (task / pieces, task % pieces) };
-                    let range = row * pitch + piece * piece_len..row * pitch + columns.min((piece + 1) * piece_len);
-                    to.at(task).write(program.result(fold(source, range, op), is_last));
-                }
+            return cpu::each_chunk_of(rows * pieces, TURN / columns.clamp(1, piece_len), &|_, tasks| {
+                loops::hoisted(program, source, move |program, source| {
+                    let total = |range, is_last| program.result(fold(source, range, &program.op), is_last);
+                    // Short rows have a loop of their own, in which the compiler drops the other cases.
+                    if is_last && (1..=pairwise::RUN_LEN).contains(&columns) {
+                        return tasks.for_each(|row| to.at(row).write(total(row * pitch..row * pitch + columns, true)));
+                    }
+                    for task in tasks {
+                        let (row, piece) = if is_last { (task, 0) } else { (task / pieces, task % pieces) };
+                        let range = row * pitch + piece * piece_len..row * pitch + columns.min((piece + 1) * piece_len);
+                        to.at(task).write(total(range, is_last));
+                    }
+                })
             });
         }
         let across = columns.div_ceil(CPU_COLUMNS);
-        cpu::each_chunk_of(pieces * across, CPU_TURN.div_ceil(piece_len * columns.min(CPU_COLUMNS)), &|_, tasks| {
-            for (piece, left) in tasks.map(|task| (task / across, task % across * CPU_COLUMNS)) {
-                let (top, own) = (piece * piece_len, left..columns.min(left + CPU_COLUMNS));
-                let (total, item) =
-                    (|column| to.at(piece * columns + column), |row, column| source.indexed_at(row * pitch + column));
-                for column in own.clone() {
-                    total(column).write(program.result((rows > 0).then(|| item(top, column)), is_last));
+        cpu::each_chunk_of(pieces * across, TURN.div_ceil(piece_len * columns.min(CPU_COLUMNS)), &|_, tasks| {
+            loops::hoisted(program, source, move |program, source| {
+                let op = &program.op;
+                for (piece, left) in tasks.map(|task| (task / across, task % across * CPU_COLUMNS)) {
+                    let (top, own) = (piece * piece_len, left..columns.min(left + CPU_COLUMNS));
+                    let (total, item) = (
+                        |column| to.at(piece * columns + column),
+                        |row, column| source.indexed_at(row * pitch + column),
+                    );
+                    for column in own.clone() {
+                        total(column).write(program.result((rows > 0).then(|| item(top, column)), is_last));
+                    }
+                    for row in top + 1..rows.min(top + piece_len) {
+                        own.clone().for_each(|column| *total(column) = op.apply(*total(column), item(row, column)));
+                    }
                 }
-                for row in top + 1..rows.min(top + piece_len) {
-                    own.clone().for_each(|column| *total(column) = op.apply(*total(column), item(row, column)));
-                }
-            }
+            })
         })
     }
 }

@@ -14,7 +14,7 @@ use super::tuning;
 use crate::algorithms::compact::cpu::{Cursor, Job, compact, one_side};
 use crate::algorithms::tiles::ahead;
 use crate::backend::Grid;
-use crate::backend::cpu;
+use crate::backend::cpu::{self, loops};
 use crate::buffer::Buffer;
 use crate::call::{Gpu, Outputs, Produce};
 use crate::error::Outcome;
@@ -180,31 +180,26 @@ where
 
     unsafe fn produce_on_cpu(&self, _: &Device, outputs: &mut Outputs<Self::Items>) -> Outcome<()> {
         let (lens, len) = (self.lens(), self.lens().iter().sum());
-        // SAFETY: cuts are inside the sources, and so is every position that is read from there.
-        let (left_at, right_at) = unsafe { (|at| self.left.indexed_at(at), |at| self.right.indexed_at(at)) };
-        // SAFETY: a chunk starts inside the sources.
-        let cut = |rank| unsafe { self.cut(rank, false) };
         if const { !IS_SET } {
             let arrays = outputs.reserve(len)?;
             return cpu::each_chunk(len, &|_, chunk| {
-                // SAFETY: the indices are those that were reserved, and each is in one chunk.
-                let put = |index, item| unsafe { arrays.put(chunk.start + index, C::row(item)) };
-                merge_from(
-                    (cut(chunk.start), lens),
-                    chunk.len(),
-                    (left_at, right_at),
-                    |a, b| self.compare.compare(a, b),
-                    put,
-                );
+                // SAFETY: the chunk's cut is inside the sources, and so is every position that is read from there. Its
+                // indices are among those that were reserved, and each is in one chunk.
+                loops::hoisted(self, &arrays.skip(chunk.start as isize), |own, arrays| unsafe {
+                    let runs = (|at| own.left.indexed_at(at), |at| own.right.indexed_at(at));
+                    let (compare, put) =
+                        (|a: &T, b: &T| own.compare.compare(a, b), |at, item| arrays.put(at, C::row(item)));
+                    merge_from((own.cut(chunk.start, false), lens), chunk.len(), runs, compare, put);
+                })
             });
         }
 
         let keep = |chunk: Range<usize>, kept: &mut Cursor<C::Columns>, _: &mut _| {
             // SAFETY: a chunk is inside the sources.
-            unsafe { walk(self, chunk, |item, _, _| kept.push(C::row(item))) }
+            loops::hoisted(self, &(), |own, ()| unsafe { walk(own, chunk, |item, _, _| kept.push(C::row(item))) })
         };
-        let job = Job::new(outputs, len, most(self.keep, lens));
+        let mut job = Job::new(outputs, len, most(self.keep, lens));
         // SAFETY: the outputs are reserved for that length.
-        unsafe { compact(job, |[len, _]| one_side(outputs.reserve(len)), keep) }.map(drop)
+        unsafe { compact(&mut job, |[len, _]| one_side(outputs.reserve(len)), keep) }.map(drop)
     }
 }

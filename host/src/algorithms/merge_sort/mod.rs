@@ -1,3 +1,3 @@
 //! Sorting by a comparison.
 
-pub mod plan;
+mod plan;

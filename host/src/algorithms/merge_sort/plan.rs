@@ -10,11 +10,11 @@ use devvec_gpu::indices::{AnyIndices, Segments};
 use devvec_gpu::kernels::merge_sort::{
     AUXILIARY, AUXILIARY_THREADS, AuxiliaryTask, CUT, CUT_THREADS, Crossing, Cut, MERGE, MergeSort, Plan, SORT,
 };
-use devvec_gpu::search::partition_point;
 use devvec_gpu::simt::LANES;
 
 use crate::algorithms::merge::plan::merge_from;
 use crate::algorithms::merge::tuning;
+use crate::algorithms::segmented::cpu::{check, each_segment};
 use crate::backend::Grid;
 use crate::backend::cpu::{self, Address};
 use crate::buffer::Buffer;
@@ -94,7 +94,7 @@ unsafe fn sort_in_parallel<T: Element>(
 ///
 /// # Safety
 /// No other thread uses the items, and the segments have passed `Segments::check`.
-pub unsafe fn sort_on_cpu<T: Element>(
+unsafe fn sort_on_cpu<T: Element>(
     device: &Device,
     items: Address<T>,
     len: usize,
@@ -112,10 +112,7 @@ pub unsafe fn sort_on_cpu<T: Element>(
     let short = CPU_RUN.min(longest_run);
     let mut long = Vec::from_iter((!is_segmented).then_some(0..len));
     if is_segmented {
-        cpu::each_chunk(segments.to_check(), &|_, chunk| {
-            // SAFETY: the chunks are inside the offsets.
-            chunk.for_each(|index| unsafe { offsets.check_offset(index, len) })
-        })?;
+        check(&segments, len)?;
         let is_long = |segment: &Range<usize>| segment.len() > short;
         long = cpu::map_chunks(count - 1, |_, chunk| Vec::from_iter(chunk.map(segment).filter(is_long)))?.concat();
     }
@@ -126,13 +123,13 @@ pub unsafe fn sort_on_cpu<T: Element>(
     let spare = Buffer::new::<T>(device, longest.unwrap_or(0))?;
     // SAFETY: the segments are disjoint and inside the items, and each starts in one chunk.
     unsafe {
-        cpu::each_chunk(if is_segmented { len } else { 0 }, &|_, chunk| {
-            let first = partition_point(0..count - 1, |number| offsets.get(number) < chunk.start);
-            let segments = (first..count - 1).map(segment).take_while(|segment| segment.start < chunk.end);
-            for segment in segments.filter(|segment| segment.len() <= short) {
-                slice::from_raw_parts_mut(items.at(segment.start), segment.len()).sort_by(compare);
-            }
-        })?;
+        if is_segmented {
+            each_segment(offsets, len, |segment| {
+                if segment.len() <= short {
+                    slice::from_raw_parts_mut(items.at(segment.start), segment.len()).sort_by(compare);
+                }
+            })?;
+        }
         long.into_iter().try_for_each(|segment| {
             sort_in_parallel(
                 [Address(items.at(segment.start)), Address(spare.start())],

@@ -5,7 +5,7 @@ use std::mem::offset_of;
 
 use devvec_gpu::number::Primitive;
 
-use super::shipped;
+use super::{cpu, shipped};
 use crate::call::Outputs;
 use crate::op::{self, Operator};
 use crate::slice::same_bits;
@@ -80,6 +80,13 @@ impl<T: Number> DeviceSlice<T> {
 
     fn run_arg_extreme<const LEAST: bool>(&self, outputs: &mut Outputs<((usize, T),)>) -> Result<()> {
         const { assert!(size_of::<(usize, T)>() == size_of::<[u64; 2]>()) };
+        if let Some(items) = self.on_cpu(&[outputs.device()]) {
+            let found =
+                if const { LEAST } { cpu::arg_extreme(items, op::Min) } else { cpu::arg_extreme(items, op::Max) };
+            let found = found.map_err(|stop| stop.into_error(true))?;
+            // SAFETY: the output has just been reserved, and is in the host's memory.
+            return outputs.reserve(1).map(|result| unsafe { result.only().write(found) });
+        }
         let offsets = [offset_of!((usize, T), 0) as u32, offset_of!((usize, T), 1) as u32];
         // SAFETY: the kernel writes the two numbers at those offsets.
         shipped::arg_extreme::<T::Ordered, LEAST>(&self.numbers(), offsets, unsafe { outputs.cast() })

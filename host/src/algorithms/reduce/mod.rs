@@ -1,5 +1,6 @@
 //! Reductions.
 
+pub mod cpu;
 pub mod methods;
-pub mod plan;
+mod plan;
 mod shipped;

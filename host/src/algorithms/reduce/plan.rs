@@ -1,31 +1,16 @@
 //! The host half of `kernels::reduce`.
 
-use std::ops::Range;
-
 use devvec_gpu::kernels::reduce::{self, Plan, Reduce, THREADS};
 use devvec_gpu::op::{self, BinaryOp};
 use devvec_gpu::simt::LANES;
 use devvec_gpu::source::{self, Source};
 
+use super::cpu::fold_long;
 use crate::backend::Grid;
 use crate::backend::cpu::{self, pairwise};
 use crate::call::{Execute, Gpu, Outputs, Produce};
 use crate::error::Outcome;
 use crate::{Device, Element};
-
-/// Folds a range of a source on one thread.
-///
-/// # Safety
-/// The source has passed its check, and has these positions.
-#[inline(always)]
-pub unsafe fn fold<S: Source<Item: Element>>(
-    source: &S,
-    range: Range<usize>,
-    op: &impl BinaryOp<S::Item>,
-) -> Option<S::Item> {
-    // SAFETY: passed on to the caller.
-    pairwise::fold(range, |position| unsafe { source.item_at(position) }, op)
-}
 
 impl<S: Source<Item: Element>, O: BinaryOp<S::Item>, R: Element, F: Fn(Option<S::Item>) -> R> Produce
     for Reduce<S, O, F>
@@ -70,7 +55,7 @@ impl<S: Source<Item: Element>, O: BinaryOp<S::Item>, R: Element, F: Fn(Option<S:
     unsafe fn produce_on_cpu(&self, _: &Device, outputs: &mut Outputs<Self::Items>) -> Outcome<()> {
         let (Self { source, op, finish, .. }, result) = (self, outputs.reserve(1)?.only());
         // SAFETY: the chunks are inside the source.
-        let partials = cpu::map_chunks(source.positions(), |_, chunk| unsafe { fold(source, chunk, op) })?;
+        let partials = cpu::map_chunks(source.positions(), |_, chunk| unsafe { fold_long(source, chunk, op) })?;
         let value = finish(pairwise::fold(0..partials.len(), |chunk| partials[chunk], op));
         // SAFETY: the output has room for one.
         unsafe { result.write(value) };

@@ -1,7 +1,9 @@
 //! Scans over a whole slice.
 
-use devvec_gpu::kernels::scan::ScanArgument;
+use devvec_gpu::kernel::Slice;
+use devvec_gpu::kernels::scan::{Identity, ScanArgument, ScanOp};
 
+use super::cpu::Scanning;
 use super::shipped;
 use crate::call::Outputs;
 use crate::op::{self, Operator};
@@ -125,6 +127,15 @@ impl<T: Number> DeviceSlice<T> {
         op: impl Operator<T>,
         outputs: &mut Outputs<(T,)>,
     ) -> Result<()> {
+        // The CPU takes the operator itself, since one that kindred operators share has several times the instructions.
+        if self.device().is_cpu_with(&[outputs.device()]) {
+            let rule = ScanOp { op: op.shipped(), initial: initial.map(same_bits), is_exclusive };
+            let scanning = Scanning::new(&rule, &Identity, outputs.reserve(self.len())?.only().cast());
+            // SAFETY: the operator's type has the bits of the items, and the output has their length. In place, each item is
+            // read by the thread that then writes it.
+            let outcome = unsafe { scanning.all(&Slice::from_raw_parts(self.span.start.cast(), self.len())) };
+            return outcome.map_err(|stop| stop.into_error(true));
+        }
         shipped::scan(&self.numbers(), rule(initial, is_exclusive, op), outputs.numbers())
     }
 }

@@ -6,10 +6,10 @@ use devvec_gpu::kernels::scan::{Finish, Plan, Scan, ScanOp};
 use devvec_gpu::op::BinaryOp;
 use devvec_gpu::source::IndexedSource;
 
-use super::{cpu, tuning};
+use super::cpu::Scanning;
+use super::tuning;
 use crate::algorithms::tiles::{self, Staging};
 use crate::backend::Grid;
-use crate::backend::cpu::Address;
 use crate::call::{Gpu, Outputs, Produce};
 use crate::error::Outcome;
 use crate::{Device, Element};
@@ -30,8 +30,8 @@ impl<S: IndexedSource<Item = T>, T: Element, O: BinaryOp<T>, F: Finish<T>> Produ
     }
 
     unsafe fn produce_on_cpu(&self, _: &Device, outputs: &mut Outputs<Self::Items>) -> Outcome<()> {
-        let output = Address(outputs.reserve(self.source.positions())?.only());
+        let output = outputs.reserve(self.source.positions())?.only();
         // SAFETY: the caller has checked the source, and the output has its length.
-        unsafe { cpu::scan(&self.source, (&self.rule, &self.finish), output) }
+        unsafe { Scanning::new(&self.rule, &self.finish, output).all(&self.source) }
     }
 }

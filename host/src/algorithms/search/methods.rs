@@ -88,10 +88,10 @@ impl<T: Number> DeviceSlice<T> {
         shipped::bounds(&self.numbers(), &samples, &needles.numbers(), order, is_upper, outputs)
     }
 
-    /// At most one item in 64, or none where there are too few needles to pay for taking them.
+    /// At most one item in 64, or none where there are too few needles to pay for taking them. The CPU uses none.
     fn samples(&self, needles: usize) -> Result<DeviceVec<T::Bits>> {
         let pays = self.byte_len() >= SAMPLED_BYTES && needles >= self.len() / stride::<T>();
-        if !pays && !self.device().switches().is_forced("search samples") {
+        if self.device().is_cpu_with(&[]) || !pays && !self.device().switches().is_forced("search samples") {
             return Ok(DeviceVec::new(self.device()));
         }
         Outputs::collect(self.device(), |outputs| shipped::samples::<T::Bits>(&self.numbers(), outputs))

@@ -1,5 +1,6 @@
 //! Searches.
 
+pub mod cpu;
 mod methods;
 mod plan;
 mod shipped;

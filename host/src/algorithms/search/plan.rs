@@ -7,6 +7,8 @@ use devvec_gpu::kernels::search_sorted::{self, Answer, SearchSorted, tuning};
 use devvec_gpu::simt::LANES;
 use devvec_gpu::source::Source;
 
+use super::cpu::each_bound;
+use crate::backend::cpu::loops;
 use crate::backend::{Grid, cpu};
 use crate::call::{Execute, Gpu, Outputs, Produce};
 use crate::error::Outcome;
@@ -33,9 +35,24 @@ impl<S: Source, R: Element, F: Fn(Option<usize>) -> R> Execute for Find<S, F> {
 
     unsafe fn on_cpu(&self, _: &Device) -> Outcome<R> {
         let source = &self.source;
-        // SAFETY: the range is inside the source.
-        let is_hit = |&position: &usize| unsafe { source.item_at(position) }.is_some();
-        cpu::find_first(source.positions(), &|mut range| range.find(is_hit)).map(&self.finish)
+        let search = |range| {
+            let mut first = None;
+            loops::widened(
+                source,
+                &(),
+                #[inline(always)]
+                |source, ()| {
+                    // SAFETY: the range is inside the source.
+                    let is_hit = |position| unsafe { source.item_at(position) }.is_some();
+                    loops::each_hit(range, is_hit, |hit| {
+                        first = Some(hit);
+                        false
+                    })
+                },
+            );
+            first
+        };
+        cpu::find_first(self.source.positions(), &search).map(&self.finish)
     }
 }
 
@@ -59,18 +76,20 @@ impl<K: Integer, A: Answer> Produce for SearchSorted<'_, K, A> {
     }
 
     unsafe fn produce_on_cpu(&self, _: &Device, outputs: &mut Outputs<(A,)>) -> Outcome<()> {
-        let (answers, stride) = (outputs.reserve(self.needles.len())?, tuning::stride::<K>());
-        let (sorted, samples, needles) = (self.sorted.as_slice(), self.samples.as_slice(), self.needles.as_slice());
-        let (order, is_upper) = (self.order, self.is_upper);
+        let answers = outputs.reserve(self.needles.len())?;
+        let (sorted, needles, order, is_upper) =
+            (self.sorted.as_slice(), self.needles.as_slice(), self.order, self.is_upper);
         cpu::each_chunk(needles.len(), &|_, chunk| {
-            for index in chunk {
-                let key = order.key(needles[index]);
-                let is_before = |&item: &K| (order.key(item) < key) | (is_upper & (order.key(item) == key));
-                let start = samples.partition_point(is_before) * stride;
-                let end = if samples.is_empty() { sorted.len() } else { sorted.len().min(start + stride - 1) };
-                let bound = start + sorted[start..end].partition_point(is_before);
-                // SAFETY: the index has been reserved, and is in one chunk.
-                unsafe { answers.put(index, (A::of(bound, || sorted.get(bound) == Some(&needles[index])),)) };
+            let (answers, needles) = (answers.skip(chunk.start as isize), &needles[chunk]);
+            let answer = move |first: usize, bounds: &[usize]| {
+                for (index, &bound) in (first..).zip(bounds) {
+                    // SAFETY: the index has been reserved, and is in one chunk.
+                    unsafe { answers.put(index, (A::of(bound, || sorted.get(bound) == Some(&needles[index])),)) };
+                }
+            };
+            match is_upper {
+                true => each_bound::<K, true>(sorted, needles, order, answer),
+                false => each_bound::<K, false>(sorted, needles, order, answer),
             }
         })
     }

@@ -1,5 +1,6 @@
 //! Reductions and scans within segments.
 
+pub mod cpu;
 mod methods;
 mod plan;
 pub mod segments;

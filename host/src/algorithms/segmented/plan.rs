@@ -1,6 +1,5 @@
 //! The host half of `kernels::segmented`.
 
-use std::ops::Range;
 use std::ptr::null_mut;
 
 use devvec_gpu::collective::scanner::Scanner;
@@ -8,8 +7,8 @@ use devvec_gpu::collective::stage::{Stage, StageTiling};
 use devvec_gpu::indices::Segments;
 use devvec_gpu::kernels::reduce::step as reduce_step;
 use devvec_gpu::kernels::scan::Finish;
-use devvec_gpu::kernels::segmented::corners::{Corner, Shares, corner};
-use devvec_gpu::kernels::segmented::long::{Open, follow};
+use devvec_gpu::kernels::segmented::corners::{Corner, Shares};
+use devvec_gpu::kernels::segmented::long::Open;
 use devvec_gpu::kernels::segmented::staged::{self, Carry};
 use devvec_gpu::kernels::segmented::whole::{self, Teams};
 use devvec_gpu::kernels::segmented::{LONG, PREPARE, Plan, STAGED, Segmented, WHOLE};
@@ -18,12 +17,10 @@ use devvec_gpu::program::Program;
 use devvec_gpu::simt::LANES;
 use devvec_gpu::source::{self, IndexedSource};
 
-use super::tuning;
-use crate::algorithms::reduce::plan as reduce;
-use crate::algorithms::scan::cpu as scan;
+use super::{cpu, tuning};
+use crate::algorithms::scan::cpu::Scanning;
 use crate::algorithms::tiles::{self, Staging};
 use crate::backend::Grid;
-use crate::backend::cpu::{self, Address};
 use crate::buffer::Buffer;
 use crate::call::{Gpu, Outputs, Produce};
 use crate::error::Outcome;
@@ -114,44 +111,9 @@ impl<S: IndexedSource<Item = T>, T: Element, O: BinaryOp<T> + Copy, const REDUCE
     }
 
     unsafe fn produce_on_cpu(&self, _: &Device, outputs: &mut Outputs<Self::Items>) -> Outcome<()> {
-        let (Self { source, segments, rule, finish, .. }, offsets) = (self, self.segments.offsets());
-        let (len, count) = (source.positions(), offsets.count());
-        let output = Address(outputs.reserve(if REDUCES { count - 1 } else { len })?.only());
-        // SAFETY: once the offsets are found in order, the chunks' corners are too, and cut both the offsets and the
-        // items into disjoint ranges.
-        unsafe {
-            cpu::each_chunk(segments.to_check(), &|_, chunk| {
-                chunk.for_each(|position| offsets.check_offset(position, len))
-            })?;
-            let ranges = |chunk: Range<usize>| {
-                let [[first, start], [last, end]] =
-                    [chunk.start, chunk.end].map(|steps| corner::<false>((offsets, 0..count), len, steps, 1));
-                (first..last, start..end)
-            };
-            let mut carries = cpu::map_chunks(len + count, |_, chunk| {
-                let (cuts, items) = ranges(chunk);
-                let open = cuts.clone().next_back().map_or(items.start, |cut| offsets.get(cut))..items.end;
-                Some((!cuts.is_empty(), reduce::fold(source, open, rule)))
-            })?;
-            scan::carry_forward(&mut carries, None, &follow(rule));
-            cpu::each_chunk(len + count, &|number, chunk| {
-                let (cuts, Range { mut start, end }) = ranges(chunk);
-                let mut before = rule.join(rule.initial, carries[number].and_then(|carry| carry.1));
-                for cut in cuts {
-                    let piece = std::mem::replace(&mut start, offsets.get(cut))..offsets.get(cut);
-                    if !REDUCES {
-                        scan::scan_range(source, piece, (rule, finish), before, &output);
-                    } else if let Some(segment) = cut.checked_sub(1) {
-                        output.at(segment).write(
-                            finish.finish(rule.join(before, reduce::fold(source, piece, rule)).unwrap_unchecked()),
-                        );
-                    }
-                    before = rule.initial;
-                }
-                if !REDUCES {
-                    scan::scan_range(source, start..end, (rule, finish), before, &output);
-                }
-            })
-        }
+        let Self { source, segments, rule, finish, .. } = self;
+        let output = outputs.reserve(if REDUCES { segments.len() } else { source.positions() })?.only();
+        // SAFETY: the caller has checked the program, and the output is reserved for its results.
+        unsafe { cpu::reduce_or_scan::<T, REDUCES>(source, segments, &Scanning::new(rule, finish, output)) }
     }
 }

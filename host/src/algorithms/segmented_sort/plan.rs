@@ -11,8 +11,9 @@ use devvec_gpu::program::Program;
 use devvec_gpu::simt::{LANES, piece_bytes};
 
 use crate::Device;
-use crate::algorithms::merge_sort::plan::sort_on_cpu;
+use crate::algorithms::ordering::{sort_keyed, sort_numbers};
 use crate::algorithms::ranked::Ranked;
+use crate::algorithms::segmented::cpu::{check, each_segment};
 use crate::backend::Grid;
 use crate::backend::cpu::Address;
 use crate::buffer::Buffer;
@@ -127,17 +128,21 @@ impl<K: Integer, const HAS_VALUES: bool> Execute for SegmentedSort<'_, K, HAS_VA
 
     unsafe fn on_cpu(&self, device: &Device) -> Outcome<()> {
         let (keys, len, order) = (Address(self.keys.as_ptr()), self.keys.len(), self.order);
-        if !HAS_VALUES {
-            // SAFETY: those are the program's keys, and it has passed its check.
-            return unsafe {
-                sort_on_cpu(device, keys, len, Some(self.segments), &|a, b| order.key(*a).cmp(&order.key(*b)))
-            };
-        }
-        // SAFETY: the program has passed its check, so there is a value for each key. The keys are no longer borrowed once
-        // they have been ranked.
+        let offsets = self.segments.offsets();
+        check(&self.segments, len)?;
+        // SAFETY: the segments are disjoint and inside the keys. The program has passed its check, so there is a value for
+        // each key. The keys are no longer borrowed once they have been ranked.
         unsafe {
+            if !HAS_VALUES {
+                return each_segment(offsets, len, |segment| {
+                    sort_numbers(device, slice::from_raw_parts_mut(keys.at(segment.start), segment.len()), order)
+                });
+            }
             let mut ranked = Ranked::new(device, slice::from_raw_parts(keys.0, len), order, self.value_size as usize)?;
-            sort_on_cpu(device, Address(ranked.pairs().as_mut_ptr()), len, Some(self.segments), &|a, b| a.0.cmp(&b.0))?;
+            let pairs = Address(ranked.pairs().as_mut_ptr());
+            each_segment(offsets, len, |segment| {
+                sort_keyed(device, slice::from_raw_parts_mut(pairs.at(segment.start), segment.len()))
+            })?;
             ranked.write_numbers(keys.0);
             ranked.move_values(self.values.as_ptr().cast());
         }

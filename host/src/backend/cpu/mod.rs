@@ -10,21 +10,37 @@ use super::{HostMemory, Memory, lock, unwind};
 use crate::Error;
 use crate::error::Outcome;
 
+pub mod loops;
+pub mod pages;
 pub mod pairwise;
+pub mod radix;
+mod shift;
 mod sort;
 pub mod team;
 
+pub use shift::{rotate, shift};
 pub use sort::sort_unstable_by_key;
 
 /// The longest chunk, unless there would be more than [`MOST_CHUNKS`].
 const CHUNK_LEN: usize = 1 << 16;
 const MOST_CHUNKS: usize = 1 << 16;
 
+/// The bytes that one thread moves at a time.
+const PIECE_BYTES: usize = 1 << 20;
+
 /// An array that several threads use different parts of.
 pub struct Address<T>(pub *mut T);
 
 // SAFETY: only an address, and whoever uses it says why that is safe.
 unsafe impl<T> Sync for Address<T> {}
+
+impl<T> Clone for Address<T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T> Copy for Address<T> {}
 
 impl<T> Address<T> {
     pub fn at(&self, index: usize) -> *mut T {
@@ -67,7 +83,26 @@ fn each_range(len: usize, step: usize, work: &(dyn Fn(usize, Range<usize>) + Syn
 
 /// Splits `len` items of `size` bytes into pieces large enough to be worth a thread, for work that only moves memory.
 pub fn each_piece(len: usize, size: usize, work: &(dyn Fn(Range<usize>) + Sync)) {
-    each_range(len, (1usize << 20).div_ceil(size.max(1)), &|_, piece| work(piece));
+    each_range(len, PIECE_BYTES.div_ceil(size.max(1)), &|_, piece| work(piece));
+}
+
+/// [`each_piece`] for items that each take some arithmetic, or a miss in the cache.
+pub fn each_slow_piece(len: usize, work: &(dyn Fn(Range<usize>) + Sync)) {
+    each_range(len, chunk_len(len), &|_, piece| work(piece));
+}
+
+/// Replaces each item with a function of it, which does not panic.
+#[inline]
+pub fn rewrite<T: Copy + Send>(items: &mut [T], function: impl Fn(T) -> T + Copy + Sync) {
+    let rewrite = move |items: &mut [T]| items.iter_mut().for_each(move |item| *item = function(*item));
+    if size_of_val(items) <= PIECE_BYTES {
+        return rewrite(items);
+    }
+    let start = Address(items.as_mut_ptr());
+    each_piece(items.len(), size_of::<T>(), &|piece| {
+        // SAFETY: the pieces are disjoint parts of the items.
+        rewrite(unsafe { std::slice::from_raw_parts_mut(start.at(piece.start), piece.len()) })
+    });
 }
 
 /// # Safety

@@ -10,10 +10,8 @@ use devvec_gpu::op::{self, BinaryOp};
 
 use crate::Element;
 
-/// How many items make a leaf where they come one by one: enough to hide its cost, at an error of about 1e-6 in `f32`.
-pub const fn run_len<T: Element, O: BinaryOp<T>>() -> usize {
-    if op::rounds::<T, O>() { 64 } else { usize::MAX }
-}
+/// So many items may be combined from left to right, at an error of about 1e-6 in `f32`.
+pub const RUN_LEN: usize = 64;
 
 /// A running fold by pairwise summation. The finished subtrees wait on a stack.
 pub struct Pairwise<T, O> {
@@ -51,14 +49,6 @@ impl<T: Element, O: BinaryOp<T>> Pairwise<T, O> {
     #[inline(always)]
     pub fn total(&self) -> Option<T> {
         self.total
-    }
-
-    /// Gives the total, and starts again.
-    #[inline(always)]
-    pub fn take(&mut self) -> Option<T> {
-        self.subtrees.clear();
-        self.leaves = 0;
-        std::mem::replace(&mut self.total, self.initial)
     }
 }
 

@@ -1,5 +1,6 @@
 //! The host half of `kernels::radix`.
 
+mod bracket;
 mod select;
 mod sort;
 

@@ -6,8 +6,10 @@ use devvec_gpu::kernels::radix::DIGITS;
 use devvec_gpu::kernels::radix::select::{self, Plan, ROUND, Round, Search, Select, SpanState, WRITE};
 use devvec_gpu::simt::LANES;
 
+use super::bracket::Bracket;
 use super::zeroed;
 use crate::algorithms::radix::tuning::{GATHERED_SHARE, GUESS_BATCHES};
+use crate::backend::cpu::loops;
 use crate::backend::{Grid, cpu};
 use crate::buffer::Buffer;
 use crate::call::{Execute, Gpu};
@@ -68,10 +70,24 @@ impl<K: Integer> Execute for Select<'_, K> {
         }
     }
 
-    unsafe fn on_cpu(&self, _: &Device) -> Outcome<()> {
-        let (all, order) = (self.keys.as_slice(), self.order);
-        let (last, lesser) = key_of_rank(self)?;
+    unsafe fn on_cpu(&self, device: &Device) -> Outcome<()> {
+        let (all, order, len) = (self.keys.as_slice(), self.order, self.output.len());
         let (output, positions) = (cpu::Address(self.output.as_ptr()), cpu::Address(self.positions.as_ptr()));
+        let has_positions = !self.positions.is_empty();
+        // SAFETY: only places inside the outputs are passed, each of them once.
+        let put = |place: usize, position: usize| unsafe {
+            output.at(place).write(all[position]);
+            if has_positions {
+                positions.at(place).write(position);
+            }
+        };
+        let mut bracket = Bracket::new(device, all, order, self.rank)?;
+        if let Some(least) = bracket.as_mut().filter(|_| self.keeps_lesser()).and_then(|bracket| bracket.least(len)) {
+            least.iter().enumerate().for_each(|(place, pair)| put(place, pair.1));
+            return Ok(());
+        }
+        let found = bracket.and_then(|mut bracket| bracket.key_of(self.rank));
+        let (last, lesser) = found.map_or_else(|| key_of_rank(self), Ok)?;
         if !self.keeps_lesser() {
             // SAFETY: the output has one item.
             unsafe { output.at(0).write(order.bits_of(last)) };
@@ -86,22 +102,25 @@ impl<K: Integer> Execute for Select<'_, K> {
         for start in starts.iter_mut() {
             (*start, next) = (next, [next[0] + start[0], next[1] + start[1]]);
         }
-        let (starts, len, has_positions) = (&*starts, self.output.len(), !self.positions.is_empty());
+        let starts = &*starts;
         cpu::each_chunk(all.len(), &|number, chunk| {
-            let mut next = starts[number];
-            for position in chunk.filter(|&position| order.key(all[position]) <= last) {
-                let place = &mut next[usize::from(order.key(all[position]) == last)];
-                if *place < len {
-                    // SAFETY: the place is inside the outputs, and was counted for this key alone.
-                    unsafe {
-                        output.at(*place).write(all[position]);
-                        if has_positions {
-                            positions.at(*place).write(position);
-                        }
+            let (keys, mut next) = (&all[chunk.clone()], starts[number]);
+            // Once there are enough keys that are equal to the last, only lesser ones are of use.
+            let takes_equal = next[1] < len;
+            // SAFETY: only positions of the chunk are asked for.
+            let key = move |at: usize| order.key(unsafe { *keys.get_unchecked(at) });
+            loops::each_hit(
+                0..keys.len(),
+                move |at| (key(at) < last) | (takes_equal & (key(at) == last)),
+                |at| {
+                    let place = &mut next[usize::from(key(at) == last)];
+                    if *place < len {
+                        put(*place, chunk.start + at);
                     }
-                }
-                *place += 1;
-            }
+                    *place += 1;
+                    true
+                },
+            );
         })
     }
 }

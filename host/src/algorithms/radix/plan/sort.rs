@@ -11,9 +11,10 @@ use devvec_gpu::kernels::radix::{COUNT, FINISH, PASS, SMALL};
 use devvec_gpu::simt::LANES;
 
 use super::zeroed;
+use crate::algorithms::ordering::{sort_keyed, sort_numbers};
 use crate::algorithms::radix::tuning;
 use crate::algorithms::ranked::Ranked;
-use crate::backend::{Grid, cpu};
+use crate::backend::Grid;
 use crate::buffer::Buffer;
 use crate::call::{Execute, Gpu};
 use crate::error::Outcome;
@@ -45,9 +46,7 @@ impl<K: Integer, const HAS_VALUES: bool> Execute for Sort<'_, K, HAS_VALUES> {
         let (len, order) = (self.keys.len(), self.order);
         if !HAS_VALUES {
             // SAFETY: the slice is the host's, and this program's alone.
-            cpu::sort_unstable_by_key(unsafe { slice::from_raw_parts_mut(self.keys.as_ptr(), len) }, |&bits| {
-                order.key(bits)
-            });
+            sort_numbers(device, unsafe { slice::from_raw_parts_mut(self.keys.as_ptr(), len) }, order);
             return Ok(());
         }
         let value_size = if self.is_argsort() { 0 } else { self.value_bytes };
@@ -56,7 +55,7 @@ impl<K: Integer, const HAS_VALUES: bool> Execute for Sort<'_, K, HAS_VALUES> {
         unsafe {
             let mut ranked = Ranked::new(device, slice::from_raw_parts(self.input(), len), order, value_size)?;
             // The positions make the sort stable.
-            cpu::sort_unstable_by_key(ranked.pairs(), |&pair| pair);
+            sort_keyed(device, ranked.pairs());
             ranked.write_numbers(self.keys.as_ptr());
             if self.is_argsort() {
                 ranked.write_positions(self.values.as_ptr().cast());

@@ -1,13 +1,13 @@
-//! The CPU back end, against plain rayon.
+//! A fill and a sum of 1 GiB, which run at the speed of memory.
 
 use std::hint::black_box;
 
 use devvec::prelude::*;
 use rayon::prelude::*;
 
-use super::GIB;
-use crate::bench::{Bench, exact, verified};
+use crate::bench::{exact, verified};
 use crate::row::{Measurement, Row};
+use crate::rows::GIB;
 use crate::timing::{Clock, Timer};
 use crate::{Result, data, kernels};
 
@@ -37,8 +37,8 @@ fn rayon_sum(n: usize) -> Result<Measurement> {
     exact(Timer::cpu().measure(Clock::Blocking, || Ok(_ = sum()))?, sum().into())
 }
 
-pub fn rows(_: &Bench) -> Vec<Row<'_>> {
-    vec![
+pub fn rows() -> [Row<'static>; 2] {
+    [
         Row::new("cpu-fill", &[GIB / 4], cpu_fill).target(0.9).against_rust("rayon", rayon_fill),
         Row::new("cpu-sum", &[GIB / 4], cpu_sum).target(0.9).against_rust("rayon", rayon_sum),
     ]

@@ -1,0 +1,50 @@
+//! How the CPU shares out a histogram or a reduction into bins: each part of the input fills a table of its own.
+
+use std::ops::Range;
+
+use crate::backend::cpu::{self, team};
+use crate::error::Outcome;
+
+/// Tables with so many items for each bin cost next to nothing, so there can be more of them than threads.
+const CHEAP: usize = 64;
+const MOST_CHEAP_TABLES: usize = 1 << 10;
+
+/// A table that all threads share, by atomics or locks, takes about so many times as long for each item.
+const SHARING_COST: usize = 8;
+
+/// The parts of an input.
+#[derive(Clone, Copy)]
+pub struct Parts {
+    len: usize,
+    step: usize,
+}
+
+impl Parts {
+    /// The tables of all the parts have no more bins than there are items, unless there is just one. No part has 2^32 items.
+    /// `None` if so few parts would be slower than a table that is shared.
+    pub fn new(len: usize, bins: usize) -> Option<Self> {
+        let (threads, chunks, per_bin) = (team::threads(), cpu::chunk_count(len), len / bins.max(1));
+        let cheap = (per_bin / CHEAP).min(MOST_CHEAP_TABLES) / threads * threads;
+        let count = cheap.max(per_bin.min(threads)).min(chunks).max(len.div_ceil(1 << 31)).max(1);
+        (threads.min(chunks) <= SHARING_COST * count).then_some(Self { len, step: len.div_ceil(count).max(1) })
+    }
+
+    pub fn count(self) -> usize {
+        self.len.div_ceil(self.step)
+    }
+
+    /// Runs users' closures over each numbered part.
+    pub fn each(self, work: &(dyn Fn(usize, Range<usize>) + Sync)) -> Outcome<()> {
+        cpu::each_chunk_of(self.len, self.step, work)
+    }
+
+    /// Runs users' closures over ranges of the bins, to join the tables. Up to 256 bins are one range.
+    pub fn each_range_of_bins(self, bins: usize, work: &(dyn Fn(Range<usize>) + Sync)) -> Outcome<()> {
+        cpu::each_chunk_of(bins, ((1 << 16) / self.count().max(1)).max(256), &|_, range| work(range))
+    }
+}
+
+/// The distance between tables of `len` items, at which each has room for one more, and no two share a cache line.
+pub fn stride<T>(len: usize) -> usize {
+    len.saturating_add(1 + 128 / size_of::<T>().max(1))
+}
