@@ -318,6 +318,7 @@ impl<S: Source<Item: Element>, C: Split<S::Item>> Program for Collect<S, C> {
         true => C::Columns::APART.number(write::tile::<S>() as u64),
         false => layout::<S, S::Item>(C::Columns::APART),
     };
+    const STREAMED_BYTES: usize = if S::IS_INDEXED { S::BYTES } else { usize::MAX };
 
     expands_as!(source: S);
 

@@ -163,3 +163,48 @@ fn only_a_recursion_is_checked_and_given_a_stack() {
     assert!(plain.stack == 0 && !plain.fallible && !plain.code.contains("5353"));
     assert!(recursive.stack > 16 << 10 && recursive.fallible && recursive.code.contains("5353"));
 }
+
+/// The code of a kernel with this body and these options, where it may call `helper` and `exact`.
+fn code_of(options: &[&str], body: &str) -> String {
+    let notes = String::from_iter(options.iter().map(|option| format!("// devvec.{option}\n")));
+    let kernel = format!("{notes}{body}\ncall.uni helper, ();");
+    let exact = ".func exact()\n{\n// devvec.exact\nsub.rn.f64 %rd7, %rd1, %rd1;\nret;\n}\n";
+    let ptx = calling("mul.rn.f64 %rd8, %rd1, %rd1;").replace("call.uni helper, ();", &kernel);
+    find(&format!("{exact}{ptx}"), "k").unwrap().code
+}
+
+#[test]
+fn each_float_option_changes_its_own_instructions() {
+    let body = "add.rn.f32 %r2, %r1, %r1;\ndiv.rn.f32 %r3, %r1, %r2;\nmov.u32 %r4, 0; // devvec.is_approximate\n\
+                mul.rn.f32 %r5, %r1, %r1; // devvec.rounded\ndiv.rn.f64 %rd2, %rd1, %rd1;\ncall.uni exact, ();";
+    for options in [&[][..], &["fused"], &["approximate"], &["fused", "approximate"]] {
+        let code = code_of(options, body);
+        for fused in ["add.f32 %r2", "mul.f64 %rd8"] {
+            assert_eq!(code.contains(fused), options.contains(&"fused"), "{code}");
+        }
+        for approximate in ["div.approx.ftz.f32 %r3", "mov.u32 %r4,1;"] {
+            assert_eq!(code.contains(approximate), options.contains(&"approximate"), "{code}");
+        }
+        assert!(["mul.rn.f32 %r5", "div.rn.f64", "sub.rn.f64 %rd7"].iter().all(|kept| code.contains(kept)), "{code}");
+    }
+}
+
+#[test]
+fn only_a_load_that_is_surely_from_an_input_takes_the_read_only_path() {
+    let start = "mov.b64 %rd1, %rd0; // devvec.read_only\ncvta.local.u64 %rd2, %SPL;\nld.param.b64 %rd3, [p];";
+    for (address, is_read_only) in [
+        ("add.s64 %rd9, %rd3, %rd1;", true),
+        ("mad.wide.u32 %rd9, %r1, 12, %rd1;", true),
+        ("mov.b64 %rd9, %rd1;\n$L__BB0_1:\nadd.s64 %rd9, %rd9, 4;", true),
+        ("add.s64 %rd4, %rd1, 4;\nselp.b64 %rd9, %rd1, %rd4, %p1;", true),
+        ("selp.b64 %rd9, %rd1, %rd2, %p1;", false),
+        ("mov.b64 %rd9, %rd1;\n@%p1 bra $L__BB0_1;\nmov.b64 %rd9, %rd3;\n$L__BB0_1:", false),
+        ("mov.b64 %rd9, %rd1;\n@%p1 mov.b64 %rd9, %rd2;", false),
+        ("mov.b64 %rd9, %rd1;\nld.param.v2.b64 {%rd8, %rd9}, [p];", false),
+        ("add.s64 %rd9, %rd2, %rd1;", false),
+        ("mov.b64 %rd9, %rd3;", false),
+    ] {
+        let code = code_of(&[], &format!("{start}\n{address}\nld.v2.b32 {{%r8, %r9}}, [%rd9+8];"));
+        assert_eq!(code.contains("ld.global.nc.v2.b32"), is_read_only, "{code}");
+    }
+}
