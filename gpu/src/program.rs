@@ -168,10 +168,7 @@ pub const fn layout<A: Argument, P: Program>() -> Fingerprint {
 /// # Safety
 /// The launch is what the program's host half made.
 #[inline(always)]
-pub unsafe fn enter<const PHASE: usize, A: Argument, P: Program>(
-    mut launch: Launch<A>,
-    body: impl FnOnce(A) -> P + Copy,
-) {
+pub unsafe fn enter<const PHASE: usize, A: Argument, P: Program>(mut launch: Launch<A>, body: impl FnOnce(A) -> P) {
     // SAFETY: each function returns its address, the alignment has been tested, and the launch is the caller's.
     unsafe {
         if const { A::INPUT_BYTES > P::STREAMED_BYTES } {
