@@ -40,6 +40,31 @@ unsafe fn write_pieces(from: *const u8, bytes: usize, piece: usize, write: impl 
     }
 }
 
+/// Whether rustc takes the item for an integer of an odd width. Where one of those straddles two words of an array that are
+/// also used whole, LLVM leaves the array in local memory. So [`Registers`] moves such an item by bytes.
+const fn is_odd<T>() -> bool {
+    cfg!(target_arch = "nvptx64") && matches!(size_of::<T>(), 3 | 5..=7)
+}
+
+/// Copies an item that [`is_odd`]. A loop over its bytes would be turned back into one copy.
+#[inline(always)]
+unsafe fn copy_by_bytes<T>(from: *const T, to: *mut T) {
+    let (from, to) = (from.cast::<MaybeUninit<u8>>(), to.cast::<MaybeUninit<u8>>());
+    // SAFETY: the caller has an item at the one address, and room for it at the other.
+    let byte = |at: usize| (at < size_of::<T>()).then(|| unsafe { to.add(at).write(from.add(at).read()) });
+    _ = [byte(0), byte(1), byte(2), byte(3), byte(4), byte(5), byte(6)];
+}
+
+#[inline(always)]
+unsafe fn read_by_bytes<T>(from: *const T) -> T {
+    let mut item = MaybeUninit::uninit();
+    // SAFETY: the caller has an item there, and all its bytes are copied.
+    unsafe {
+        copy_by_bytes(from, item.as_mut_ptr());
+        item.assume_init()
+    }
+}
+
 /// Reads one item of global memory.
 ///
 /// # Safety
@@ -129,7 +154,10 @@ impl<T: Copy> Registers<T> {
     #[inline(always)]
     pub unsafe fn get(&self, slot: usize) -> T {
         // SAFETY: the union is aligned for `T`, and a slot that was set is inside it.
-        unsafe { (&raw const *self).cast::<T>().add(slot).read() }
+        unsafe {
+            let from = (&raw const *self).cast::<T>().add(slot);
+            if const { is_odd::<T>() } { read_by_bytes(from) } else { from.read() }
+        }
     }
 
     /// # Safety
@@ -137,7 +165,10 @@ impl<T: Copy> Registers<T> {
     #[inline(always)]
     pub unsafe fn set(&mut self, slot: usize, item: T) {
         // SAFETY: the union is aligned for `T`, and the caller keeps inside it.
-        unsafe { self.words().cast::<T>().add(slot).write(item) }
+        unsafe {
+            let to = self.words().cast::<T>().add(slot);
+            if const { is_odd::<T>() } { copy_by_bytes(&raw const item, to) } else { to.write(item) }
+        }
     }
 
     /// [`Self::get`] by way of whole registers. An array that is only used so stays packed, as wide loads leave it;
@@ -156,7 +187,8 @@ impl<T: Copy> Registers<T> {
             for word in 0..(start % 4 + size_of::<T>()).div_ceil(4) {
                 *near.words().add(word) = *(&raw const *self).cast::<Word>().add(start / 4 + word);
             }
-            near.words().byte_add(start % 4).cast::<T>().read_unaligned()
+            let from = near.words().byte_add(start % 4).cast::<T>();
+            if const { is_odd::<T>() } { read_by_bytes(from) } else { from.read_unaligned() }
         }
     }
 
