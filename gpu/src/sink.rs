@@ -53,6 +53,12 @@ pub unsafe trait Sink: Sync + Sealed {
     }
 }
 
+/// Whether rows of so many bytes for each lane are worth [`Sink::put_staged`]. A shorter one is one store, and a longer one
+/// fills whole lines by itself.
+pub(crate) const fn is_staged(row_bytes: usize) -> bool {
+    row_bytes > 16 && row_bytes < 128
+}
+
 impl<T> Sealed for SliceMut<'_, T> {}
 
 // SAFETY: the positions are the items that `from_raw_parts` was promised.
@@ -95,7 +101,7 @@ unsafe impl<T: Element> Sink for SliceMut<'_, T> {
         // SAFETY: the lanes' rows are neighbours, so the warp's run is theirs to write. Runs are multiples of 32 bytes, so
         // all are aligned if the first is, and every lane agrees on that. Barriers part the stage's writes from its reads.
         unsafe {
-            if width * size_of::<T>() <= 16 || !start_of(batch.first).addr().is_multiple_of(16) {
+            if !is_staged(width * size_of::<T>()) || !start_of(batch.first).addr().is_multiple_of(16) {
                 return self.put_batch(batch, item);
             }
             simt::mark("staged store");

@@ -31,6 +31,21 @@ pub fn split(items: Slice<u32>, a: SliceMut<[u32; 3]>, b: SliceMut<u8>, c: Slice
     items.map(parts).write_to((a, b, c))
 }
 
+pub fn added<T: Number, const N: usize>(left: [T; N], right: [T; N]) -> [T; N] {
+    core::array::from_fn(|field| left[field].plus(right[field]))
+}
+
+#[pipeline((T, N) = [(u8, 3), (u32, 3), (u64, 3)])]
+pub fn running_sums<T: Number, const N: usize>(items: Slice<[T; N]>, output: SliceMut<[T; N]>) -> impl Action {
+    items.inclusive_scan(added).write_to(output)
+}
+
+/// The results are staged where wider items were.
+#[pipeline]
+pub fn narrowed_sums(items: Slice<[u32; 5]>) -> impl Collection<[u32; 3]> {
+    items.inclusive_scan(added).map(|[a, _, c, _, e]| [a, c, e])
+}
+
 pub fn neighbours(x: &[u32], at: usize) -> u32 {
     if at > 0 && at + 1 < x.len() { x[at - 1] ^ x[at].rotate_left(1) ^ x[at + 1].rotate_left(2) } else { x[at] }
 }

@@ -1,4 +1,4 @@
-//! How a map moves its items: wide stores of odd sizes, and the loads that a closure makes for itself.
+//! How maps and scans move their items: wide stores of odd sizes, and the loads that a closure makes for itself.
 
 use std::fmt::Debug;
 
@@ -63,6 +63,36 @@ fn outputs_that_share_a_stage_get_their_own_fields() {
         a.assert_holds(&mapped(&items, |item| parts(item).0));
         b.assert_holds(&mapped(&items, |item| parts(item).1));
         c.assert_holds(&mapped(&items, |item| parts(item).2));
+        Ok(())
+    });
+}
+
+fn sums_of<T: Sample, const N: usize>(items: &[[T; N]]) -> Vec<[T; N]> {
+    let mut sum = [T::ZERO; N];
+    Vec::from_iter(items.iter().map(|&item| (sum = added(sum, item), sum).1))
+}
+
+#[test]
+fn scans_of_odd_sizes_land_whole_at_any_offset() {
+    fn check<T: Sample + Storable + Debug, const N: usize>() {
+        check_cases(6, |Case { len, offsets, seed }| {
+            let (items, mut output) = (arrays::<T, N>(seed, len), Guarded::blank(len, offsets[0], [T::ONE; N]));
+            running_sums(&upload(&items), &mut output.view_mut())?;
+            output.assert_holds(&sums_of(&items));
+            Ok(())
+        });
+    }
+    check::<u8, 3>();
+    check::<u32, 3>();
+    check::<u64, 3>();
+}
+
+#[test]
+fn a_scan_stages_results_that_are_narrower_than_its_items() {
+    let items = arrays::<u32, 5>(1, 5003);
+    forced(&[MANY_BLOCKS], [&["staged store"], &[]], |device| {
+        let sums = narrowed_sums(&DeviceVec::from_slice(device, &items)?)?;
+        assert_same(&sums.to_vec()?, &mapped(&sums_of(&items), |[a, _, c, _, e]| [a, c, e]));
         Ok(())
     });
 }

@@ -9,7 +9,7 @@ use core::ops::Range;
 use super::heads::Heads;
 use crate::op::BinaryOp;
 use crate::simt::{self, LANES, Registers, Shared};
-use crate::sink::Sink;
+use crate::sink::{self, Sink};
 use crate::slice::SliceMut;
 use crate::source::{self, Batch, IndexedSource, Shape, width_for};
 
@@ -130,7 +130,7 @@ impl<T: Copy> Stage<T> {
     /// Writes what `project` makes of the warp's items to the tile that starts at `output`.
     ///
     /// # Safety
-    /// The items have been loaded, and the output has room for the tile.
+    /// The items have been loaded and are not read again, and the output has room for the tile.
     #[inline(always)]
     pub unsafe fn store<U: crate::Element>(self, output: *mut U, project: impl Fn(T) -> U) {
         let (shape, row, lane) = (Shape { width: Self::GROUP as usize, rows: 1 }, Self::GROUP * LANES, simt::lane());
@@ -142,7 +142,16 @@ impl<T: Copy> Stage<T> {
             if const { Self::GROUP as usize <= Registers::<U>::CAPACITY }
                 && Registers::is_aligned(output.as_ptr(), shape.width)
             {
-                let mut index = lane * Self::GROUP;
+                // Groups that take several stores go back to their own row of the stage, from which the stores coalesce.
+                while const { sink::is_staged(Self::GROUP as usize * size_of::<U>()) && size_of::<U>() <= size_of::<T>() }
+                    && done + row <= self.len
+                {
+                    let (mut group, batch) = (Registers::new(), shape.striped(done as usize, lane, LANES));
+                    self.items.read_group(done + lane * Self::GROUP, shape.width, &mut group, 0);
+                    output.put_staged(batch, self.items.skip(done).cast(), |slot| project(group.get(slot)));
+                    done += row;
+                }
+                let mut index = done + lane * Self::GROUP;
                 done = self.len / Self::GROUP * Self::GROUP;
                 while index < done {
                     let (mut group, mut projected) = (Registers::new(), Registers::new());

@@ -6,7 +6,7 @@ use crate::fingerprint::Fingerprint;
 use crate::pending::Pending;
 use crate::program::{Bounds, Program};
 use crate::simt::{self, LANES, Registers, Shared};
-use crate::sink::Sink;
+use crate::sink::{self, Sink};
 use crate::source::{self, Shape, Source};
 
 /// Threads in a block.
@@ -56,7 +56,7 @@ pub const fn tile<S: Source>() -> usize {
 /// The shared memory of a block, through which rows of more than 16 bytes are stored.
 pub const fn shared_bytes<S: Source>() -> u32 {
     let row = shape::<S>().width * size_of::<S::Item>();
-    if row > 16 && row < 128 { row as u32 * THREADS } else { 0 }
+    if sink::is_staged(row) { row as u32 * THREADS } else { 0 }
 }
 
 const fn shape<S: Source>() -> Shape {
