@@ -8,6 +8,7 @@ use crate::kernel::Element;
 use crate::number::{Integer, Primitive};
 use crate::permutation::Network;
 use crate::simt::float::double::sqrt;
+use crate::simt::wide_product;
 use crate::source::from_fn;
 
 mod bulk;
@@ -42,7 +43,7 @@ impl Random {
         let halves = |value: u64| (value as u32, (value >> 32) as u32);
         let ((mut a, mut b), (mut c, mut d), mut key) = (halves(index as u64), halves(self.stream), halves(self.seed));
         for _ in 0..10 {
-            let (first, second) = (halves(u64::from(a) * 0xd251_1f53), halves(u64::from(c) * 0xcd9e_8d57));
+            let (first, second) = (wide_product(a, 0xd251_1f53), wide_product(c, 0xcd9e_8d57));
             (a, b, c, d) = (second.1 ^ b ^ key.0, second.0, first.1 ^ d ^ key.1, first.0);
             key = (key.0.wrapping_add(0x9e37_79b9), key.1.wrapping_add(0xbb67_ae85));
         }

@@ -91,7 +91,11 @@ pub unsafe fn write_tile<S: Source<Item: Element>, K: Sink>(source: &S, sink: &K
             if const { S::BYTES > 0 } && simt::is_sm_90() {
                 source::prefetch_bulk(source, start + PREFETCH_BYTES / S::BYTES, tile::<S>() as u32);
             }
-            batch.each(|entry| items.set(entry.slot, source.unpack(&fetched, entry).unwrap_unchecked()));
+            // This is one loop, so that a long closure is not unrolled at all. A few copies of it would overflow the instruction
+            // cache, which costs more than keeping the items in local memory does.
+            for slot in 0..batch.shape.slots() {
+                items.set(slot, source.unpack(&fetched, batch.entry(slot)).unwrap_unchecked());
+            }
             if const { shared_bytes::<S>() > 0 } {
                 let stage = Shared::at(simt::warp() * (shared_bytes::<S>() / THREADS * LANES));
                 sink.put_staged(batch, stage, |slot| row(items.get(slot)));

@@ -1,7 +1,7 @@
 //! The logarithms. Each writes `x` as `2^n (1 + f)` with `1 + f` between the square roots of 1/2 and 2, so that
 //! `ln(x) = n ln(2) + ln(1 + f)`. The terms are added from the smallest, and `f` itself, which is exact, comes late.
 
-use core::f64::consts::FRAC_1_SQRT_2;
+use core::f64::consts::{FRAC_1_SQRT_2, LN_2};
 
 use super::real::{Real, normalized, polynomial, power_of_two, recip};
 
@@ -53,11 +53,12 @@ fn or_special<T: Real>(x: T, result: T) -> T {
     if x.is_ordinary() { result } else { otherwise }
 }
 
-/// `ln(x)` for a positive, normal `x`.
+/// `-2 ln(x)` within two ulps, for a positive, normal `x`.
 #[inline(always)]
-pub fn ln_of_normal<T: Real>(x: T) -> T {
+pub fn minus_two_ln<T: Real>(x: T) -> T {
     let (n, f) = split_normal(x);
-    natural(T::of_integer(n), f, T::of_integer(n) * T::LN_2[1])
+    let (a, b) = tail(f);
+    a.fma(b, f).fma(T::of(-2.0), T::of_integer(n) * T::of(-2.0 * LN_2))
 }
 
 #[inline(always)]

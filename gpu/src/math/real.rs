@@ -33,9 +33,9 @@ pub trait Real:
     fn truncated(self) -> Self;
     /// `*` where the product goes on to an addition, and has to be rounded before it in a `fused` pipeline too.
     fn product(self, factor: Self) -> Self;
-    /// `/` and `sqrt`, which stay exact in an `approximate` pipeline.
+    /// `/`, which stays exact in an `approximate` pipeline.
     fn quotient(self, divisor: Self) -> Self;
-    fn rounded_sqrt(self) -> Self;
+    fn sqrt(self) -> Self;
     fn recip_estimate(self) -> Self;
     fn rsqrt_estimate(self) -> Self;
 
@@ -98,7 +98,7 @@ macro_rules! reals {
                 truncated(self) -> Self = $machine::trunc(self);
                 product(self, factor: Self) -> Self = $machine::product(self, factor);
                 quotient(self, divisor: Self) -> Self = $machine::quotient(self, divisor);
-                rounded_sqrt(self) -> Self = $machine::rounded_sqrt(self);
+                sqrt(self) -> Self = $machine::sqrt(self);
                 recip_estimate(self) -> Self = $machine::recip_estimate(self);
                 rsqrt_estimate(self) -> Self = $machine::rsqrt_estimate(self);
             }
@@ -190,7 +190,8 @@ pub fn divide<T: Real>(a: T, b: T) -> T {
     (-quotient).fma(b, a).fma(inverse, quotient)
 }
 
-/// `sqrt(x)` within a little over half an ulp, for an `x` that is finite, and zero or far from subnormal.
+/// `sqrt(x)` within a little over half an ulp, for an `x` that is finite, and zero or far from subnormal. For `f32` on a GPU
+/// it is correctly rounded, since these are the steps of the `sqrt` instruction without its branch for other arguments.
 #[inline(always)]
 pub fn root<T: Real>(x: T) -> T {
     // The tiny addend keeps the estimate finite for zero.

@@ -45,21 +45,21 @@ fn reduce_huge(x: f64) -> (i32, f64) {
     (n, if x == f64::INFINITY { f64::NAN } else { r.flipped((fraction >> 96) as i32) })
 }
 
-/// The sine and the cosine of `n pi/2 + r`. Both polynomials are cheaper than a choice of coefficients.
+/// The sine and the cosine of `r`, or in an odd quadrant the cosine and the sine. Both polynomials are cheaper than a choice
+/// of coefficients.
 #[inline(always)]
-pub fn in_quadrant<T: Real>(n: i32, r: T) -> (T, T) {
+pub fn near_axis<T: Real>(r: T, is_odd: bool) -> (T, T) {
     let square = r * r;
     let (sin, cos) =
         ((r * square).fma(polynomial(square, T::SIN), r), polynomial(square, T::COS).fma(square, T::of(1.0)));
-    let (sin, cos) = if n & 1 == 0 { (sin, cos) } else { (cos, sin) };
-    (sin.flipped(n << 30), cos.flipped(n.wrapping_add(1) << 30))
+    if is_odd { (cos, sin) } else { (sin, cos) }
 }
 
 #[inline(always)]
 pub fn sin_cos<T: Real>(x: T) -> (T, T) {
     let (n, r) = reduce(x);
-    let (sin, cos) = in_quadrant(n, r);
-    (sin.flipped(x.high()), cos)
+    let (sin, cos) = near_axis(r, n & 1 == 1);
+    (sin.flipped(n << 30).flipped(x.high()), cos.flipped(n.wrapping_add(1) << 30))
 }
 
 #[inline(always)]

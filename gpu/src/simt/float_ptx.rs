@@ -27,7 +27,6 @@ pub mod single {
         trunc(x) = "cvt.rzi.f32.f32 {}, {}; // devvec.trunc";
         product(x, y) = "mul.rn.f32 {}, {}, {}; // devvec.rounded";
         quotient(x, y) = "div.rn.f32 {}, {}, {}; // devvec.rounded";
-        rounded_sqrt(x) = "sqrt.rn.f32 {}, {}; // devvec.rounded";
         recip_estimate(x) = "rcp.approx.ftz.f32 {}, {};";
         rsqrt_estimate(x) = "rsqrt.approx.ftz.f32 {}, {};";
         exp2_estimate(x) = "ex2.approx.ftz.f32 {}, {};";
@@ -46,7 +45,6 @@ pub mod double {
         trunc(x) = "cvt.rzi.f64.f64 {}, {}; // devvec.trunc";
         product(x, y) = "mul.rn.f64 {}, {}, {}; // devvec.rounded";
         quotient(x, y) = "div.rn.f64 {}, {}, {}; // devvec.rounded";
-        rounded_sqrt(x) = "sqrt.rn.f64 {}, {}; // devvec.rounded";
         recip_estimate(x) = "rcp.approx.ftz.f64 {}, {};";
         rsqrt_estimate(x) = "rsqrt.approx.ftz.f64 {}, {};";
     }

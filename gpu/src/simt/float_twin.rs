@@ -36,12 +36,6 @@ macro_rules! exact {
             x / y
         }
 
-        /// `sqrt(x)`, which no pipeline approximates.
-        #[inline]
-        pub fn rounded_sqrt(x: $type) -> $type {
-            x.sqrt()
-        }
-
         fn flushed(x: $type) -> $type {
             if x.is_subnormal() { x * 0.0 } else { x }
         }

@@ -302,6 +302,17 @@ pub fn fence() {
 }
 
 #[inline(always)]
+pub fn wide_product(left: u32, right: u32) -> (u32, u32) {
+    let (low, high);
+    // SAFETY: only computes.
+    unsafe {
+        asm!("mul.lo.u32 {}, {}, {};", out(reg32) low, in(reg32) left, in(reg32) right, options(pure, nomem, nostack));
+        asm!("mul.hi.u32 {}, {}, {};", out(reg32) high, in(reg32) left, in(reg32) right, options(pure, nomem, nostack));
+    }
+    (low, high)
+}
+
+#[inline(always)]
 pub fn freeze(word: Word) -> u32 {
     let value;
     // SAFETY: copies a register, which always holds some number.

@@ -274,6 +274,13 @@ pub unsafe fn claim(word: *mut u32) {
 /// Orders this thread's memory accesses for the whole device.
 pub fn fence() {}
 
+/// The low and the high half of a product. Left to itself, LLVM widens a chain of these to 64 bits, which costs the GPU an
+/// addition for each.
+#[inline(always)]
+pub fn wide_product(left: u32, right: u32) -> (u32, u32) {
+    left.carrying_mul(right, 0)
+}
+
 /// Some number: the word's bytes where they are set.
 #[inline]
 #[cfg_attr(miri, allow(unused_mut))]

@@ -116,6 +116,13 @@ impl Batch {
         }
     }
 
+    /// The entry in a slot.
+    #[inline(always)]
+    pub fn entry(self, slot: usize) -> BatchEntry {
+        let (row, column) = (slot / self.shape.width, slot % self.shape.width);
+        BatchEntry { row, column, slot, position: self.first + row * self.stride + column }
+    }
+
     /// Visits each live entry, in order.
     #[inline(always)]
     pub fn each(self, mut visit: impl FnMut(BatchEntry)) {

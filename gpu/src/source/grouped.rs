@@ -4,26 +4,33 @@ use super::{Batch, BatchEntry, IndexedSource, Source};
 use crate::fault::Misuse;
 use crate::simt::Registers;
 
-/// Items of 1, 2, 4, 8 or 16 bytes, which are made 16 bytes at a time.
+/// Items of 1, 2, 4, 8 or 16 bytes, which are made 16 bytes at a time. Each counts as at least `LEAST_BYTES`.
 #[derive(Clone, Copy)]
 #[must_use = "this step is lazy: it changes nothing, and a pipeline runs only the chain that it returns"]
-pub struct Grouped<G, F> {
-    /// The number of items.
-    pub len: usize,
-    /// The work that the group of this number shares.
-    pub group: G,
-    /// An item, from that work, the group's number and the item's place in the group.
-    pub item: F,
+pub struct Grouped<G, F, const LEAST_BYTES: usize> {
+    len: usize,
+    group: G,
+    item: F,
+}
+
+impl<G, F, const LEAST_BYTES: usize> Grouped<G, F, LEAST_BYTES> {
+    /// `group` does the work that the group of a number shares, and `item` makes the item at a place in it from that.
+    #[inline(always)]
+    pub(crate) fn new(len: usize, group: G, item: F) -> Self {
+        Self { len, group, item }
+    }
 }
 
 // SAFETY: reads no memory of its own.
-unsafe impl<W: Copy, T: Copy, G: Fn(usize) -> W + Sync, F: Fn(W, usize, usize) -> T + Sync> Source for Grouped<G, F> {
+unsafe impl<W: Copy, T: Copy, G: Fn(usize) -> W + Sync, F: Fn(W, usize) -> T + Sync, const LEAST_BYTES: usize> Source
+    for Grouped<G, F, LEAST_BYTES>
+{
     type Item = T;
     /// The items, and whether they fitted.
     type Fetched = (Registers<T>, bool);
     const IS_INDEXED: bool = true;
     const BYTES: usize = size_of::<T>();
-    const WIDTH: usize = 16 / size_of::<T>();
+    const WIDTH: usize = 16 / if size_of::<T>() < LEAST_BYTES { LEAST_BYTES } else { size_of::<T>() };
     const IS_COMPUTED: bool = true;
 
     #[inline(always)]
@@ -41,33 +48,30 @@ unsafe impl<W: Copy, T: Copy, G: Fn(usize) -> W + Sync, F: Fn(W, usize, usize) -
 
     #[inline(always)]
     unsafe fn item_at(&self, position: usize) -> Option<T> {
-        let group = position / Self::WIDTH;
-        Some((self.item)((self.group)(group), group, position % Self::WIDTH))
+        Some((self.item)((self.group)(position / Self::WIDTH), position % Self::WIDTH))
     }
 
     #[inline(always)]
     unsafe fn fetch(&self, batch: Batch) -> Self::Fetched {
         let (mut items, width) = (Registers::new(), batch.shape.width.min(Self::WIDTH));
         let fits = batch.shape.slots() <= Registers::<T>::CAPACITY;
-        // SAFETY: the slots fit.
-        unsafe {
-            // Rows lie a multiple of the width apart, so none crosses from one group to the next if the first does not.
-            if fits && batch.first.is_multiple_of(width) {
-                batch.each_row(
-                    #[inline(always)]
-                    |row| {
-                        for start in (0..batch.shape.width / width).map(|run| run * width) {
-                            let first = (row.position + start) / width * width;
-                            let (group, place) = (first / Self::WIDTH, first % Self::WIDTH);
-                            let work = (self.group)(group);
-                            for column in 0..width {
-                                items.set(row.slot + start + column, (self.item)(work, group, place + column));
-                            }
-                        }
-                    },
-                );
-            } else if fits {
-                batch.each(|entry| items.set(entry.slot, self.indexed_at(entry.position)));
+        // Rows lie a multiple of the width apart, so no run crosses from one group to the next if the first does not.
+        let is_aligned = batch.first.is_multiple_of(width);
+        for slot in (0..if fits { batch.shape.slots() / width } else { 0 }).map(|run| run * width) {
+            let position = batch.entry(slot).position;
+            let (group, place) = (position / Self::WIDTH, position % Self::WIDTH);
+            let work = (self.group)(group);
+            // SAFETY: the slots fit.
+            let mut set = |column, item| unsafe { items.set(slot + column, item) };
+            if is_aligned {
+                for column in 0..width {
+                    set(column, (self.item)(work, place / width * width + column));
+                }
+            } else {
+                let next = (self.group)(group + 1);
+                for (column, place) in (0..width).map(|column| (column, place + column)) {
+                    set(column, (self.item)(if place < Self::WIDTH { work } else { next }, place % Self::WIDTH));
+                }
             }
         }
         (items, fits)
@@ -81,7 +85,7 @@ unsafe impl<W: Copy, T: Copy, G: Fn(usize) -> W + Sync, F: Fn(W, usize, usize) -
 }
 
 // SAFETY: `IS_INDEXED` is true.
-unsafe impl<W: Copy, T: Copy, G: Fn(usize) -> W + Sync, F: Fn(W, usize, usize) -> T + Sync> IndexedSource
-    for Grouped<G, F>
+unsafe impl<W: Copy, T: Copy, G: Fn(usize) -> W + Sync, F: Fn(W, usize) -> T + Sync, const LEAST_BYTES: usize>
+    IndexedSource for Grouped<G, F, LEAST_BYTES>
 {
 }

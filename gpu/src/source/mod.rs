@@ -117,7 +117,7 @@ pub unsafe trait Source: Sized + Sync + Sealed {
 impl<T> Sealed for crate::slice::Slice<'_, T> {}
 impl<S, F, const KEEPS_ALL: bool> Sealed for Map<S, F, KEEPS_ALL> {}
 impl<L> Sealed for Plain<L> {}
-impl<G, F> Sealed for Grouped<G, F> {}
+impl<G, F, const LEAST_BYTES: usize> Sealed for Grouped<G, F, LEAST_BYTES> {}
 impl<S> Sealed for WithPrevious<S> {}
 impl<S> Sealed for Window<S> {}
 impl<S, K> Sealed for Tee<S, K> {}
