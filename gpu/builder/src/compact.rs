@@ -29,7 +29,7 @@ const FLAGS: &[&str] = &[
 ];
 
 /// The greatest [`length`] of a kernel, which takes the driver about a second, and of all the kernels of an instance.
-const LONGEST_KERNEL: usize = 11_000;
+const LONGEST_KERNEL: usize = 10_000;
 const LONGEST_INSTANCE: usize = 18_000;
 
 /// Beyond about so many bytes of registers in use at once, the time for each line grows with them, as they spill.
@@ -107,7 +107,7 @@ mod tests {
 
     #[test]
     fn short_kernels_are_built_once() {
-        shorten(&mut entries_of(&[&[11_000, 7000], &[9000]]), || panic!("built again")).unwrap();
+        shorten(&mut entries_of(&[&[10_000, 8000], &[9000]]), || panic!("built again")).unwrap();
     }
 
     #[test]
@@ -120,7 +120,7 @@ mod tests {
 
     #[test]
     fn only_the_longest_are_replaced_and_only_for_a_gain() {
-        let mut entries = entries_of(&[&[11_001, 9000], &[7000, 9000, 6000], &[12_000], &[9000]]);
+        let mut entries = entries_of(&[&[10_001, 9000], &[7000, 9000, 6000], &[12_000], &[9000]]);
         shorten(&mut entries, || Ok(entries_of(&[&[10, 20], &[30, 40, 50], &[11_000], &[60]]))).unwrap();
         let lengths =
             Vec::from_iter(entries.iter().flat_map(|entry| &entry.kernel).map(|kernel| kernel.code.lines().count()));

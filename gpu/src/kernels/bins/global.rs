@@ -2,7 +2,7 @@
 
 use super::cell::Cell;
 use super::slots::{Slots, stride};
-use super::{GLOBAL, Plan, ReduceBins, split};
+use super::{GLOBAL, Plan, ReduceBins, set_down, split};
 use crate::collective::warp;
 use crate::element::Element;
 use crate::number::Index;
@@ -42,6 +42,7 @@ impl<S: Source<Item = (I, T)>, I: Index, T: Element, O: BinaryOp<T>> ReduceBins<
                 #[inline(always)]
                 |item| {
                     let ((mut bin, mut value), mut is_left) = (split(item), false);
+                    set_down(&mut value);
                     let bits = usize::BITS - self.bins.saturating_sub(1).leading_zeros();
                     let peers = warp::matching(item.is_some(), bin, bits);
                     warp::reduce_matching(peers, &mut value, &self.op);

@@ -120,6 +120,15 @@ fn split<T>(item: Option<(usize, T)>) -> (usize, MaybeUninit<T>) {
     item.map_or((0, MaybeUninit::uninit()), |(bin, value)| (bin, MaybeUninit::new(value)))
 }
 
+/// Keeps a value of very many narrow fields in local memory at this point. In registers it would spill, and the driver's
+/// compiler would need many seconds to allocate them.
+#[inline(always)]
+fn set_down<T>(value: &mut MaybeUninit<T>) {
+    if const { align_of::<T>() < 4 && simt::is_large::<T>() } {
+        core::hint::black_box(value);
+    }
+}
+
 /// Folds what `item_at` has for `first` and every `stride` after it, up to `end`. Only one item is in registers at a time.
 #[inline(always)]
 fn fold_strided<T: Copy>(

@@ -2,7 +2,7 @@
 
 use super::cell::Cell;
 use super::slots::Slots;
-use super::{PER_THREAD, PER_WARP, Plan, ReduceBins, fold_strided, split};
+use super::{PER_THREAD, PER_WARP, Plan, ReduceBins, fold_strided, set_down, split};
 use crate::collective::warp;
 use crate::element::Element;
 use crate::number::Index;
@@ -60,11 +60,7 @@ impl<S: Source<Item = (I, T)>, I: Index, T: Element, O: BinaryOp<T>> ReduceBins<
                 |item| {
                     let (mut is_waiting, (bin, mut value)) = (item.is_some(), split(item));
                     loop {
-                        // This keeps a value of very many narrow fields in local memory between rounds. In registers
-                        // it would spill, and the driver's compiler would need many seconds to allocate them.
-                        if const { align_of::<T>() < 4 && simt::registers_of::<T>() > 64 } {
-                            core::hint::black_box(&mut value);
-                        }
+                        set_down(&mut value);
                         let is_busy = is_waiting & (bin as u32 == busy);
                         let peers = simt::ballot(is_busy);
                         if peers.count_ones() > 2 {
