@@ -5,9 +5,10 @@ use std::ops::Range;
 use crate::backend::cpu::{self, team};
 use crate::error::Outcome;
 
-/// Tables with so many items for each bin cost next to nothing, so there can be more of them than threads.
+/// Tables with so many items for each bin cost little, so a thread can have a few, which evens out the threads' speeds. More
+/// would slow the join, which fetches each from another core's cache.
 const CHEAP: usize = 64;
-const MOST_CHEAP_TABLES: usize = 1 << 10;
+const MOST_CHEAP_TABLES_EACH: usize = 2;
 
 /// A table that all threads share, by atomics or locks, takes about so many times as long for each item.
 const SHARING_COST: usize = 8;
@@ -24,7 +25,7 @@ impl Parts {
     /// `None` if so few parts would be slower than a table that is shared.
     pub fn new(len: usize, bins: usize) -> Option<Self> {
         let (threads, chunks, per_bin) = (team::threads(), cpu::chunk_count(len), len / bins.max(1));
-        let cheap = (per_bin / CHEAP).min(MOST_CHEAP_TABLES) / threads * threads;
+        let cheap = (per_bin / CHEAP / threads).min(MOST_CHEAP_TABLES_EACH) * threads;
         let count = cheap.max(per_bin.min(threads)).min(chunks).max(len.div_ceil(1 << 31)).max(1);
         (threads.min(chunks) <= SHARING_COST * count).then_some(Self { len, step: len.div_ceil(count).max(1) })
     }
@@ -38,9 +39,9 @@ impl Parts {
         cpu::each_chunk_of(self.len, self.step, work)
     }
 
-    /// Runs users' closures over ranges of the bins, to join the tables. Up to 256 bins are one range.
+    /// Runs users' closures over ranges of the bins, to join the tables. Each starts at a multiple of 256.
     pub fn each_range_of_bins(self, bins: usize, work: &(dyn Fn(Range<usize>) + Sync)) -> Outcome<()> {
-        cpu::each_chunk_of(bins, ((1 << 16) / self.count().max(1)).max(256), &|_, range| work(range))
+        cpu::each_chunk_of(bins, 256usize.div_ceil(self.count().max(1)) * 256, &|_, range| work(range))
     }
 }
 

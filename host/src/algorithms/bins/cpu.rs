@@ -1,5 +1,6 @@
 //! Reductions into bins on the CPU back end.
 
+use std::hint::select_unpredictable;
 use std::ops::Range;
 use std::slice;
 use std::sync::Mutex;
@@ -9,6 +10,7 @@ use devvec_gpu::op::BinaryOp;
 use devvec_gpu::source::Source;
 
 use crate::algorithms::tables::{Parts, stride};
+use crate::backend::cpu::loops::Block;
 use crate::backend::cpu::{self, Address};
 use crate::backend::lock;
 use crate::buffer::Buffer;
@@ -17,6 +19,9 @@ use crate::{Device, Element, Index};
 
 /// Where threads share the bins, those share so many locks.
 const LOCKS: usize = 1 << 10;
+
+/// So many bytes of items are sorted by whether their bins have values.
+const BLOCK_BYTES: usize = 4096;
 
 /// The first part of the input goes straight to the output. Each of the others has a table, with a bit for each bin that
 /// says whether it has a value yet, since an operator need have no identity.
@@ -60,8 +65,13 @@ pub unsafe fn reduce_bins<S: Source<Item = (I, T)>, I: Index, T: Element, O: Bin
         })?;
         parts.each_range_of_bins(bins, &|range| {
             for (table, bits) in (1..parts.count()).map(other) {
-                for bin in range.clone().filter(|bin| *bits.add(bin / 64) >> (bin % 64) & 1 == 1) {
-                    *output.at(bin) = op.apply(*output.at(bin), *table.add(bin));
+                for first in range.clone().step_by(64) {
+                    let mut left = *bits.add(first / 64);
+                    while left != 0 {
+                        let bin = first + left.trailing_zeros() as usize;
+                        *output.at(bin) = op.apply(*output.at(bin), *table.add(bin));
+                        left &= left - 1;
+                    }
                 }
             }
         })
@@ -75,26 +85,37 @@ pub unsafe fn reduce_bins<S: Source<Item = (I, T)>, I: Index, T: Element, O: Bin
 #[inline(never)]
 unsafe fn fill<S: Source<Item = (I, T)>, I: Index, T: Element, O: BinaryOp<T>>(
     program: &ReduceBins<S, T, O>,
-    range: Range<usize>,
+    mut range: Range<usize>,
     table: *mut T,
     is_set: &mut [u64],
     mut unset: usize,
 ) {
-    // SAFETY: every bin is checked, and is read only once it has a value.
+    let items = |range: Range<usize>| {
+        // SAFETY: the positions are among the caller's.
+        range.filter_map(|position| program.checked(unsafe { program.source.item_at(position) }))
+    };
+    let (mut block, len) = (Block::<(usize, T), BLOCK_BYTES>::new(), Block::<(usize, T), BLOCK_BYTES>::LEN);
+    // SAFETY: every bin is checked, and is read only once it has a value. A part's items fit the block.
     unsafe {
-        let mut items = range.filter_map(|position| program.checked(program.source.item_at(position)));
+        let start = block.start();
+        let sorted = |place| start.add(place).read();
         let add = |(bin, value)| *table.add(bin) = program.op.apply(*table.add(bin), value);
-        while unset > 0
-            && let Some((bin, value)) = items.next()
-        {
-            let (word, bit) = (&mut is_set[bin / 64], 1 << (bin % 64));
-            if *word & bit == 0 {
-                table.add(bin).write(value);
-                (*word, unset) = (*word | bit, unset - 1);
-            } else {
-                add((bin, value));
+        // A branch on each item's bit would often be mispredicted. So the first values of bins go to the front of the block,
+        // and the others to the back.
+        while unset > 0 && !range.is_empty() {
+            let (part, mut firsts, mut others) = (range.start..range.end.min(range.start + len), 0, len);
+            range.start = part.end;
+            for (bin, value) in items(part) {
+                let (word, bit) = (&mut is_set[bin / 64], 1 << (bin % 64));
+                let is_first = *word & bit == 0;
+                start.add(select_unpredictable(is_first, firsts, others - 1)).write((bin, value));
+                (*word, firsts, others) =
+                    (*word | bit, firsts + usize::from(is_first), others - usize::from(!is_first));
             }
+            (0..firsts).map(sorted).for_each(|(bin, value)| table.add(bin).write(value));
+            (others..len).rev().map(sorted).for_each(add);
+            unset -= firsts;
         }
-        items.for_each(add);
+        items(range).for_each(add);
     }
 }
