@@ -17,6 +17,11 @@ pub fn integers<T: Integer>(random: Random, len: usize, start: T, end: T) -> imp
     random.bulk_integers(len, start..end).collect()
 }
 
+#[pipeline]
+pub fn dice(random: Random, len: usize, skip: usize) -> impl Collection<u8> {
+    random.bulk_integers(len + skip, 1..7).skip(skip).collect()
+}
+
 /// Other kernels read a source in other shapes.
 #[pipeline]
 pub fn running_sums(random: Random, len: usize) -> impl Collection<u64> {

@@ -3,7 +3,7 @@
 #[path = "../kernels/random.rs"]
 mod kernels;
 
-use std::f64::consts::{FRAC_PI_4, SQRT_2, TAU};
+use std::f64::consts::{FRAC_PI_4, SQRT_2};
 
 use devvec::Result;
 use devvec::kernel::{Integer, Normal, Random, Uniform};
@@ -75,11 +75,11 @@ fn normal_values_are_the_box_muller_transform_of_the_bits() {
             let words = words(random, size_of::<T>(), len + skip + 1);
             for (x, at) in kernels::normal::<T>(device(), random, len, skip)?.to_vec()?.into_iter().zip(skip..) {
                 let radius = (-2.0 * ((words[at & !1] as f64 + 0.5) / range).ln()).sqrt();
-                // The upper half of each quadrant is folded onto the eighth of a turn before it.
-                let angle = words[at | 1] as f64 / range * TAU;
-                let angle =
-                    if ((angle / FRAC_PI_4) as u32).is_multiple_of(2) { angle } else { angle - 2.0 * FRAC_PI_4 };
-                let expected = radius * if at % 2 == 0 { angle.cos() } else { angle.sin() };
+                // The top bits are a sign and whether the two change places, and the rest are a signed part of a quadrant.
+                let turn = words[at | 1] << (64 - 8 * size_of::<T>());
+                let angle = (turn << 2) as i64 as f64 / 2f64.powi(63) * FRAC_PI_4;
+                let unit = if at as u64 % 2 == turn >> 62 & 1 { angle.cos() } else { angle.sin() };
+                let expected = if turn >> 63 == 0 { radius * unit } else { -radius * unit };
                 assert!(
                     (x.into() - expected).abs() <= 8.0 * epsilon * (radius + 1.0 / radius),
                     "{x:?} is not {expected}"
@@ -90,6 +90,13 @@ fn normal_values_are_the_box_muller_transform_of_the_bits() {
     }
     check::<f32>(f32::EPSILON.into());
     check::<f64>(f64::EPSILON);
+}
+
+#[test]
+fn normal_singles_are_the_same_on_every_back_end() -> Result<()> {
+    let draw = |on| kernels::normal::<f32>(on, Random::new(6), 8 * longest(), 0)?.to_vec();
+    assert_same(&draw(device())?, &draw(&Device::cpu())?);
+    Ok(())
 }
 
 fn check_normal<T: Normal + Into<f64>>(len: usize) -> Result<()> {
@@ -140,6 +147,16 @@ fn integers_are_even_in_any_range() {
     check(i32::MIN, i32::MAX);
     check(i64::MIN, 1 << 62);
     check(-300i64, 0);
+}
+
+/// A view of the source starts inside a block, and so takes its items from two.
+#[test]
+fn integers_do_not_depend_on_where_they_are_read_from() {
+    check_cases(4, |Case { len, offsets: [skip, _], seed }| {
+        let all = kernels::integers(device(), Random::new(seed), len + skip, 1u8, 7)?.to_vec()?;
+        assert_same(&kernels::dice(device(), Random::new(seed), len, skip)?.to_vec()?, &all[skip..]);
+        Ok(())
+    });
 }
 
 #[test]
