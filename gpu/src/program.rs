@@ -145,9 +145,19 @@ struct PhaseOf<A, P, const PHASE: usize>(PhantomData<(A, P)>);
 
 impl<A: Argument, P: Program, const PHASE: usize> Phase for PhaseOf<A, P, PHASE> {
     const THREADS: u32 = if let Some(bounds) = bounds::<P>(PHASE) { bounds.threads } else { 0 };
-    const BLOCKS: u32 = if let Some(bounds) = bounds::<P>(PHASE) { bounds.blocks } else { 0 };
+    const BLOCKS: u32 = match bounds::<P>(PHASE) {
+        // With no bound, ptxas saves registers by repeating the work on addresses in a closure's loop over a slice.
+        Some(Bounds { blocks: 0, .. }) if indexes_inputs::<A, P>() => 1,
+        Some(bounds) => bounds.blocks,
+        None => 0,
+    };
     const LAYOUT: u64 = layout::<A, P>().hash;
     const BORROWS: u32 = A::BORROWS as u32;
+}
+
+/// Whether a short kernel has inputs that it does not stream, and that its closures therefore index.
+const fn indexes_inputs<A: Argument, P: Program>() -> bool {
+    A::INPUT_BYTES > P::STREAMED_BYTES
 }
 
 /// The fingerprint of all that crosses between the host and the GPU in a call.
@@ -171,7 +181,7 @@ pub const fn layout<A: Argument, P: Program>() -> Fingerprint {
 pub unsafe fn enter<const PHASE: usize, A: Argument, P: Program>(mut launch: Launch<A>, body: impl FnOnce(A) -> P) {
     // SAFETY: each function returns its address, the alignment has been tested, and the launch is the caller's.
     unsafe {
-        if const { A::INPUT_BYTES > P::STREAMED_BYTES } {
+        if const { indexes_inputs::<A, P>() } {
             let mut low_bits = 0;
             launch.arguments.map_inputs(&mut |address| {
                 low_bits |= address.addr() % 16;

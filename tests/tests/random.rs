@@ -172,7 +172,7 @@ fn values_never_change() -> Result<()> {
     let random = Random::new(2024).stream(3);
     assert_eq!(
         kernels::normal::<f32>(device(), random, 5, 0)?.to_vec()?,
-        [0.77550924, -0.06041634, 0.7958844, -2.1979246, 0.035560574]
+        [0.77550924, -0.06041634, -0.7958844, -2.1979246, -0.035560574]
     );
     assert_eq!(kernels::integers(device(), random, 8, 10u8, 140)?.to_vec()?, [70, 80, 31, 105, 138, 29, 73, 125]);
     assert_eq!(

@@ -12,8 +12,8 @@ use crate::source::{self, Shape, Source};
 /// Threads in a block.
 pub const THREADS: u32 = 128;
 
-/// How far ahead of its own tile a block prefetches, in bytes of all the arrays: about what a GPU reads in 1.5 microseconds.
-const PREFETCH_BYTES: usize = 3 << 20;
+/// How far ahead of its own tile a block prefetches, in bytes: about what a GPU reads in three microseconds.
+const PREFETCH_BYTES: usize = 6 << 20;
 
 /// Writes an indexed source to a sink of its length.
 #[must_use = "a pipeline runs only the step that it returns"]
@@ -87,8 +87,10 @@ pub unsafe fn write_tile<S: Source<Item: Element>, K: Sink>(source: &S, sink: &K
         if len - start >= tile::<S>() {
             let batch = const { shape::<S>() }.striped(start, simt::thread(), THREADS);
             let (fetched, mut items) = (source.fetch(batch), Registers::new());
-            // Memory then stays busy while the closures of the resident blocks compute.
-            if const { S::BYTES > 0 } && simt::is_sm_90() {
+            // Memory then stays busy while the closures of the resident blocks compute. Several arrays are faster without.
+            let mut arrays = 0;
+            source.arrays(start, &mut |_, _| arrays += 1);
+            if const { S::BYTES > 0 } && arrays == 1 && simt::is_sm_90() {
                 source::prefetch_bulk(source, start + PREFETCH_BYTES / S::BYTES, tile::<S>() as u32);
             }
             // This is one loop, so that a long closure is not unrolled at all. A few copies of it would overflow the instruction

@@ -8,7 +8,7 @@ use crate::error::Outcome;
 /// Tables with so many items for each bin cost little, so a thread can have a few, which evens out the threads' speeds. More
 /// would slow the join, which fetches each from another core's cache.
 const CHEAP: usize = 64;
-const MOST_CHEAP_TABLES_EACH: usize = 2;
+const MOST_CHEAP_TABLES_EACH: usize = 4;
 
 /// A table that all threads share, by atomics or locks, takes about so many times as long for each item.
 const SHARING_COST: usize = 8;
@@ -45,7 +45,8 @@ impl Parts {
     }
 }
 
-/// The distance between tables of `len` items, at which each has room for one more, and no two share a cache line.
+/// The distance between tables of `len` items, at which each has room for one more, and no two share a page. A core's
+/// prefetcher takes lines from anywhere in the page that it works in, and so would take them from another core.
 pub fn stride<T>(len: usize) -> usize {
-    len.saturating_add(1 + 128 / size_of::<T>().max(1))
+    len.saturating_add(1 + 4096 / size_of::<T>().max(1))
 }
