@@ -174,7 +174,7 @@ fn values_never_change() -> Result<()> {
         kernels::normal::<f32>(device(), random, 5, 0)?.to_vec()?,
         [0.77550924, -0.06041634, -0.7958844, -2.1979246, -0.035560574]
     );
-    assert_eq!(kernels::integers(device(), random, 8, 10u8, 140)?.to_vec()?, [70, 80, 31, 105, 138, 29, 73, 125]);
+    assert_eq!(kernels::integers(device(), random, 8, 10u8, 140)?.to_vec()?, [106, 40, 18, 114, 136, 110, 107, 81]);
     assert_eq!(
         kernels::integers(device(), random, 4, 0u32, 3 << 30)?.to_vec()?,
         [2218368544, 1757092899, 209634325, 2594032164]

@@ -116,6 +116,17 @@ fn integer_bins_have_exact_edges() -> Result<()> {
 }
 
 #[test]
+fn bins_whose_width_is_a_power_of_two_leave_out_both_sides() -> Result<()> {
+    let all = DeviceVec::sequence(device(), 1 << 16, i16::MIN, 1)?;
+    for (bins, width) in [(1, 1), (300, 1), (5, 64), (3, 1 << 13)] {
+        assert_eq!(all.histogram(bins as usize, -77..bins * width - 77)?.to_vec()?, vec![width as u64; bins as usize]);
+    }
+    assert_eq!(upload(&[0, u32::MAX / 2, u32::MAX / 2 + 1, u32::MAX]).histogram(2, ..)?.to_vec()?, [2, 2]);
+    assert_eq!(upload(&[0, u32::MAX]).histogram(1, ..)?.to_vec()?, [2]);
+    Ok(())
+}
+
+#[test]
 fn float_bins_skip_nan_and_what_is_outside() -> Result<()> {
     let x = upload(&[f32::NAN, f32::INFINITY, -1.0, -0.0, 6.9, 7.0, 48.0, 49.0]);
     assert_eq!(x.histogram(7, 0.0..49.0)?.to_vec()?, [2, 1, 0, 0, 0, 0, 1]);

@@ -8,7 +8,7 @@ use crate::error::Outcome;
 /// Tables with so many items for each bin cost little, so a thread can have a few, which evens out the threads' speeds. More
 /// would slow the join, which fetches each from another core's cache.
 const CHEAP: usize = 64;
-const MOST_CHEAP_TABLES_EACH: usize = 4;
+const MOST_CHEAP_TABLES_EACH: usize = 8;
 
 /// A table that all threads share, by atomics or locks, takes about so many times as long for each item.
 const SHARING_COST: usize = 8;
@@ -21,12 +21,13 @@ pub struct Parts {
 }
 
 impl Parts {
-    /// The tables of all the parts have no more bins than there are items, unless there is just one. No part has 2^32 items.
+    /// The tables of all the parts have at most two bins for each item, unless there is just one. No part has 2^32 items.
     /// `None` if so few parts would be slower than a table that is shared.
     pub fn new(len: usize, bins: usize) -> Option<Self> {
         let (threads, chunks, per_bin) = (team::threads(), cpu::chunk_count(len), len / bins.max(1));
         let cheap = (per_bin / CHEAP / threads).min(MOST_CHEAP_TABLES_EACH) * threads;
-        let count = cheap.max(per_bin.min(threads)).min(chunks).max(len.div_ceil(1 << 31)).max(1);
+        let count =
+            cheap.max((len.saturating_mul(2) / bins.max(1)).min(threads)).min(chunks).max(len.div_ceil(1 << 31)).max(1);
         (threads.min(chunks) <= SHARING_COST * count).then_some(Self { len, step: len.div_ceil(count).max(1) })
     }
 

@@ -10,7 +10,7 @@ use devvec_gpu::op::BinaryOp;
 use devvec_gpu::source::Source;
 
 use crate::algorithms::tables::{Parts, stride};
-use crate::backend::cpu::loops::Block;
+use crate::backend::cpu::loops::{self, Block};
 use crate::backend::cpu::{self, Address};
 use crate::backend::lock;
 use crate::buffer::Buffer;
@@ -106,6 +106,7 @@ unsafe fn fill<S: Source<Item = (I, T)>, I: Index, T: Element, O: BinaryOp<T>>(
             let (part, mut firsts, mut others) = (range.start..range.end.min(range.start + len), 0, len);
             range.start = part.end;
             for (bin, value) in items(part) {
+                loops::prefetch(table.add(bin));
                 let (word, bit) = (&mut is_set[bin / 64], 1 << (bin % 64));
                 let is_first = *word & bit == 0;
                 start.add(select_unpredictable(is_first, firsts, others - 1)).write((bin, value));

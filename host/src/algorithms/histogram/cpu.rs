@@ -47,7 +47,10 @@ impl Tallies<'_> {
                 for place in 0..part.len() {
                     block.start().add(place).write(u32::convert(slot_at(part.start + place).min(I::convert(outside))));
                 }
-                (0..part.len()).for_each(|place| *table.get_unchecked_mut(*block.start().add(place) as usize) += 1);
+                let (eights, rest) = slice::from_raw_parts(block.start(), part.len()).as_chunks::<8>();
+                let mut add = |&slot: &u32| *table.get_unchecked_mut(slot as usize) += 1;
+                eights.iter().for_each(|slots| slots.iter().for_each(&mut add));
+                rest.iter().for_each(add);
             }
         }
     }
@@ -121,10 +124,20 @@ fn count_samples<T: Number>(
 /// multiply. The bins are fewer than `u32::MAX`.
 pub fn even_integers<B: Integer>(
     samples: &[B],
-    IntegerBins { first, last, whole, fraction }: IntegerBins<B>,
+    scale @ IntegerBins { first, last, whole, fraction }: IntegerBins<B>,
     bins: usize,
     outputs: &mut Outputs<(u64,)>,
 ) -> Result<()> {
+    if const { size_of::<B>() == 1 } {
+        let bin_of = |slot| scale.bin(B::convert(slot)).unwrap_or(usize::MAX);
+        return count_samples(samples, (256, bins), (u32::convert, bin_of), outputs);
+    }
+    // Where a bin's width is a power of two, a shift is enough, and samples beyond the range land beyond the bins.
+    let span = u64::convert(last) + 1;
+    if let Some(shift) = (0..32).find(|shift| (bins as u64) << shift == span) {
+        let bin_of = move |sample: B| u32::convert(sample.minus(first)) >> shift;
+        return count_samples(samples, (bins, bins), (bin_of, |bin| bin), outputs);
+    }
     let (whole, high, low) = (whole as u32, (fraction[0] >> 32) as u32, fraction[0] as u32);
     let bin_of = move |sample: B| {
         let distance = u32::convert(sample.minus(first));

@@ -127,13 +127,13 @@ impl<T: Number> DeviceSlice<T> {
         if first > last {
             return Err(Error::invalid(format!("the range {first}..{} of a histogram is empty", last + 1)));
         }
-        if const { size_of::<T>() == 1 } {
-            shipped::even_bytes(&self.numbers(), integer_bins(first, last, bins), bins, outputs)
-        } else if size_of::<T>() <= 4
+        if size_of::<T>() <= 4
             && (1..u32::MAX as usize).contains(&bins)
             && let Some(samples) = self.numbers::<T::Bits>().on_cpu(&[outputs.device()])
         {
             cpu::even_integers(samples, integer_bins(first, last, bins), bins, outputs)
+        } else if const { size_of::<T>() == 1 } {
+            shipped::even_bytes(&self.numbers(), integer_bins(first, last, bins), bins, outputs)
         } else {
             shipped::even_integers::<T::Bits>(&self.numbers(), integer_bins(first, last, bins), bins, outputs)
         }

@@ -32,7 +32,7 @@ pub struct IntegerBins<B> {
 
 impl<B: Integer> IntegerBins<B> {
     #[inline(always)]
-    fn bin(self, sample: B) -> Option<usize> {
+    pub fn bin(self, sample: B) -> Option<usize> {
         let distance = sample.minus(self.first);
         let times = |factor: u64| u128::from(u64::convert(distance)) * u128::from(factor);
         let carry = if size_of::<B>() == 8 { times(self.fraction[1]) >> 64 } else { 0 };
