@@ -229,7 +229,8 @@ fn a_slice_is_reduced_where_it_lies() -> Result<()> {
         let mut reports = Vec::new();
         let stream =
             Stream::from_slice(device, &items).chunk_len(1000).on_progress(|progress| reports.push(progress.done));
-        assert_eq!(within(device, 0, || stream.sum_as::<u64>())?, items.iter().map(|&item| u64::from(item)).sum());
+        assert_eq!(stream.sum_as::<u64>()?, items.iter().map(|&item| u64::from(item)).sum());
+        assert_eq!(within(device, 0, || Stream::from_slice(device, &[3u32, 9, 4]).minmax())?, Some((3, 9)));
         assert_same(
             &reports,
             &Vec::from_iter((1..=items.len().div_ceil(1000)).map(|done| items.len().min(1000 * done))),

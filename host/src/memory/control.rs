@@ -33,8 +33,12 @@ impl Device {
             in_use: memory.in_use.load(Relaxed),
             cached: memory.raw().cached_bytes()?,
             staging: memory.idle_ring_bytes(),
-            limit: Some(memory.limit.load(Relaxed)).filter(|&limit| limit < usize::MAX),
+            limit: self.memory_limit(),
         })
+    }
+
+    pub(crate) fn memory_limit(&self) -> Option<usize> {
+        Some(self.managed().limit.load(Relaxed)).filter(|&limit| limit < usize::MAX)
     }
 
     /// Bounds the bytes that this device's vectors and scratch may take, and what it keeps cached. An allocation beyond

@@ -52,15 +52,17 @@ impl<T: Storable> Stream<'_, T> {
             self.input.check_order()?;
         }
         let total = self.input.len();
+        // Chunks of a given length that do not fit a memory limit are an error on every back end.
+        let may_not_fit = self.chunk_len.is_some() && self.devices[0].memory_limit().is_some();
         let in_place = match self.input {
             Input::Slice { start, len }
-                if self.only_reads && self.devices.iter().all(|device| device.is_cpu_with(&[])) =>
+                if self.only_reads && !may_not_fit && self.devices.iter().all(|device| device.is_cpu_with(&[])) =>
             {
                 Some(Span { device: self.devices[0].clone(), start: start.0.cast::<T>(), len })
             }
             _ => None,
         };
-        let chunk_len = self.choose_chunk_len(in_place.is_none())?.min(total.unwrap_or(usize::MAX).max(1));
+        let chunk_len = self.choose_chunk_len()?.min(total.unwrap_or(usize::MAX).max(1));
         let chunks = total.map_or(usize::MAX, |total| total.div_ceil(chunk_len));
         let cores = if team::is_on_pool() { team::threads() } else { usize::MAX };
         let workers = (self.workers_per_device() * self.devices.len())
@@ -92,13 +94,13 @@ impl<T: Storable> Stream<'_, T> {
         if self.chunk_len.is_some() { LEAST_WORKERS } else { (copy_threads() / self.devices.len()).max(LEAST_WORKERS) }
     }
 
-    fn choose_chunk_len(&self, takes_memory: bool) -> Result<usize> {
+    fn choose_chunk_len(&self) -> Result<usize> {
         match self.chunk_len {
             Some(0) => Err(Error::invalid("a chunk needs a length above 0")),
             Some(len) => Ok(len),
             None => {
                 let mut bytes = MOST_CHUNK_BYTES;
-                for device in self.devices.iter().filter(|_| takes_memory) {
+                for device in &self.devices {
                     bytes = bytes.min(device.spare_memory()? / MEMORY_SHARE / self.workers_per_device());
                 }
                 // A power of two, so that small changes in the free memory do not regroup a sum of floats.

@@ -108,32 +108,26 @@ unsafe fn keep<S: Source<Item: Element>, C: Split<S::Item>>(
 /// # Safety
 /// There is an item for each flag. The output has room for those that are wanted, and is either the items or apart from them.
 pub unsafe fn select<T>(items: Address<T>, mask: &[bool], wanted: bool, output: Address<T>) -> Outcome<usize> {
-    let is_in_place = items.0 == output.0;
-    let count = |_, chunk: Range<usize>| {
-        let flags = &mask[chunk];
-        0..flags.iter().map(|&flag| usize::from(flag == wanted)).sum()
-    };
-    let mut places = cpu::map_chunks(mask.len(), count)?;
-    let total = places.iter_mut().fold(0, |start, place| {
-        *place = start..start + place.end;
-        place.end
-    });
-    // SAFETY: a chunk's items go to the place that was counted for them. In place they first go to the start of the chunk,
-    // and then in order only down, over items that have moved already.
-    unsafe {
-        cpu::each_chunk(mask.len(), &|number, chunk| {
-            let (from, flags) = (items.at(chunk.start), &mask[chunk.clone()]);
-            let mut to = output.at(if is_in_place { chunk.start } else { places[number].start });
-            let keep = move |hit| {
-                to.copy_from(from.add(hit), 1);
-                to = to.add(1);
+    let write = |chunk: Range<usize>, first: usize| {
+        let (from, flags, mut place) = (items.at(chunk.start), &mask[chunk], first);
+        // SAFETY: the hits are among the chunk's items, and the output has room for them from that place on. In place an item
+        // only moves down, over those that have been read.
+        unsafe {
+            let keep = |hit| {
+                output.at(place).copy_from(from.add(hit), 1);
+                place += 1;
                 true
             };
             loops::each_hit(0..flags.len(), move |position| *flags.get_unchecked(position) == wanted, keep);
-        })?;
-        for (chunk, place) in cpu::chunks(if is_in_place { mask.len() } else { 0 }).zip(places.iter()) {
-            output.at(place.start).copy_from(output.at(chunk.start), place.len());
         }
+        place
+    };
+    // Threads could work in place only by changing the items beyond the results, which have to stay.
+    if items.0 == output.0 {
+        return Ok(write(0..mask.len(), 0));
     }
-    Ok(total)
+    let count = |_, chunk: Range<usize>| mask[chunk].iter().map(|&flag| usize::from(flag == wanted)).sum::<usize>();
+    let mut firsts = cpu::map_chunks(mask.len(), count)?;
+    let total = firsts.iter_mut().fold(0, |first, count| first + std::mem::replace(count, first));
+    cpu::each_chunk(mask.len(), &|number, chunk| _ = write(chunk, firsts[number])).map(|()| total)
 }
