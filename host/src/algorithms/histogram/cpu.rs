@@ -110,8 +110,8 @@ fn count_samples<T: Number>(
             &samples[range],
             &slot_of,
             #[inline(always)]
-            // SAFETY: only positions of the samples are asked for.
             move |samples, slot_of| {
+                // SAFETY: only positions of the samples are asked for.
                 tallies.add_each(0..samples.len(), |at| slot_of(unsafe { *samples.get_unchecked(at) }))
             },
         )

@@ -22,8 +22,8 @@ const CHECKED: usize = 1 << 14;
 /// Checks the offsets of segments of `len` items, if they need it.
 pub fn check(segments: &Segments, len: usize) -> Outcome<()> {
     cpu::each_chunk_of(segments.to_check(), CHECKED, &|_, chunk| {
-        // SAFETY: the chunks are inside the offsets.
         loops::hoisted(segments.offsets(), &len, |offsets, &len| {
+            // SAFETY: the chunks are inside the offsets.
             chunk.for_each(|at| unsafe { offsets.check_offset(at, len) })
         })
     })
