@@ -21,6 +21,12 @@ pub trait BinaryOp<T>: Sync {
         self.apply(left, right)
     }
 
+    /// Whether this value is known to have the same effect however often it is an operand, as an identity has.
+    #[inline(always)]
+    fn may_repeat(&self, _: T) -> bool {
+        false
+    }
+
     /// Combines those that are there. This is how the kernels do without an identity element.
     #[inline(always)]
     fn join(&self, left: Option<T>, right: Option<T>) -> Option<T> {
@@ -47,6 +53,14 @@ impl<T, F: Fn(T, T) -> T + Sync> BinaryOp<T> for F {
     }
 }
 
+/// Whether two numbers have the same bits, which `==` does not tell of floats.
+fn is_identical<T: Arithmetic>(left: T, right: T) -> bool {
+    // SAFETY: the trait is sealed, and none of its types has padding.
+    let bytes =
+        |number: &T| unsafe { core::slice::from_raw_parts(core::ptr::from_ref(number).cast::<u8>(), size_of::<T>()) };
+    bytes(&left) == bytes(&right)
+}
+
 macro_rules! operators {
     ($($(#[$doc:meta])* $name:ident<T: $bound:path>, $may_round:literal, |$left:ident, $right:ident| $body:expr;)*) => {$(
         $(#[$doc])*
@@ -64,6 +78,11 @@ macro_rules! operators {
         impl<T: $bound> BinaryOp<T> for $name {
             const COMMUTES: bool = true;
             const MAY_ROUND: bool = $may_round;
+
+            #[inline(always)]
+            fn may_repeat(&self, value: T) -> bool {
+                is_identical(self.apply(value, value), value)
+            }
 
             #[inline(always)]
             fn apply(&self, $left: T, $right: T) -> T {

@@ -55,3 +55,8 @@ pub fn means(bins: Slice<i64>, values: Slice<f64>, out: SliceMut<f64>) -> impl A
 pub fn checked_sums(rows: Slice<(u32, u64)>, bins: usize) -> impl Collection<[u64; 2]> {
     rows.map(|(bin, value)| (bin, [value; 2])).reduce_bins(bins, [0; 2], |a, b| [a[0].checked_add(b[0]).unwrap(), a[1]])
 }
+
+#[pipeline]
+pub fn sums(rows: Slice<(u32, i32)>, bins: usize, initial: i32) -> impl Collection<i32> {
+    rows.reduce_bins(bins, initial, op::Sum)
+}

@@ -46,6 +46,17 @@ fn values_of_hundreds_of_bytes_match_a_loop() {
 }
 
 #[test]
+fn the_initial_value_counts_once_whether_or_not_it_is_an_identity() -> devvec::Result<()> {
+    for (bins, initial) in [(70, 0), (70, 5), (20_001, 0), (20_001, -3)] {
+        let rows = random(1, longest(), |bits| ((bits >> 32) as u32 % bins, i32::from(bits as i8)));
+        let mut expected = vec![initial; bins as usize];
+        rows.iter().for_each(|&(bin, value)| expected[bin as usize] += value);
+        assert_same(&kernels::sums(&upload(&rows), bins as usize, initial)?.to_vec()?, &expected);
+    }
+    Ok(())
+}
+
+#[test]
 fn any_length_matches_a_loop() {
     check_cases(8, |Case { len, offsets, seed }| {
         let count = 1 << offsets[1].min(12);

@@ -24,7 +24,8 @@ const LOCKS: usize = 1 << 10;
 const BLOCK_BYTES: usize = 4096;
 
 /// The first part of the input goes straight to the output. Each of the others has a table, with a bit for each bin that
-/// says whether it has a value yet, since an operator need have no identity.
+/// says whether it has a value yet, since an operator need have no identity. Where the initial value can serve as one, every
+/// bin starts with that.
 ///
 /// # Safety
 /// The program has passed its check, and the output has room for its bins.
@@ -59,17 +60,23 @@ pub unsafe fn reduce_bins<S: Source<Item = (I, T)>, I: Index, T: Element, O: Bin
             0 => fill(program, part, output.at(0), &mut [], 0),
             _ => {
                 let (table, bits) = other(number);
-                bits.write_bytes(0, words);
-                fill(program, part, table, slice::from_raw_parts_mut(bits, words), bins)
+                let set = if op.may_repeat(initial) { bins } else { 0 };
+                (0..set).for_each(|bin| table.add(bin).write(initial));
+                bits.write_bytes(if set > 0 { !0 } else { 0 }, words);
+                fill(program, part, table, slice::from_raw_parts_mut(bits, words), bins - set)
             }
         })?;
         parts.each_range_of_bins(bins, &|range| {
             for (table, bits) in (1..parts.count()).map(other) {
                 for first in range.clone().step_by(64) {
+                    let join = |bin| *output.at(bin) = op.apply(*output.at(bin), *table.add(bin));
                     let mut left = *bits.add(first / 64);
+                    if left == u64::MAX {
+                        (first..range.end.min(first + 64)).for_each(join);
+                        continue;
+                    }
                     while left != 0 {
-                        let bin = first + left.trailing_zeros() as usize;
-                        *output.at(bin) = op.apply(*output.at(bin), *table.add(bin));
+                        join(first + left.trailing_zeros() as usize);
                         left &= left - 1;
                     }
                 }

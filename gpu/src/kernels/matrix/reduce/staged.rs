@@ -63,8 +63,14 @@ impl<S: IndexedSource<Item = T>, T: Element, O: BinaryOp<T>, const ROWS: bool> R
             while first < rows {
                 let row = first + (lane >> plan.lanes_log);
                 let own = stage.skip(row.min(rows - 1) * stride);
-                let total = (left < right)
-                    .then(|| (left + 1..right).fold(own.read(left), |total, at| self.op.apply(total, own.read(at))));
+                let total = (left < right).then(|| {
+                    // Over a range, LLVM makes each step of the index a comparison and a choice.
+                    let (mut total, mut at) = (own.read(left), left + 1);
+                    while at < right {
+                        (total, at) = (self.op.apply(total, own.read(at)), at + 1);
+                    }
+                    total
+                });
                 let total = self.join_lanes(total, rank, parts, lanes);
                 if (rank == 0) & (row < rows) {
                     simt::store(plan.to.add(top + row as usize), self.result(total, plan.is_last));
