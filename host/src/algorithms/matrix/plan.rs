@@ -43,11 +43,9 @@ impl<T: Element, F: Fn(usize, usize) -> T + Sync> Execute for FillWith<'_, T, F>
                 while !chunk.is_empty() {
                     let (row, left) = (chunk.start / columns, chunk.start % columns);
                     let right = columns.min(left + chunk.len());
-                    // With this bound and the first column apart, the compiler drops a stencil's tests for negative columns.
-                    loops::each_position(left..right.min(usize::MAX / 4), |column| {
-                        // SAFETY: each item of the matrix is in one chunk.
-                        unsafe { output.address(row, column).write(function(row, column)) }
-                    });
+                    // SAFETY: each item of the matrix is in one chunk.
+                    (left..right)
+                        .for_each(|column| unsafe { output.address(row, column).write(function(row, column)) });
                     chunk.start += right - left;
                 }
             })
