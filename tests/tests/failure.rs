@@ -44,7 +44,8 @@ fn fail_each_step(least_steps: usize, work: impl Fn(&Device) -> Result<()>) {
 
 #[test]
 fn a_vector_is_as_it_was_after_any_failure() {
-    fail_each_step(7, |device| {
+    // The CPU back end moves items over each other with no scratch.
+    fail_each_step(if device().kind() == devvec::DeviceKind::Cpu { 7 } else { 8 }, |device| {
         let mut x = DeviceVec::from_slice(device, &[1u32, 2, 3])?;
         x.extend_from_slice(&[4, 5]).inspect_err(|_| assert_eq!(x.to_vec().unwrap(), [1, 2, 3]))?;
         x.copy_within(0..4, 1).inspect_err(|_| assert_eq!(x.to_vec().unwrap(), [1, 2, 3, 4, 5]))?;
