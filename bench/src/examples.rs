@@ -7,6 +7,12 @@ pub mod breadth_first_search {
     pub mod search;
 }
 
+#[path = "../../examples/src/bin/conjugate_gradient"]
+pub mod conjugate_gradient {
+    pub mod kernels;
+    pub mod solver;
+}
+
 #[path = "../../examples/src/bin/heat/kernels.rs"]
 pub mod heat;
 #[path = "../../examples/src/bin/k_means/kernels.rs"]

@@ -20,6 +20,9 @@ pub const NO_UNROLLING: &str = ".pragma \"nounroll\";\n";
 /// Starts a line of PTX that is a comment on older GPUs, and code from `sm_90` on.
 pub const SM_90_TAG: &str = "//sm_90 ";
 
+/// Starts a line of PTX that is code only in the variant that reads a length from device memory.
+pub const COUNTED_TAG: &str = "//counted ";
+
 /// A kernel's PTX as it is compiled for a GPU of this compute capability, in the variant for `sm_90` if that is asked for.
 pub fn adapted(ptx: &str, compute_capability: (u32, u32), is_sm_90: bool) -> Cow<'_, str> {
     let variant = is_sm_90.then(|| for_sm_90(ptx)).flatten().map_or(Cow::Borrowed(ptx), Cow::Owned);

@@ -33,6 +33,11 @@ pub unsafe trait Argument {
     #[inline(always)]
     fn blind(&mut self) {}
 
+    /// Gives each slice whose length is on the device the length that this count makes. It comes before [`Self::blind`].
+    #[doc(hidden)]
+    #[inline(always)]
+    fn set_count(&mut self, _: usize) {}
+
     /// The sizes of one item of each of its inputs, together.
     #[doc(hidden)]
     const INPUT_BYTES: usize = 0;
@@ -84,6 +89,12 @@ unsafe impl<A: Argument, Rest: Argument> Argument for Cons<A, Rest> {
     fn blind(&mut self) {
         self.0.blind();
         self.1.blind();
+    }
+
+    #[inline(always)]
+    fn set_count(&mut self, count: usize) {
+        self.0.set_count(count);
+        self.1.set_count(count);
     }
 
     #[inline(always)]

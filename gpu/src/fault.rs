@@ -60,6 +60,8 @@ pub enum Cause {
     Row,
     /// A column, and the number of columns.
     Column,
+    /// Nothing is wrong, but a loop's flag has been set after so many rounds, and the later ones are not to run.
+    Stop,
 }
 
 /// Faults unless `index` is below `len`.
@@ -93,20 +95,43 @@ pub fn checked(index: impl Index, len: usize, at: &Location) -> usize {
 
 /// The flag in device memory that the first thread to fault raises.
 #[derive(Clone, Copy)]
-#[repr(C)]
+#[repr(C, align(8))]
 pub struct Alarm {
     /// Not zero after a fault. The guards in `simt` rely on it coming first.
     pub raised: u32,
-    /// Host memory for that thread to write to.
-    pub report: *mut Report,
+    /// The host's number for the deferred call that is running, or that was when the alarm was raised.
+    pub call: u32,
 }
 
-/// Lets a kernel be queued behind one that checks its input, without a wait on the host between the two.
+/// Lets a kernel be queued behind one that can fault, without a wait on the host between the two.
 #[derive(Clone, Copy)]
 #[repr(transparent)]
 pub struct Gate(pub *const Alarm);
 
 impl Gate {
+    /// For a kernel that has no such one before it.
+    pub const NONE: Self = Self(core::ptr::null());
+
+    /// Whether a thread of the deferred call of this number may start. If so, any fault that it raises will have that number.
+    ///
+    /// # Safety
+    /// The gate is [`Self::NONE`], or as for [`Self::is_shut`].
+    #[inline(always)]
+    pub unsafe fn admits(self, call: u32) -> bool {
+        if self.0.is_null() {
+            return true;
+        }
+        // SAFETY: the caller vouches for the address, and all the threads of a launch write the same number. Each makes sure
+        // of it by itself, since none is known to run first, but only those that do not yet see it have to write.
+        unsafe {
+            let alarm = simt::load(self.0);
+            if (alarm.raised == 0) & (alarm.call != call) {
+                simt::store((&raw const (*self.0).call).cast_mut(), call);
+            }
+            alarm.raised == 0
+        }
+    }
+
     /// Whether an earlier kernel has faulted. The thread must then leave before it writes or trusts anything.
     ///
     /// # Safety
@@ -129,6 +154,8 @@ pub struct Report {
     pub cause: Cause,
     /// The line in `file`.
     pub line: u32,
+    /// See [`Alarm::call`].
+    pub call: u32,
     /// The numbers that the cause describes.
     pub numbers: [u64; 2],
     /// The bytes of `file` in use.
@@ -146,10 +173,29 @@ impl Report {
         is_written: false,
         cause: Cause::Panic,
         line: 0,
+        call: 0,
         numbers: [0; 2],
         file_len: 0,
         file: [0; Self::FILE_BYTES],
     };
+}
+
+#[cfg(not(target_arch = "nvptx64"))]
+impl Report {
+    /// What the GPU would write of a fault in the call of this number.
+    pub fn of(&Fault { cause, numbers, ref file, line }: &Fault, call: u32) -> Self {
+        let name = &file.as_bytes()[file.len().saturating_sub(Self::FILE_BYTES)..];
+        let mut report =
+            Self { is_written: true, cause, line, call, numbers, file_len: name.len() as u32, ..Self::NONE };
+        report.file[..name.len()].copy_from_slice(name);
+        report
+    }
+
+    /// The fault of a report that has been written.
+    pub fn fault(&self) -> Fault {
+        let file = std::string::String::from_utf8_lossy(&self.file[..self.file_len as usize]).into_owned();
+        Fault { cause: self.cause, numbers: self.numbers, file, line: self.line }
+    }
 }
 
 /// A fault as the host holds it.

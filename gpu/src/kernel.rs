@@ -12,6 +12,7 @@ pub use crate::math::FloatMath;
 pub use crate::matrix::{Matrix, MatrixMut};
 pub use crate::number::{Arithmetic, Index, Integer, Number};
 pub use crate::random::{Normal, Random, Uniform};
+pub use crate::scalar::Scalar;
 pub use crate::slice::{Slice, SliceMut};
 pub use crate::source::{from_fn, range, repeat, zip};
 

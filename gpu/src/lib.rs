@@ -48,6 +48,7 @@ pub mod permutation;
 pub mod program;
 pub mod random;
 pub mod remainder;
+pub mod scalar;
 mod seal;
 pub mod search;
 pub mod simt;

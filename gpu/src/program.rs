@@ -4,7 +4,7 @@ use core::marker::PhantomData;
 use core::mem::{ManuallyDrop, MaybeUninit};
 
 use crate::argument::Argument;
-use crate::fault::Misuse;
+use crate::fault::{Gate, Misuse};
 use crate::fingerprint::Fingerprint;
 use crate::kernels::expand;
 use crate::simt;
@@ -49,6 +49,19 @@ pub trait Program: Sized {
     /// whatever inputs it has beyond those. See [`enter`].
     const STREAMED_BYTES: usize = usize::MAX;
 
+    /// Whether the first number of the extent may turn out less than the host planned for, because a length is on the device.
+    const IS_ELASTIC: bool = false;
+
+    /// Cuts a plan down to the extent that an [elastic](Self::IS_ELASTIC) program has turned out to have, and says whether this
+    /// block has any work left.
+    ///
+    /// # Safety
+    /// As for [`Self::run`], but the plan is for this extent or a greater one.
+    #[inline(always)]
+    unsafe fn fit<const PHASE: usize>(&self, _: &mut Self::Plan) -> bool {
+        true
+    }
+
     /// The `flat_map` in the program's source. The first number of the extent is then its number of outputs.
     #[inline(always)]
     fn expansion(&mut self) -> Option<&mut impl Expansion> {
@@ -81,7 +94,7 @@ pub trait Program: Sized {
 
 /// Gives a program the expansion of one of its fields, which is a source or a program of this type.
 macro_rules! expands_as {
-    ($field:ident: $type:ty) => {
+    ($field:tt: $type:ty) => {
         const EXPANSION: Option<Fingerprint> = <$type>::EXPANSION;
 
         #[inline(always)]
@@ -108,11 +121,24 @@ pub const fn bounds<P: Program>(phase: usize) -> Option<Bounds> {
 pub struct Header {
     /// [`Program::extent`] as the host saw it.
     pub extent: [usize; 2],
+    /// In a deferred call, shut once an earlier one has faulted.
+    pub gate: Gate,
+    /// For the [counted](simt::is_counted) variant, the number that [`Argument::set_count`] is to get.
+    pub count: *const usize,
+    /// If this is not zero, the extent's first number is so many times that count.
+    pub scale: u32,
+    /// The number of a deferred call.
+    pub call: u32,
     /// Room for a [`Program::Plan`]. If there is an expansion, the last word is the address of its table.
     pub plan: [MaybeUninit<u64>; 16],
 }
 
 impl Header {
+    /// For a launch with no gate and no count, whose plan has yet to be written.
+    pub fn new(extent: [usize; 2]) -> Self {
+        Self { extent, gate: Gate::NONE, count: core::ptr::null(), scale: 0, call: 0, plan: [MaybeUninit::uninit(); _] }
+    }
+
     /// Tells the kernels of an expansion's table, and of the extent that the program has with it.
     pub fn bind(&mut self, table: *const Group, extent: [usize; 2]) {
         self.extent = extent;
@@ -162,12 +188,39 @@ const fn indexes_inputs<A: Argument, P: Program>() -> bool {
 
 /// The fingerprint of all that crosses between the host and the GPU in a call.
 pub const fn layout<A: Argument, P: Program>() -> Fingerprint {
-    assert!(size_of::<Launch<A>>() <= 4096, "a pipeline's arguments must fit in 3952 bytes: pass a `Slice` instead");
+    assert!(size_of::<A>() <= 3952, "a pipeline's arguments must fit in 3952 bytes: pass a `Slice` instead");
     assert!(align_of::<A>() <= 16, "a pipeline's argument cannot be aligned to more than 16 bytes");
     assert!(size_of::<P::Plan>() <= if P::EXPANSION.is_some() { 120 } else { 128 } && align_of::<P::Plan>() <= 8);
     assert!(P::PHASES.len() <= expand::LIST);
     let layout = Fingerprint::of::<P::Plan>().and(A::LAYOUT).and(P::LAYOUT);
     if let Some(entries) = P::EXPANSION { layout.and(entries) } else { layout }
+}
+
+/// What every kernel starts with. It says whether the thread may go on, and reads a length that is on the device.
+///
+/// # Safety
+/// As for [`enter`].
+#[inline(always)]
+unsafe fn begin<const PHASE: usize, A: Argument, P: Program>(Launch { header, arguments }: &mut Launch<A>) -> bool {
+    if const { bounds::<P>(PHASE).is_none() } {
+        return false;
+    }
+    simt::wait_for_previous_grid();
+    // SAFETY: the gate is the device's, and the host gives the counted variant a count that an earlier launch has written. If
+    // that one was skipped, the gate is shut.
+    unsafe {
+        if !header.gate.admits(header.call) {
+            return false;
+        }
+        if const { P::IS_ELASTIC } && simt::is_counted() {
+            let count = simt::load(header.count);
+            arguments.set_count(count);
+            if header.scale > 0 {
+                header.extent[0] = count * header.scale as usize;
+            }
+        }
+    }
+    true
 }
 
 /// The whole of a user's kernel.
@@ -181,6 +234,9 @@ pub const fn layout<A: Argument, P: Program>() -> Fingerprint {
 pub unsafe fn enter<const PHASE: usize, A: Argument, P: Program>(mut launch: Launch<A>, body: impl FnOnce(A) -> P) {
     // SAFETY: each function returns its address, the alignment has been tested, and the launch is the caller's.
     unsafe {
+        if !begin::<PHASE, A, P>(&mut launch) {
+            return;
+        }
         if const { indexes_inputs::<A, P>() } {
             let mut low_bits = 0;
             launch.arguments.map_inputs(&mut |address| {
@@ -208,7 +264,7 @@ unsafe fn build_and_run<const PHASE: usize, A: Argument, P: Program>(launch: Lau
         simt::announce::<PhaseOf<A, P, PHASE>>();
         // SAFETY: arguments have nothing to drop, and this copy is only asked for its sizes.
         let arguments = ManuallyDrop::new(unsafe { core::ptr::read(&launch.arguments) });
-        let (Header { extent, plan }, mut program) = (launch.header, ManuallyDrop::new(body(launch.arguments)));
+        let (Header { extent, plan, .. }, mut program) = (launch.header, ManuallyDrop::new(body(launch.arguments)));
         // Safe code can make a body that differs between the targets. Its plan would not fit.
         if program.check().is_err() {
             simt::trap();
@@ -229,7 +285,11 @@ unsafe fn build_and_run<const PHASE: usize, A: Argument, P: Program>(launch: Lau
                 simt::trap();
             }
             if const { PHASE < P::PHASES.len() } {
-                program.run_given::<PHASE>(plan.as_ptr().cast::<P::Plan>().read(), &*arguments);
+                let mut plan = plan.as_ptr().cast::<P::Plan>().read();
+                if const { P::IS_ELASTIC } && simt::is_counted() && !program.fit::<PHASE>(&mut plan) {
+                    return;
+                }
+                program.run_given::<PHASE>(plan, &*arguments);
             }
         }
     }
@@ -241,10 +301,17 @@ unsafe fn build_and_run<const PHASE: usize, A: Argument, P: Program>(launch: Lau
 /// # Safety
 /// As for [`enter`].
 #[inline(always)]
-pub unsafe fn enter_shipped<const PHASE: usize, A: Argument, P: Program>(launch: Launch<A>, body: impl FnOnce(A) -> P) {
+pub unsafe fn enter_shipped<const PHASE: usize, A: Argument, P: Program>(
+    mut launch: Launch<A>,
+    body: impl FnOnce(A) -> P,
+) {
     const {
         assert!(layout::<A, P>().is_defined, "a shipped kernel takes and gives no `repr(Rust)` type, tuple or `Option`")
     };
-    // SAFETY: the two functions have one contract.
-    unsafe { build_and_run::<PHASE, A, P>(launch, body) }
+    // SAFETY: the three functions have one contract.
+    unsafe {
+        if begin::<PHASE, A, P>(&mut launch) {
+            build_and_run::<PHASE, A, P>(launch, body);
+        }
+    }
 }

@@ -18,7 +18,8 @@ use crate::source::{Batch, BatchEntry, IndexedSource, Source, width_for};
 pub struct Slice<'a, T> {
     start: *const T,
     len: usize,
-    /// The length, or zero in the run of the body that only plans.
+    /// The length, or zero in the run of the body that only plans. In an argument whose length is still on the device, it is
+    /// the complement of the scale that [`Self::counted`] was given.
     readable: usize,
     borrow: PhantomData<&'a [T]>,
 }
@@ -48,6 +49,16 @@ impl<'a, T: Element> Slice<'a, T> {
     #[inline(always)]
     pub unsafe fn from_raw_parts(start: *const T, len: usize) -> Self {
         Self { start, len, readable: len, borrow: PhantomData }
+    }
+
+    /// Makes the length only a bound, unless `scale` is zero. There are `scale` items for each that the call's count has.
+    ///
+    /// # Safety
+    /// No body gets the slice before [`Argument::set_count`] has been called.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub unsafe fn counted(self, scale: u32) -> Self {
+        Self { readable: if scale == 0 { self.len } else { !(scale as usize) }, ..self }
     }
 
     #[doc(hidden)]
@@ -125,6 +136,14 @@ unsafe impl<T: Element> Argument for Slice<'_, T> {
     #[inline(always)]
     fn blind(&mut self) {
         self.readable = 0;
+    }
+
+    #[inline(always)]
+    fn set_count(&mut self, count: usize) {
+        if self.readable != self.len {
+            self.len = self.len.min(count.wrapping_mul(!self.readable));
+            self.readable = self.len;
+        }
     }
 
     #[inline(always)]
@@ -223,6 +242,14 @@ impl<'a, T: Element> SliceMut<'a, T> {
         Self { items: unsafe { Slice::from_raw_parts(start, len) }, borrow: PhantomData }
     }
 
+    /// # Safety
+    /// The items are for this slice alone.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub unsafe fn from_slice(items: Slice<'a, T>) -> Self {
+        Self { items, borrow: PhantomData }
+    }
+
     #[doc(hidden)]
     #[inline(always)]
     pub fn as_ptr(&self) -> *mut T {
@@ -256,4 +283,9 @@ impl<'a, T: Element> SliceMut<'a, T> {
 unsafe impl<T: Element> Argument for SliceMut<'_, T> {
     type Kind = Borrowed;
     const LAYOUT: Fingerprint = Slice::<T>::LAYOUT;
+
+    #[inline(always)]
+    fn set_count(&mut self, count: usize) {
+        self.items.set_count(count);
+    }
 }

@@ -53,6 +53,7 @@ impl Buffer {
         if let bytes @ 1.. = array_bytes(item.size(), len)? {
             let bytes = bytes + item.align().saturating_sub(ALIGNMENT);
             let address = device.memory().allocate(bytes)?;
+            device.scope().inspect(|scope| scope.note_allocation(address.addr().get()..address.addr().get() + bytes));
             buffer.allocation = Some((address, bytes));
             buffer.start = address.as_ptr().map_addr(|address| address.next_multiple_of(item.align()));
         }

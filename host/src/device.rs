@@ -20,7 +20,7 @@ struct Inner {
     memory: Managed,
     /// Held for the whole of a call that launches kernels.
     workspace: Mutex<Workspace>,
-    switches: Switches,
+    switches: Arc<Switches>,
 }
 
 impl Drop for Inner {
@@ -57,7 +57,12 @@ pub struct GpuInfo {
 
 impl Device {
     fn new(backend: Backend) -> Self {
-        let (workspace, switches) = Default::default();
+        let switches = match &backend {
+            #[cfg(feature = "emulator")]
+            Backend::Emulator(emulator) => emulator.switches.clone(),
+            _ => Arc::default(),
+        };
+        let workspace = Mutex::default();
         Self(Arc::new(Inner { memory: Managed::new(backend), workspace, switches }))
     }
 
@@ -159,14 +164,18 @@ impl Device {
     }
 
     /// Waits for all the calls so far. This also frees the vectors that other libraries have given back through DLPack.
+    /// Inside [`Self::deferred`] it gives the first failure so far.
     pub fn synchronize(&self) -> Result<()> {
         self.managed().reclaim()?;
-        self.memory().synchronize()
+        self.memory().synchronize().and_then(|()| self.settle())
     }
 
     /// The `CUstream` that this device's calls are ordered on, in the GPU's primary context, if it is a GPU.
     /// It lives as long as the device, and must not be destroyed.
+    ///
+    /// Inside [`Self::repeat`], calls reach the stream in batches. There, ask for it anew before each use, which sends them on.
     pub fn cuda_stream(&self) -> Option<*mut c_void> {
+        self.flush();
         match self.backend() {
             Backend::Cuda(cuda) => Some(cuda.stream().cast()),
             _ => None,
@@ -178,9 +187,9 @@ impl Device {
         self.kind() != DeviceKind::Cuda
     }
 
-    /// Whether this is the CPU back end, and all the others are this device too.
+    /// Whether this is the CPU back end, all the others are this device too, and no deferred failure keeps work from being done.
     pub(crate) fn is_cpu_with(&self, others: &[&Self]) -> bool {
-        self.kind() == DeviceKind::Cpu && others.iter().all(|&other| other == self)
+        self.kind() == DeviceKind::Cpu && others.iter().all(|&other| other == self) && !self.is_skipping()
     }
 
     pub(crate) fn backend(&self) -> &Backend {

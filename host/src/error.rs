@@ -1,5 +1,8 @@
 //! All that can go wrong.
 
+use std::fmt;
+use std::panic::Location;
+
 use devvec_gpu::fault::{Cause, Fault, Misuse};
 
 /// The result of a devvec call.
@@ -90,13 +93,15 @@ pub enum Error {
     },
 
     /// An index is not below the length.
-    #[error("the index {index} is out of bounds for length {len}")]
+    #[error("{}{}", describe_index(*index, *len), describe_call(*call))]
     #[non_exhaustive]
     IndexOutOfBounds {
         /// The index.
         index: usize,
         /// The length of what it was taken of.
         len: usize,
+        /// The call that failed, if it was deferred.
+        call: Option<Caller>,
     },
 
     /// Two lengths that must be equal are not.
@@ -130,11 +135,13 @@ pub enum Error {
     },
 
     /// An argument can never be right.
-    #[error("{problem}")]
+    #[error("{problem}{}", describe_call(*call))]
     #[non_exhaustive]
     InvalidArgument {
         /// What is wrong with it.
         problem: String,
+        /// The call that failed, if it was deferred.
+        call: Option<Caller>,
     },
 
     /// A file or a reader failed.
@@ -168,7 +175,7 @@ pub enum Error {
 
     /// A pipeline's or a stream's closure panicked, used an index out of range, or recursed too deep for a GPU. A
     /// pipeline's outputs then hold valid but unspecified items.
-    #[error("{}", describe_panic(file, *line, message.as_deref()))]
+    #[error("{}{}", describe_panic(file, *line, message.as_deref()), describe_call(*call))]
     #[non_exhaustive]
     Panic {
         /// The source file.
@@ -177,6 +184,17 @@ pub enum Error {
         line: u32,
         /// The message. A GPU gives one only for an index, a bin, a row or a column out of range, and for a stack overflow.
         message: Option<String>,
+        /// The call that failed, if it was deferred.
+        call: Option<Caller>,
+    },
+
+    /// A vector was made or grown by a [deferred](crate::Device::deferred) call that failed, or that came after one. It can still
+    /// be dropped, cleared, or cut back to the items that it had before.
+    #[error("the vector's items were never written: {cause}")]
+    #[non_exhaustive]
+    Unwritten {
+        /// The message of that failure.
+        cause: String,
     },
 
     /// A pipeline's kernel is missing, does not match the host's code, or broke a rule that the emulator checks.
@@ -188,6 +206,49 @@ pub enum Error {
         /// What is wrong with it.
         problem: String,
     },
+}
+
+/// A call that a program has made: the name of a pipeline or a method, and where it was called.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Caller {
+    name: &'static str,
+    location: Option<&'static Location<'static>>,
+}
+
+impl Caller {
+    pub(crate) fn new(name: &'static str, location: Option<&'static Location<'static>>) -> Self {
+        Self { name, location }
+    }
+
+    /// The name of the pipeline or the method.
+    pub fn name(&self) -> &'static str {
+        self.name
+    }
+
+    /// The file and line of the call. There is none for a call that devvec has made on its own account.
+    pub fn location(&self) -> Option<&'static Location<'static>> {
+        self.location
+    }
+
+    /// A number that tells the place apart from others.
+    pub(crate) fn address(&self) -> usize {
+        self.location.map_or(0, |location| std::ptr::from_ref(location).addr())
+    }
+}
+
+impl fmt::Display for Caller {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "`{}`", self.name)?;
+        self.location.map_or(Ok(()), |at| write!(formatter, " at {}:{}", at.file(), at.line()))
+    }
+}
+
+fn describe_call(call: Option<Caller>) -> String {
+    call.map_or(String::new(), |call| format!(", in the deferred call of {call}"))
+}
+
+fn describe_index(index: usize, len: usize) -> String {
+    format!("the index {index} is out of bounds for length {len}")
 }
 
 /// The message of a read outside a closure, where no closure is to blame.
@@ -217,7 +278,33 @@ impl Error {
     }
 
     pub(crate) fn invalid(problem: impl Into<String>) -> Self {
-        Self::InvalidArgument { problem: problem.into() }
+        Self::InvalidArgument { problem: problem.into(), call: None }
+    }
+
+    pub(crate) fn index(index: usize, len: usize) -> Self {
+        Self::IndexOutOfBounds { index, len, call: None }
+    }
+
+    /// The error for something that would not be right on every replay of another library's graph.
+    pub(crate) fn in_capture(refused: &str) -> Self {
+        Self::invalid(format!(
+            "another library is capturing the device's stream, and its graph cannot replay {refused}"
+        ))
+    }
+
+    /// `Ok` if `what` has one item.
+    pub(crate) fn one_item(what: &str, len: usize) -> Result<()> {
+        if len == 1 { Ok(()) } else { Err(Self::invalid(format!("{what} must have 1 item, not {len}"))) }
+    }
+
+    /// Names the call in the error of a fault.
+    pub(crate) fn deferred_in(mut self, caller: Caller) -> Self {
+        if let Self::IndexOutOfBounds { call, .. } | Self::InvalidArgument { call, .. } | Self::Panic { call, .. } =
+            &mut self
+        {
+            *call = Some(caller);
+        }
+        self
     }
 
     pub(crate) fn misuse(misuse: Misuse) -> Self {
@@ -257,7 +344,7 @@ impl Stop {
             Self::Error(error) => return error,
             Self::Fault(fault, message) => (fault, message),
         };
-        let out_of_bounds = Error::IndexOutOfBounds { index: first as usize, len: second as usize };
+        let out_of_bounds = Error::index(first as usize, second as usize);
         let negative = |what| format!("the {what} {} is negative", first as i64);
         // An index that has wrapped below zero, as `row - 1` does in the first row, is shown as its author meant it.
         let beyond = |what| format!("the {what} {} is out of bounds for {second} {what}s", first as i64);
@@ -280,8 +367,8 @@ impl Stop {
             Cause::StackOverflow => {
                 Some("stack overflow: a recursion is too deep for the GPU; write it as a loop".into())
             }
-            Cause::Panic => message,
+            Cause::Panic | Cause::Stop => message,
         };
-        Error::Panic { file, line, message }
+        Error::Panic { file, line, message, call: None }
     }
 }

@@ -16,7 +16,8 @@
 //! - A [`Stream`] takes data of any size through devices, a chunk at a time.
 //! - [`kernel`] is for pipelines over your own types and closures.
 //!
-//! Calls are ordered on the device, and wait only if they return something to the host or can fail on the device.
+//! Calls are ordered on the device, and wait only if they return something to the host or can fail on the device. Inside
+//! [`Device::deferred`] and [`Device::repeat`] they do not wait for that either.
 //! Misuse is an [`Error`] that leaves the data as it was and the device working.
 
 #![warn(missing_debug_implementations)]
@@ -27,26 +28,33 @@ mod algorithms;
 mod backend;
 mod buffer;
 mod call;
+mod count;
+mod counters;
 mod device;
 mod error;
 mod force;
+mod future;
 mod interop;
 pub mod kernel;
 mod memory;
 mod nvtx;
 pub mod op;
+mod scope;
 mod slice;
 mod stream;
 mod vec;
+mod verdict;
 mod view;
 mod workspace;
 
-pub use algorithms::{DeviceIndices, DeviceSegments, MatrixView, MatrixViewMut, OnDevice};
+pub use algorithms::{DeviceIndices, DeviceSegments, Flag, MatrixView, MatrixViewMut, OnDevice};
 pub use call::Host;
+pub use counters::Counters;
 pub use device::{Device, DeviceKind, GpuInfo};
 pub use devvec_gpu::kernel::{Arithmetic, Element, Index, Integer, Number};
 pub use devvec_gpu::number::Total;
-pub use error::{Error, Result};
+pub use error::{Caller, Error, Result};
+pub use future::Finished;
 #[cfg(feature = "dlpack")]
 pub use interop::dlpack;
 pub use memory::{MemoryUsage, PinnedVec, Transfers};

@@ -6,6 +6,8 @@ use std::ptr;
 
 use devvec_gpu::kernels::fill::Byte;
 
+use crate::count::Length;
+use crate::verdict::Taint;
 use crate::{Device, Error, Number, Result, View, ViewMut};
 
 /// A type that can be stored on a device and moved about there: any `Copy + Send + Sync + 'static` one, whatever its
@@ -18,7 +20,11 @@ impl<T: Copy + Send + Sync + 'static> Storable for T {}
 pub(crate) struct Span<T> {
     pub device: Device,
     pub start: *mut T,
+    /// Only a bound, if there is a `length`.
     pub len: usize,
+    /// Where the length is, if a call has left it on the device.
+    pub length: Option<Length>,
+    pub taint: Option<Taint>,
 }
 
 // SAFETY: its holders stand for a `Vec<T>`, a `&[T]` or a `&mut [T]`, and devices work from any thread.
@@ -27,6 +33,65 @@ unsafe impl<T: Send + Sync> Send for Span<T> {}
 unsafe impl<T: Send + Sync> Sync for Span<T> {}
 
 impl<T> Span<T> {
+    /// Items that are known to be there.
+    pub fn new(device: &Device, start: *mut T, len: usize) -> Self {
+        Self { device: device.clone(), start, len, length: None, taint: None }
+    }
+
+    /// The length, unless the host has yet to ask for it.
+    pub fn on_device(&self) -> Option<&Length> {
+        self.length.as_ref().filter(|length| length.count.is_on_device())
+    }
+
+    /// The number of items, which this may have to wait for.
+    pub fn try_len(&self) -> Result<usize> {
+        let Some(Length { count, scale }) = &self.length else { return Ok(self.len) };
+        Ok(self.len.min(count.get()? * *scale as usize))
+    }
+
+    /// `Ok` if this thread's calls may take the items. Those that its own scope has written need no wait, since a call does
+    /// nothing after their failure.
+    #[inline]
+    pub fn check_lendable(&self) -> Result<()> {
+        let scope = self.device.scope();
+        scope.inspect(|scope| scope.note_use(self.start.addr(), self.len));
+        if let Some(Taint { doubt, .. }) = &self.taint
+            && !scope.is_some_and(|scope| scope.owns(&doubt.verdict))
+        {
+            self.device.confirm(doubt)?;
+        }
+        if self.length.is_some() && self.on_device().is_none() { self.try_len().map(drop) } else { Ok(()) }
+    }
+
+    /// `Ok` if code that knows nothing of deferred calls may use the items, in the order of the device's stream.
+    pub fn check_readable(&self) -> Result<()> {
+        self.device.settle().and_then(|()| self.check_lendable())
+    }
+
+    /// All the items again.
+    pub fn same(&self) -> Self {
+        Self { length: self.length.clone(), taint: self.taint.clone(), ..Self::new(&self.device, self.start, self.len) }
+    }
+
+    /// The same memory as `len` items of another type. A length on the device stays there if it can be scaled.
+    pub fn cast<U>(&self, len_of: impl Fn(usize) -> usize) -> Span<U> {
+        let taint = self.taint.as_ref().map(|taint| Taint { clean: 0, ..taint.clone() });
+        let scaled = self.on_device().filter(|_| size_of::<T>().is_multiple_of(size_of::<U>())).and_then(|length| {
+            let scale = u32::try_from(len_of(length.scale as usize)).ok().filter(|&scale| scale > 0)?;
+            Some(Length { scale, ..length.clone() })
+        });
+        let (len, length) = match scaled {
+            Some(_) => (self.len, scaled),
+            None => (self.as_slice().len(), self.lost_length()),
+        };
+        Span { length, taint, ..Span::new(&self.device, self.start.cast(), len_of(len)) }
+    }
+
+    /// The length, if the host has asked for it in vain. A view keeps that, and so gives the same error.
+    pub fn lost_length(&self) -> Option<Length> {
+        self.length.clone().filter(|length| !length.count.is_on_device() && length.count.get_or_spoil().is_none())
+    }
+
     pub fn as_slice(&self) -> &DeviceSlice<T> {
         // SAFETY: a `DeviceSlice` is a span followed by no bytes.
         unsafe { &*(ptr::slice_from_raw_parts(ptr::from_ref(self), 0) as *const DeviceSlice<T>) }
@@ -39,7 +104,12 @@ impl<T> Span<T> {
 
     /// The caller has checked the range.
     pub fn part(&self, range: Range<usize>) -> Self {
-        Self { device: self.device.clone(), start: self.start.wrapping_add(range.start), len: range.len() }
+        let taint = self.taint.as_ref().and_then(|taint| taint.part(&range));
+        Self {
+            length: self.lost_length(),
+            taint,
+            ..Self::new(&self.device, self.start.wrapping_add(range.start), range.len())
+        }
     }
 }
 
@@ -56,13 +126,18 @@ pub struct DeviceSlice<T> {
 
 impl<T> DeviceSlice<T> {
     /// The number of items.
+    ///
+    /// If a call has left it [on the device](Self::on_device), the first call of this waits for it. Should that fail, this gives
+    /// the most that there could have been, and whatever uses the items gives the error.
+    #[inline]
     pub fn len(&self) -> usize {
-        self.span.len
+        let Some(Length { count, scale }) = &self.span.length else { return self.span.len };
+        count.get_or_spoil().map_or(self.span.len, |count| self.span.len.min(count * *scale as usize))
     }
 
     /// Whether there are no items.
     pub fn is_empty(&self) -> bool {
-        self.span.len == 0
+        self.len() == 0
     }
 
     /// The device that holds the items.
@@ -135,7 +210,7 @@ impl<T> DeviceSlice<T> {
         if self.len().checked_rem(N) != Some(0) {
             return Err(Error::invalid(format!("{} items do not make whole arrays of {N}", self.len())));
         }
-        Ok(Span { device: self.device().clone(), start: self.span.start.cast(), len: self.len() / N })
+        Ok(self.span.cast(|len| len / N))
     }
 
     fn parts(&self, len: usize) -> Result<impl DoubleEndedIterator<Item = Span<T>> + ExactSizeIterator> {
@@ -154,7 +229,7 @@ impl<T> DeviceSlice<T> {
 
     /// The range of the one item at `index`.
     pub(crate) fn resolve_index(&self, index: usize) -> Result<Range<usize>> {
-        if index < self.len() { Ok(index..index + 1) } else { Err(Error::IndexOutOfBounds { index, len: self.len() }) }
+        if index < self.len() { Ok(index..index + 1) } else { Err(Error::index(index, self.len())) }
     }
 
     /// The size of all the items.
@@ -164,8 +239,17 @@ impl<T> DeviceSlice<T> {
 
     /// The same memory as items of another type, of which it must be a whole number.
     pub(crate) fn span_as<U>(&self) -> Span<U> {
-        assert!(self.byte_len().is_multiple_of(size_of::<U>()) && self.span.start.cast::<U>().is_aligned());
-        Span { device: self.device().clone(), start: self.span.start.cast(), len: self.byte_len() / size_of::<U>() }
+        let is_whole = size_of::<T>().is_multiple_of(size_of::<U>()) || self.byte_len().is_multiple_of(size_of::<U>());
+        assert!(is_whole && self.span.start.cast::<U>().is_aligned());
+        self.span.cast(|len| len * size_of::<T>() / size_of::<U>())
+    }
+
+    /// `Ok` if the other has as many items. This does not wait if they share a length on the device.
+    pub(crate) fn check_same_len<U>(&self, other: &DeviceSlice<U>) -> Result<()> {
+        if self.span.len == other.span.len && self.span.length == other.span.length {
+            return Ok(());
+        }
+        Error::same_len(self.span.try_len()?, other.span.try_len()?)
     }
 
     /// A view of the items as another type, so that one kernel can serve both.
@@ -189,14 +273,19 @@ impl<T> DeviceSlice<T> {
     /// # Safety
     /// The views go to one algorithm that is safe in place.
     pub(crate) unsafe fn aliased(&mut self) -> (View<'_, T>, ViewMut<'_, T>) {
-        (View::new(self.span.part(0..self.len())), ViewMut::new(self.span.part(0..self.len())))
+        (View::new(self.span.same()), ViewMut::new(self.span.same()))
     }
 
     /// The items, if they have any bytes, and they and the other slices of a call are on one device that is the CPU.
     pub(crate) fn on_cpu(&self, others: &[&Device]) -> Option<&[T]> {
         // SAFETY: that device's memory is the host's, and no call on it is still running once it has returned.
         let items = || unsafe { std::slice::from_raw_parts(self.span.start, self.len()) };
-        (size_of::<T>() > 0 && self.device().is_cpu_with(others)).then(items)
+        (size_of::<T>() > 0 && self.is_on_cpu(others)).then(items)
+    }
+
+    /// Whether the host's code may work on the items itself. If that is only for an error, the pipelines report it.
+    pub(crate) fn is_on_cpu(&self, others: &[&Device]) -> bool {
+        self.device().is_cpu_with(others) && self.span.check_lendable().is_ok()
     }
 
     pub(crate) fn bytes(&self) -> View<'_, Byte> {
@@ -218,7 +307,7 @@ impl<T, const N: usize> DeviceSlice<[T; N]> {
 
     fn flattened(&self) -> Span<T> {
         // Only items of no size can be too many to count.
-        Span { device: self.device().clone(), start: self.span.start.cast(), len: self.len().saturating_mul(N) }
+        self.span.cast(|len| len.saturating_mul(N))
     }
 }
 

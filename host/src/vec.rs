@@ -23,7 +23,7 @@ const BLOCK_BYTES: usize = 8 << 20;
 /// ```
 pub struct DeviceVec<T> {
     /// The items, which are the start of the buffer. Those after them are never read.
-    span: Span<T>,
+    pub(crate) span: Span<T>,
     capacity: usize,
     buffer: Buffer,
 }
@@ -103,7 +103,11 @@ impl<T: Storable> DeviceVec<T> {
 
     /// Keeps at most the first `len` items, and all of the capacity.
     pub fn truncate(&mut self, len: usize) {
-        self.span.len = self.span.len.min(len);
+        self.span = if len == 0 {
+            Span::new(self.device(), self.span.start, 0)
+        } else {
+            self.span.part(0..self.len().min(len))
+        };
     }
 
     /// Keeps no items, and all of the capacity.
@@ -167,6 +171,7 @@ impl<T: Storable> DeviceVec<T> {
     pub fn extend(&mut self, items: impl IntoIterator<Item = T>) -> Result<()> {
         let (mut items, device) = (items.into_iter(), self.device().clone());
         let (least, most) = items.size_hint();
+        self.prepare_to_grow()?;
         self.reserve(least)?;
         let block_len =
             (BLOCK_BYTES / size_of::<T>().max(1)).min(most.map_or(usize::MAX, |most| most.saturating_add(1)));
@@ -195,7 +200,8 @@ impl<T: Storable> DeviceVec<T> {
         }
 
         waiting.push(block);
-        let old_len = std::mem::replace(&mut self.span.len, written);
+        let old_len = self.len();
+        self.grow_to(written);
         let reserved = self.reserve(waiting.iter().map(|block| block.len()).sum());
         let added = reserved.and_then(|()| waiting.iter().try_for_each(|block| self.extend_from_slice(block)));
         added.inspect_err(|_| self.truncate(old_len))
@@ -217,7 +223,9 @@ impl<T: Storable> DeviceVec<T> {
     /// The buffer was made for `capacity` items, of which the first `len` have been written.
     pub(crate) unsafe fn from_buffer(buffer: Buffer, len: usize, capacity: usize) -> Self {
         let capacity = if size_of::<T>() == 0 { usize::MAX } else { capacity };
-        Self { span: Span { device: buffer.device().clone(), start: buffer.start(), len }, capacity, buffer }
+        let mut vector = Self { span: Span::new(buffer.device(), buffer.start(), 0), capacity, buffer };
+        vector.grow_to(len);
+        vector
     }
 
     /// A vector of the `len` items that `write` makes.
@@ -244,10 +252,28 @@ impl<T: Storable> DeviceVec<T> {
         count: usize,
         write: impl FnOnce(&mut DeviceSlice<T>) -> Result<()>,
     ) -> Result<()> {
+        if count > 0 {
+            self.prepare_to_grow()?;
+        }
         self.reserve(count)?;
         write(&mut ViewMut::new(self.span.part(self.len()..self.len() + count)))?;
-        self.span.len += count;
+        self.grow_to(self.len() + count);
         Ok(())
+    }
+
+    /// `Ok` if items can be added behind these, whose number the host then knows.
+    fn prepare_to_grow(&self) -> Result<()> {
+        self.device().managed().refuse_in_capture("a call that makes or grows a vector")?;
+        self.span.try_len().and_then(|_| self.span.check_lendable())
+    }
+
+    /// Takes in the items up to `len`, which this thread's calls have just written. Those before them can be lent.
+    fn grow_to(&mut self, len: usize) {
+        if len > self.len() {
+            let in_doubt = self.span.taint.take().filter(|taint| taint.doubt.check().is_err());
+            let taint = self.device().taint(in_doubt.as_ref().map_or(self.len(), |taint| taint.clean)).or(in_doubt);
+            (self.span.len, self.span.length, self.span.taint) = (len, None, taint);
+        }
     }
 
     /// Moves what `append` adds to `index`.
@@ -264,8 +290,14 @@ impl<T: Storable> DeviceVec<T> {
     }
 
     fn reallocate(&mut self, capacity: usize) -> Result<()> {
-        let mut moved = Self::with_capacity(self.buffer.device(), capacity)?;
-        moved.extend_from(self)?;
+        let (device, kept) = (self.buffer.device(), self.span.part(0..self.len()));
+        let mut moved = Self::with_capacity(device, capacity)?;
+        // This is no kernel, which a deferred failure would keep from running.
+        if let bytes @ 1.. = self.byte_len() {
+            // SAFETY: both have room for the items, since every caller asks for a capacity of at least their number.
+            unsafe { device.memory().copy(kept.start.cast(), moved.span.start.cast(), bytes) }?;
+        }
+        moved.span = Span { start: moved.span.start, ..kept };
         *self = moved;
         Ok(())
     }

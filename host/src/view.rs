@@ -35,7 +35,7 @@ impl<T> ViewMut<'_, T> {
 
 impl<T> Clone for View<'_, T> {
     fn clone(&self) -> Self {
-        Self::new(self.span.part(0..self.span.len))
+        Self::new(self.span.same())
     }
 }
 

@@ -1,11 +1,14 @@
 //! The device memory that launches reuse, so that a small call allocates and clears nothing.
 
 use std::ptr::NonNull;
+use std::sync::Arc;
 
 use devvec_gpu::fault::Alarm;
 
 use crate::Result;
 use crate::backend::Memory;
+use crate::memory::Managed;
+use crate::verdict::Verdict;
 
 /// The room for small scratch, such as a reduction's partial results.
 pub const SCRATCH_BYTES: usize = 512 << 10;
@@ -17,7 +20,7 @@ pub struct Fixed {
     pub control: Control,
 }
 
-/// Every kernel leaves these as it found them, unless it faults.
+/// These start as zeros, and every kernel leaves them fit for the next unless it faults.
 #[repr(C)]
 pub struct Control {
     pub alarm: Alarm,
@@ -25,11 +28,24 @@ pub struct Control {
     pub best: u64,
 }
 
+/// What the host knows of the control words.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum State {
+    /// They must be cleared before the next launch.
+    #[default]
+    Spoilt,
+    /// They are as kernels expect them, unless the open verdict turns out to be a failure.
+    Clean,
+    /// A kernel that can fault may be running, which no verdict covers.
+    Unknown,
+}
+
 #[derive(Default)]
 pub struct Workspace {
     fixed: Option<NonNull<Fixed>>,
-    /// Whether the control words are as kernels expect them.
-    pub is_clean: bool,
+    pub state: State,
+    /// That of the deferred calls which the alarm and the report stand for just now.
+    pub verdict: Option<Arc<Verdict>>,
     /// The scanner's words and their number. They hold zeros and the marks of earlier epochs, and nothing else.
     words: Option<(NonNull<u64>, usize)>,
     epoch: u32,
@@ -44,6 +60,23 @@ impl Workspace {
             Some(fixed) => fixed.as_ptr(),
             None => self.fixed.insert(memory.allocate(size_of::<Fixed>())?.cast()).as_ptr(),
         })
+    }
+
+    /// Waits for the deferred calls that hold the alarm, if any of them can fault, and passes their verdict.
+    pub fn settle(&mut self, memory: &Managed) -> Result<()> {
+        let (Some(verdict), Some(launcher)) = (&self.verdict, memory.backend.launcher()) else { return Ok(()) };
+        if verdict.is_fallible() {
+            memory.await_deferred()?;
+            // SAFETY: the launches are done, and the caller has the workspace.
+            if unsafe { verdict.read(launcher.report()) } {
+                self.state = State::Spoilt;
+            }
+        } else {
+            memory.flush();
+            verdict.pass(None);
+        }
+        self.verdict = None;
+        Ok(())
     }
 
     /// At least `len` words for a scanner, and an epoch that none of them has.

@@ -6,7 +6,7 @@
 
 import ctypes
 import sys
-from ctypes import c_bool, c_char_p, c_int, c_void_p, py_object
+from ctypes import c_bool, c_char_p, c_int, c_size_t, c_void_p, py_object
 
 import torch
 
@@ -22,6 +22,7 @@ open_device = declare(library.open_device, c_void_p, c_int)
 stream_of = declare(library.stream_of, c_void_p, c_void_p)
 sort_in_place = declare(library.sort_in_place, c_bool, c_void_p, c_void_p)
 sorted_copy = declare(library.sorted_copy, c_void_p, c_void_p, c_void_p)
+reverse_or_scan = declare(library.reverse_or_scan, c_bool, c_void_p, c_void_p, c_size_t, c_bool)
 new_capsule = declare(python.PyCapsule_New, py_object, c_void_p, c_char_p, c_void_p)
 capsule_pointer = declare(python.PyCapsule_GetPointer, c_void_p, py_object, c_char_p)
 rename_capsule = declare(python.PyCapsule_SetName, c_int, py_object, c_char_p)
@@ -89,4 +90,14 @@ if where == "cuda":
         counter += 1
     graph.replay()
     assert counter.item() == 2
+
+    # In a capture of devvec's own stream, a call is right on every replay or is refused.
+    graph, z = torch.cuda.CUDAGraph(), torch.arange(5000.0, device=where)
+    with torch.cuda.graph(graph, stream=torch.cuda.ExternalStream(stream_of(device))):
+        z += 1
+        checked(reverse_or_scan(device, z.data_ptr(), len(z), False))
+        assert not reverse_or_scan(device, z.data_ptr(), len(z), True) and b"capturing" in last_error()
+    for _ in range(3):
+        graph.replay()
+    assert torch.equal(z, torch.arange(5000.0, device=where).flip(0) + 3)
 print(f"sorted {len(x)} floats in place on {x.device} with PyTorch {torch.__version__}")

@@ -19,6 +19,11 @@ static CALLS: AtomicU32 = AtomicU32::new(0);
 static CONTEXT_WAITS: AtomicU32 = AtomicU32::new(0);
 #[unsafe(no_mangle)]
 static FREES: AtomicU32 = AtomicU32::new(0);
+/// Whether the stream is being captured.
+#[unsafe(no_mangle)]
+static CAPTURING: AtomicU32 = AtomicU32::new(0);
+#[unsafe(no_mangle)]
+static LAUNCHES: AtomicU32 = AtomicU32::new(0);
 
 /// Each function does its work and succeeds, unless that returns. It ignores any further arguments, as C may.
 macro_rules! functions {
@@ -57,6 +62,7 @@ functions! {
     cuMemAlloc_v2(address: &mut *mut u8, bytes: usize) { *address = allocate(bytes) }
     cuMemFree_v2() { FREES.fetch_add(1, Relaxed) }
     cuMemcpyHtoDAsync_v2() {}
+    cuMemsetD8Async() {}
     cuModuleLoadDataEx() {}
     cuModuleGetFunction() {}
     cuModuleGetGlobal_v2() {}
@@ -65,6 +71,7 @@ functions! {
     cuFuncGetAttribute(value: &mut u32, attribute: u32) { *value = match attribute { 4 => 37, 3 => 96, _ => return 1 } }
     cuCtxGetLimit() {}
     cuCtxSetLimit() {}
-    cuLaunchKernel() {}
+    cuLaunchKernel() { LAUNCHES.fetch_add(1, Relaxed) }
+    cuStreamIsCapturing(_stream: usize, status: &mut u32) { *status = CAPTURING.load(Relaxed) }
     cuMemGetInfo_v2(free: &mut usize) { *free = 1 << 30 }
 }

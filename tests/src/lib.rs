@@ -14,6 +14,7 @@ use proptest::test_runner::{Config, RngSeed, TestRunner};
 
 pub mod files;
 pub mod paths;
+pub mod waits;
 
 /// The README's example is a test too.
 #[cfg(doctest)]

@@ -95,3 +95,45 @@ fn a_tensors_deleter_leaves_the_driver_alone() {
         Ok(())
     });
 }
+
+#[test]
+fn a_capture_takes_only_what_it_can_replay() {
+    with_mock(&[], || {
+        let device = Device::cuda(0)?;
+        let (mut x, spare) = (DeviceVec::filled(&device, 100, 1u32)?, DeviceVec::filled(&device, 100, 1u32)?);
+        assert!(device.cuda_stream().is_some());
+        mock("CAPTURING").store(1, Relaxed);
+        mock("LAUNCHES").store(0, Relaxed);
+        x.fill(2)?;
+        let refused = [
+            x.sort().and(x.inclusive_scan_in_place(op::Sum)),
+            x.sum().map(drop),
+            spare.gather_into(&spare, &mut x),
+            x.try_clone().map(drop),
+            x.set(0, 1),
+            device.synchronize(),
+        ];
+        for outcome in refused {
+            assert!(outcome.is_err_and(|error| error.to_string().contains("capturing")));
+        }
+        drop(spare);
+        // A sort of a few items is one kernel, which needs no scratch.
+        assert_eq!((mock("LAUNCHES").load(Relaxed), mock("FREES").load(Relaxed)), (2, 0));
+        mock("CAPTURING").store(0, Relaxed);
+        device.trim()?;
+        assert_eq!(mock("FREES").load(Relaxed), 1);
+        Ok(())
+    });
+}
+
+/// The mock has none of the functions for graphs.
+#[test]
+fn a_loop_falls_back_to_plain_launches() {
+    with_mock(&[], || {
+        let device = Device::cuda(0)?;
+        let mut x = DeviceVec::filled(&device, 100, 1u32)?;
+        device.repeat(200, || x.fill(2))?;
+        assert_eq!((mock("LAUNCHES").load(Relaxed), device.counters().launches), (201, 201));
+        Ok(())
+    });
+}

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use devvec::prelude::*;
 use devvec::{DeviceKind, Error, Result, Stream};
+use devvec_tests::waits::block_on;
 use devvec_tests::*;
 
 const THREADS: u64 = 8;
@@ -21,7 +22,7 @@ fn step(x: &mut DeviceVec<u32>, model: &mut Vec<u32>, seed: u64, longest: usize)
     let [choice, a, b, item] = random(seed, 4, |bits| bits as usize >> 8).try_into().unwrap();
     let (start, end) = (a % (model.len() + 1), b % (model.len() + 1));
     let (range, item, device) = (start.min(end)..start.max(end), item as u32, x.device().clone());
-    match choice % 15 {
+    match choice % 19 {
         0 => x.resize(a % longest, item).map(|()| model.resize(a % longest, item))?,
         1 | 2 => {
             let added = random(seed, a % (longest - model.len()), u32::sample);
@@ -48,6 +49,37 @@ fn step(x: &mut DeviceVec<u32>, model: &mut Vec<u32>, seed: u64, longest: usize)
         11 => assert_eq!(Stream::from_slice(&device, model).chunk_len(longest / 5).sum()?, sum(model)),
         12 => x.slice_mut(range.clone())?.sort().map(|()| model[range].sort_unstable())?,
         13 if a % 8 == 0 => device.trim()?,
+        15 => {
+            let mut next = x.try_clone()?;
+            device.repeat(a % 24, || next.inclusive_scan(op::BitXor).map(|scanned| next = scanned))?;
+            (0..a % 24).for_each(|_| (1..model.len()).for_each(|index| model[index] ^= model[index - 1]));
+            *x = next;
+        }
+        16 => {
+            let mut kept = device.deferred(|| x.on_device().filter_range(item / 4..))?;
+            kept.sort()?;
+            *x = kept;
+            model.retain(|&own| own >= item / 4);
+            model.sort_unstable();
+        }
+        17 => {
+            // The fill comes after a fault, and so does nothing.
+            let indices = DeviceVec::filled(&device, 1 + a % 3000, model.len() + b % 9)?;
+            match device.repeat(1 + b % 60, || x.gather(&indices).and_then(|_| x.fill(item))) {
+                Err(Error::IndexOutOfBounds { index, .. }) => assert_eq!(index, model.len() + b % 9),
+                Err(error) => return Err(error),
+                Ok(()) => panic!("the fault was lost"),
+            }
+        }
+        18 => {
+            let (mut count, mut flag) = (DeviceVec::from_slice(&device, &[1u32, 0])?, DeviceVec::zeros(&device, 1)?);
+            let rounds = device.repeat_until(100, &mut flag, |flag| {
+                count.inclusive_scan_in_place(op::Sum)?;
+                flag.copy_from(&count.slice(1..)?.on_device().count(1 + item % 50)?)
+            })?;
+            assert_eq!(rounds as u32, 1 + item % 50);
+            assert_same(&block_on(x.to_vec_async())?, model);
+        }
         _ => assert_same(&x.to_vec()?, model),
     }
     Ok(())

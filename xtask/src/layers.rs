@@ -5,7 +5,18 @@ use crate::workspace::{files_under, has_extension, root};
 /// Each crate's modules that others stand on, from the bottom up. Those of one string are one layer.
 const LAYERS: [(&str, &[&str]); 2] = [
     ("gpu/src", &["simt", "source sink", "collective", "kernels", "items"]),
-    ("host/src", &["backend", "workspace memory buffer", "slice view vec", "call", "algorithms", "stream interop"]),
+    (
+        "host/src",
+        &[
+            "backend",
+            "verdict",
+            "workspace memory buffer scope",
+            "slice view vec count future",
+            "call",
+            "algorithms",
+            "stream interop",
+        ],
+    ),
 ];
 
 #[test]

@@ -6,6 +6,7 @@ pub mod closures;
 pub mod cpu;
 pub mod data;
 pub mod functions;
+pub mod loops;
 pub mod pipeline;
 pub mod programs;
 pub mod recipe;

@@ -9,6 +9,7 @@ mod closures;
 mod cpu;
 mod fill;
 pub(crate) mod large;
+mod loops;
 mod matrix;
 mod pipeline;
 mod programs;
@@ -42,6 +43,7 @@ pub fn all(bench: &Bench) -> Vec<Row<'_>> {
         pipeline::rows,
         closures::rows,
         programs::rows,
+        loops::rows,
         matrix::rows,
         transfer::rows,
         cpu::rows,

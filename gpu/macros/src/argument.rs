@@ -52,6 +52,11 @@ pub fn expand(mut item: DeriveInput) -> Result<TokenStream> {
             }
 
             #[inline(always)]
+            fn set_count(&mut self, count: usize) {
+                #(#private::Argument::set_count(&mut self.#members, count);)*
+            }
+
+            #[inline(always)]
             unsafe fn map_inputs(&mut self, same: &mut impl ::core::ops::FnMut(*const u8) -> *const u8) {
                 #(unsafe { #private::Argument::map_inputs(&mut self.#members, same) };)*
             }
@@ -75,8 +80,8 @@ pub fn expand(mut item: DeriveInput) -> Result<TokenStream> {
                 ::core::option::Option::None #(.or(#private::device_of::<#types>(&host.#members)))*
             }
 
-            fn lend(host: Self::Host, device: &::devvec::Device) -> ::devvec::Result<Self> {
-                ::core::result::Result::Ok(Self { #(#members: #private::lend::<#types>(host.#members, device)?),* })
+            fn lend(host: Self::Host, call: &#private::Call) -> ::devvec::Result<Self> {
+                ::core::result::Result::Ok(Self { #(#members: #private::lend::<#types>(host.#members, call)?),* })
             }
         }
     })

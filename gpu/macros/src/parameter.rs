@@ -7,10 +7,11 @@ use syn::{Error, FnArg, GenericArgument, Ident, Lifetime, Pat, PathArguments, Pa
 
 /// The types that may leave their lifetime out, with the number of their type arguments. A user's element may have the
 /// name of any but the slices, and then stands for itself.
-const ELIDED: [(&str, usize, Kind); 7] = [
+const ELIDED: [(&str, usize, Kind); 8] = [
     ("Slice", 1, Kind::Borrowed),
     ("SliceMut", 1, Kind::Borrowed),
     ("Atomics", 1, Kind::Either),
+    ("Scalar", 1, Kind::Either),
     ("Matrix", 1, Kind::Either),
     ("MatrixMut", 1, Kind::Either),
     ("Indices", 0, Kind::Either),

@@ -14,6 +14,7 @@ const PHASES: usize = 7;
 
 /// What a call gives.
 enum Returned {
+    Nothing,
     Value(TokenStream),
     /// A new vector of each of these types.
     Vectors(Vec<GenericArgument>),
@@ -27,7 +28,7 @@ fn returned(function: &mut ItemFn) -> Result<Returned> {
         && let Some(segment) = bound.path.segments.last()
         && let arguments = type_arguments(segment)
         && let Some(returned) = match (&*segment.ident.to_string(), arguments.len()) {
-            ("Action", 0) => Some(Returned::Value(quote!(()))),
+            ("Action", 0) => Some(Returned::Nothing),
             ("Reduction", 1) => Some(Returned::Value(quote!(#(#arguments)*))),
             ("Collection", 1) | ("Collections", 2..=8) => Some(Returned::Vectors(arguments)),
             _ => None,
@@ -91,6 +92,7 @@ pub fn expand(options: &Options, mut body: ItemFn) -> Result<TokenStream> {
     }
     let (is_shipped, private) = (options.shipped.is_some(), quote!(::devvec::__private));
     let (result, outputs, run) = match returned(&mut body)? {
+        Returned::Nothing => (quote!(()), None, quote!(act(#packed, #build))),
         Returned::Value(value) => (value, None, quote!(run(#packed, #build))),
         // A built-in collection serves every kind of destination with one kernel, so its caller chooses among them.
         Returned::Vectors(items) if is_shipped => (
@@ -164,7 +166,7 @@ pub fn expand(options: &Options, mut body: ItemFn) -> Result<TokenStream> {
     let outers = parameters.iter().map(Parameter::outer);
     let converted = parameters.iter().map(|parameter| match (&parameter.name, parameter.inner(parse_quote!('_))) {
         (name, _) if parameter.kind == Kind::Element => quote!(#name),
-        (name, inner) => quote!(#private::lend::<#inner>(#name, #call.device())?),
+        (name, inner) => quote!(#private::lend::<#inner>(#name, &#call)?),
     });
     let converted = list(converted.collect(), quote!(#phantom::<()>));
 
@@ -185,6 +187,7 @@ pub fn expand(options: &Options, mut body: ItemFn) -> Result<TokenStream> {
         #[cfg(not(target_arch = "nvptx64"))]
         #(#attributes)*
         #[inline]
+        #[track_caller]
         #visibility fn #name<#declared>(#device_parameter #(#names: #outers,)* #outputs) -> ::devvec::Result<#result> #bounds {
             #[inline(always)]
             // `std` has `erf` and `erfc` as unstable methods, and warns of every call of ours.

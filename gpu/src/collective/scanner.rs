@@ -100,6 +100,23 @@ impl Scanner {
         simt::blocks() > self.tiles
     }
 
+    /// Cuts the tiles down to those that `len` positions fill, and says whether this block is one that those need. With no
+    /// positions, one thread sets `count` to zero unless that is null.
+    ///
+    /// A grid that had no scanner may gain one by this, so the GPU must have room for two blocks.
+    ///
+    /// # Safety
+    /// There were tiles for at least so many positions, and `count` is null or can be written.
+    #[inline(always)]
+    pub unsafe fn fit(&mut self, len: usize, tile_len: u32, count: *mut usize) -> bool {
+        self.tiles = len.div_ceil(tile_len.max(1) as usize) as u32;
+        if (len == 0) & !count.is_null() & (simt::grid_thread() == 0) {
+            // SAFETY: the caller vouches for the address.
+            unsafe { simt::store(count, 0) };
+        }
+        (len > 0) & (simt::block() <= self.tiles)
+    }
+
     /// This block's tile. If the block is the scanner, this does all its work and gives `None`.
     ///
     /// # Safety
@@ -109,7 +126,8 @@ impl Scanner {
         // SAFETY: the counter starts at zero, the ticket's slot is used for nothing else, and the whole block has one
         // ticket.
         unsafe {
-            let ticket = block::broadcast(Shared::at(0), || simt::take_ticket(self.counter, simt::blocks()));
+            let blocks = if simt::is_counted() { simt::blocks().min(self.tiles + 1) } else { simt::blocks() };
+            let ticket = block::broadcast(Shared::at(0), || simt::take_ticket(self.counter, blocks));
             let tile = ticket.checked_sub(self.is_in_grid().into());
             if tile.is_none() {
                 self.serve(op);

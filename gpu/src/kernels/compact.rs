@@ -318,6 +318,7 @@ impl<S: Source<Item: Element>, C: Split<S::Item>> Program for Collect<S, C> {
         true => C::Columns::APART.number(write::tile::<S>() as u64),
         false => layout::<S, S::Item>(C::Columns::APART),
     };
+    const IS_ELASTIC: bool = S::EXPANSION.is_none();
     const STREAMED_BYTES: usize = if S::IS_INDEXED { S::BYTES } else { usize::MAX };
 
     expands_as!(source: S);
@@ -330,6 +331,13 @@ impl<S: Source<Item: Element>, C: Split<S::Item>> Program for Collect<S, C> {
     #[inline(always)]
     fn extent(&self) -> [usize; 2] {
         [self.source.positions(), 0]
+    }
+
+    #[inline(always)]
+    unsafe fn fit<const PHASE: usize>(&self, plan: &mut Self::Plan) -> bool {
+        let tile_len = u32::from(plan.span) * simt::warps();
+        // SAFETY: the plan has tiles for at least these positions, all in this launch, and room for the count.
+        S::IS_INDEXED || unsafe { plan.scanner.fit(self.source.positions(), tile_len, plan.count) }
     }
 
     #[inline(always)]

@@ -58,6 +58,7 @@ impl<S: Source<Item = ()>> Program for ForEach<S> {
     type Plan = ();
     const PHASES: &'static [Bounds] = &[Bounds { threads: THREADS, blocks: 0 }];
     const LAYOUT: Fingerprint = Fingerprint::of::<()>().number(tile(shape::<S>()) as u64);
+    const IS_ELASTIC: bool = S::EXPANSION.is_none();
 
     expands_as!(source: S);
 
@@ -69,6 +70,11 @@ impl<S: Source<Item = ()>> Program for ForEach<S> {
     #[inline(always)]
     fn extent(&self) -> [usize; 2] {
         [self.source.positions(), 0]
+    }
+
+    #[inline(always)]
+    unsafe fn fit<const PHASE: usize>(&self, (): &mut ()) -> bool {
+        simt::block() as usize * tile(const { shape::<S>() }) < self.source.positions()
     }
 
     #[inline(always)]

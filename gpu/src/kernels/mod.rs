@@ -19,6 +19,7 @@ pub mod histogram;
 pub mod matrix;
 pub mod merge;
 pub mod merge_sort;
+pub mod on_device;
 pub mod radix;
 pub mod reduce;
 pub mod scan;
@@ -62,6 +63,7 @@ impl<P: Program, Slices, Value> Program for To<P, Slices, Value> {
     type Plan = P::Plan;
     const PHASES: &'static [Bounds] = P::PHASES;
     const LAYOUT: Fingerprint = P::LAYOUT;
+    const IS_ELASTIC: bool = P::IS_ELASTIC;
 
     expands_as!(program: P);
 
@@ -73,6 +75,12 @@ impl<P: Program, Slices, Value> Program for To<P, Slices, Value> {
     #[inline(always)]
     fn extent(&self) -> [usize; 2] {
         self.program.extent()
+    }
+
+    #[inline(always)]
+    unsafe fn fit<const PHASE: usize>(&self, plan: &mut P::Plan) -> bool {
+        // SAFETY: the two methods have the same conditions.
+        unsafe { self.program.fit::<PHASE>(plan) }
     }
 
     #[inline(always)]

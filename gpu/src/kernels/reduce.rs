@@ -65,7 +65,7 @@ pub struct Reduce<S, O, F> {
 pub struct Plan<T, R> {
     /// Positions that the first warp takes as well, so that the spans start aligned.
     pub lead: usize,
-    /// From one warp's start to the next one's: a multiple of [`step`].
+    /// From one warp's start to the next one's. Unless the input is short, it is a multiple of [`step`].
     pub span: usize,
     /// From one of a warp's steps to its next. If that is more than a step the warps take turns, which memory likes
     /// better, and the operator must commute.
@@ -257,6 +257,7 @@ impl<S: Source<Item: Element>, O: BinaryOp<S::Item>, R: Element, F: Fn(Option<S:
         assert!(size_of::<S::Item>() <= 4096 && size_of::<R>() <= 4096, "a reduction's items are at most 4096 bytes");
         R::LAYOUT.room_for::<Option<S::Item>>().number(step::<S>() as u64)
     };
+    const IS_ELASTIC: bool = S::EXPANSION.is_none();
 
     expands_as!(source: S);
 
@@ -268,6 +269,12 @@ impl<S: Source<Item: Element>, O: BinaryOp<S::Item>, R: Element, F: Fn(Option<S:
     #[inline(always)]
     fn extent(&self) -> [usize; 2] {
         [self.source.positions(), 0]
+    }
+
+    #[inline(always)]
+    unsafe fn fit<const PHASE: usize>(&self, plan: &mut Self::Plan) -> bool {
+        plan.lead = plan.lead.min(self.source.positions());
+        true
     }
 
     #[inline(always)]

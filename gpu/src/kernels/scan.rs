@@ -15,7 +15,7 @@ use crate::number::Optional;
 use crate::op::BinaryOp;
 use crate::pending::Pending;
 use crate::program::{Bounds, Program};
-use crate::simt::Shared;
+use crate::simt::{self, Shared};
 use crate::slice::SliceMut;
 use crate::source::IndexedSource;
 
@@ -187,6 +187,7 @@ impl<S: IndexedSource<Item = T>, T: Element, O: BinaryOp<T>, F: Finish<T>> Progr
     type Plan = Plan<F::Output>;
     const PHASES: &'static [Bounds] = &[StageTiling::bounds::<T>(O::COMMUTES)];
     const LAYOUT: Fingerprint = F::Output::LAYOUT.room_for::<T>().room_for::<Option<T>>();
+    const IS_ELASTIC: bool = true;
 
     #[inline(always)]
     fn check(&self) -> Result<(), Misuse> {
@@ -199,6 +200,12 @@ impl<S: IndexedSource<Item = T>, T: Element, O: BinaryOp<T>, F: Finish<T>> Progr
     }
 
     #[inline(always)]
+    unsafe fn fit<const PHASE: usize>(&self, plan: &mut Self::Plan) -> bool {
+        // SAFETY: the plan has tiles for at least these positions.
+        unsafe { plan.scanner.fit(self.source.positions(), plan.tiling.run * simt::threads(), core::ptr::null_mut()) }
+    }
+
+    #[inline(always)]
     unsafe fn run<const PHASE: usize>(&self, Plan { scanner, tiling, output }: Self::Plan) {
         let (rule, items) = (&self.rule, Shared::at(Scanner::shared_bytes::<T>(StageTiling::THREADS)));
         tiling.prefetch(&self.source);
@@ -207,7 +214,7 @@ impl<S: IndexedSource<Item = T>, T: Element, O: BinaryOp<T>, F: Finish<T>> Progr
             let Some(tile) = scanner.next_tile(rule) else { return };
             let (start, stage) = tiling.stage(tile, self.source.positions(), items);
             stage.load(&self.source, start);
-            let run = stage.run_of(crate::simt::lane());
+            let run = stage.run_of(simt::lane());
             let earlier = scanner.scan(tile, stage.fold::<false>(run.clone(), None, rule), rule);
             rule.scan_run(stage, run, None, earlier);
             stage.store(output.add(start), |result| self.finish.finish(result));

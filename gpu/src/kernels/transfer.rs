@@ -21,6 +21,13 @@ pub const THREADS: u32 = 256;
 pub const MOVE: usize = 0;
 /// The phase that checks every index first, and shows it to [`Route::note`].
 pub const INSPECT: usize = 1;
+/// The phase that does both for a few items, in one launch and with a thread for each unit. Every block checks all the indices.
+/// Only a route that [checks its moves](Route::CHECKS_MOVES) has it.
+pub const FEW: usize = 2;
+/// Threads in a block of [`FEW`].
+pub const FEW_THREADS: u32 = 512;
+/// The indices that a thread of [`FEW`] has in flight.
+const FEW_ROWS: usize = 20;
 
 const MOST_ROWS: usize = 8;
 
@@ -52,7 +59,8 @@ pub unsafe trait Route: Sync {
     /// Whether there is an [`INSPECT`] phase.
     const INSPECTS: bool = false;
 
-    /// Whether the moves check their indices, since they may come without an inspection.
+    /// Whether the moves check their indices, since they may come without an inspection. Such a route has no search, and no
+    /// notes to take.
     const CHECKS_MOVES: bool = false;
 
     /// # Safety
@@ -265,6 +273,32 @@ impl<U: Element, R: Route, const IS_WHOLE: bool> Transfer<U, R, IS_WHOLE> {
     }
 
     #[inline(always)]
+    unsafe fn move_few(&self) {
+        let (route, per_item, last) = (&self.route, self.per_item(), self.work.moved - 1);
+        let unit = simt::grid_thread();
+        let (number, place) = if IS_WHOLE { (unit, 0) } else { self.work.per_item.divide(unit) };
+        // SAFETY: every number is cut to the moves that there are. A thread follows its own index once it has checked that, and
+        // writes only after the barrier, which no thread passes if any has faulted.
+        unsafe {
+            let greatest_from = |first: u32| {
+                let number = |row: usize| (first + row as u32 * FEW_THREADS).min(last as u32) as usize;
+                (0..FEW_ROWS).fold(0, |most, row| route.bounded(route.inspected_index(number(row))).max(most))
+            };
+            let (own, mut first) = (route.index(number.min(last)), simt::thread());
+            route.check(greatest_from(first).max(route.bounded(own)));
+            let read = simt::load(self.input.add(route.origin(number.min(last), own) * per_item + place));
+            while (first + FEW_ROWS as u32 * FEW_THREADS) as usize <= last {
+                first += FEW_ROWS as u32 * FEW_THREADS;
+                route.check(greatest_from(first));
+            }
+            simt::barrier();
+            if let Some(target) = route.target(number, own).filter(|_| number <= last) {
+                simt::store(self.output.add(target * per_item + place), read);
+            }
+        }
+    }
+
+    #[inline(always)]
     unsafe fn inspect_tile(&self) {
         let (first, len) = (simt::block() as usize * INSPECTED_TILE + simt::thread() as usize, self.work.inspected);
         let number = |row: usize| first + row * THREADS as usize;
@@ -286,9 +320,13 @@ impl<U: Element, R: Route, const IS_WHOLE: bool> Program for Transfer<U, R, IS_W
     type Value = ();
     type Items = ();
     type Plan = Plan;
-    const PHASES: &'static [Bounds] = [Bounds { threads: THREADS, blocks: 0 }, Bounds { threads: THREADS, blocks: 4 }]
-        .split_at(1 + R::INSPECTS as usize)
-        .0;
+    const PHASES: &'static [Bounds] = [
+        Bounds { threads: THREADS, blocks: 0 },
+        Bounds { threads: THREADS, blocks: 4 },
+        Bounds { threads: FEW_THREADS, blocks: 1 },
+    ]
+    .split_at(1 + R::INSPECTS as usize + R::CHECKS_MOVES as usize)
+    .0;
     const LAYOUT: Fingerprint = U::LAYOUT.number(tile::<U>() as u64);
 
     #[inline(always)]
@@ -304,6 +342,14 @@ impl<U: Element, R: Route, const IS_WHOLE: bool> Program for Transfer<U, R, IS_W
     #[inline(always)]
     unsafe fn run<const PHASE: usize>(&self, plan: Plan) {
         // SAFETY: the caller's grid has a block for each tile of the phase.
-        unsafe { if const { PHASE == MOVE } { self.move_tile(plan) } else { self.inspect_tile() } }
+        unsafe {
+            if const { PHASE == MOVE } {
+                self.move_tile(plan)
+            } else if const { PHASE == INSPECT } {
+                self.inspect_tile()
+            } else {
+                self.move_few()
+            }
+        }
     }
 }

@@ -53,6 +53,12 @@ pub const fn tile<S: Source>() -> usize {
     shape::<S>().slots() * THREADS as usize
 }
 
+/// The fewest blocks for so many positions: one for each whole tile, and then a thread for each position that is left. A grid
+/// may instead have a thread for every position.
+pub const fn blocks<S: Source>(len: usize) -> usize {
+    len / tile::<S>() + (len % tile::<S>()).div_ceil(THREADS as usize)
+}
+
 /// The shared memory of a block, through which rows of more than 16 bytes are stored.
 pub const fn shared_bytes<S: Source>() -> u32 {
     let row = shape::<S>().width * size_of::<S::Item>();
@@ -77,14 +83,15 @@ const fn shape<S: Source>() -> Shape {
 /// One block's tile of [`Write`], where the sink gets what `row` makes of each item.
 ///
 /// # Safety
-/// The source is indexed and has passed its check, the sink has its length, and the grid has one block per tile, with
-/// [`shared_bytes`]. No field of an item is larger in the sink.
+/// The source is indexed and has passed its check, the sink has its length, and the grid has at least the [`blocks`] for
+/// that length or a greater one, with [`shared_bytes`]. No field of an item is larger in the sink.
 #[inline(always)]
 pub unsafe fn write_tile<S: Source<Item: Element>, K: Sink>(source: &S, sink: &K, row: impl Fn(S::Item) -> K::Item) {
     let (start, len) = (simt::block() as usize * tile::<S>(), source.positions());
+    let is_spread = simt::blocks() as usize * THREADS as usize >= len;
     // SAFETY: every position is below the length and has one thread, and the shape fits the items into registers.
     unsafe {
-        if len - start >= tile::<S>() {
+        if (start + tile::<S>() <= len) & !is_spread {
             let batch = const { shape::<S>() }.striped(start, simt::thread(), THREADS);
             let (fetched, mut items) = (source.fetch(batch), Registers::new());
             // Memory then stays busy while the closures of the resident blocks compute. Several arrays are faster without.
@@ -105,10 +112,12 @@ pub unsafe fn write_tile<S: Source<Item: Element>, K: Sink>(source: &S, sink: &K
                 sink.put_batch(batch, |slot| row(items.get(slot)));
             }
         } else {
-            let mut position = start + simt::thread() as usize;
+            // The loop runs once, unless the grid is for a greater length.
+            let (whole, threads) = (if is_spread { 0 } else { len / tile::<S>() }, THREADS as usize);
+            let mut position = whole * (tile::<S>() - threads) + simt::grid_thread();
             while position < len {
                 sink.put(position, row(source.item_at(position).unwrap_unchecked()));
-                position += THREADS as usize;
+                position += (simt::blocks() as usize - whole) * threads;
             }
         }
     }
@@ -120,6 +129,7 @@ impl<S: crate::source::IndexedSource<Item: Element>, K: Sink<Item = S::Item>> Pr
     type Plan = ();
     const PHASES: &'static [Bounds] = &[Bounds { threads: THREADS, blocks: 0 }];
     const LAYOUT: Fingerprint = K::LAYOUT.number(tile::<S>() as u64);
+    const IS_ELASTIC: bool = true;
     const STREAMED_BYTES: usize = S::BYTES;
 
     #[inline(always)]

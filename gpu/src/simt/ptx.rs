@@ -14,7 +14,8 @@ use core::panic::{Location, PanicInfo};
 use super::{Lane, Piece, Word};
 use crate::fault::{Alarm, Cause, Report};
 
-global_asm!(".extern .shared .align 16 .b8 devvec_shared[];", ".visible .global .align 8 .u64 devvec_fault;");
+// The host sets `devvec_fault` to the addresses of the device's `Alarm` and `Report` when it loads the module.
+global_asm!(".extern .shared .align 16 .b8 devvec_shared[];", ".visible .global .align 8 .u64 devvec_fault[2];");
 
 macro_rules! intrinsics {
     ($abi:literal) => {
@@ -264,6 +265,20 @@ pub fn is_sm_90() -> bool {
 }
 
 #[inline(always)]
+pub fn is_counted() -> bool {
+    let answer: u32;
+    // SAFETY: sets a register.
+    unsafe { asm!("mov.u32 {0}, 0;", "//counted mov.u32 {0}, 1;", out(reg32) answer, options(pure, nomem, nostack)) };
+    answer != 0
+}
+
+#[inline(always)]
+pub fn wait_for_previous_grid() {
+    // SAFETY: only waits.
+    unsafe { asm!("//sm_90 griddepcontrol.wait;", options(nostack)) };
+}
+
+#[inline(always)]
 pub unsafe fn prefetch_bulk(address: *const u8, bytes: u32) {
     // SAFETY: a hint, for a range that the caller vouches for.
     unsafe {
@@ -416,20 +431,23 @@ pub fn trap() -> ! {
 #[cold]
 #[inline(never)]
 pub fn raise(cause: Cause, first: u64, second: u64, location: &Location) -> ! {
-    // SAFETY: the host points `devvec_fault` at an `Alarm` when it loads the module, and the exchange lets one thread
-    // alone write the report. The file name is cut to the room that it has.
+    // SAFETY: the host has set `devvec_fault`, and the exchange lets one thread alone write the report. The file name is
+    // cut to the room that it has.
     unsafe {
         let (alarm, raised): (*mut Alarm, u32);
         asm!("// devvec.raise", "ld.global.u64 {}, [devvec_fault];", out(reg64) alarm, options(nostack));
         asm!("atom.relaxed.gpu.global.exch.b32 {}, [{}], 1;", out(reg32) raised, in(reg64) alarm, options(nostack));
         if raised == 0 {
-            let (report, file) = ((*alarm).report, location.file().as_bytes());
+            let report: *mut Report;
+            asm!("ld.global.u64 {}, [devvec_fault+8];", out(reg64) report, options(nostack));
+            let file = location.file().as_bytes();
             let kept = file.len().min(Report::FILE_BYTES);
             // These come before the loop, which then needs so few registers that no caller has to spill.
             (*report).file_len = kept as u32;
             (*report).line = location.line();
             (*report).numbers = [first, second];
             (*report).cause = cause;
+            (*report).call = (*alarm).call;
             for index in 0..kept {
                 (&raw mut (*report).file).cast::<u8>().add(index).write(*file.get_unchecked(file.len() - kept + index));
             }

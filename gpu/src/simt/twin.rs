@@ -24,6 +24,8 @@ pub struct Place {
     pub blocks: u32,
     /// Whether the kernel runs as its variant for `sm_90`.
     pub is_sm_90: bool,
+    /// Whether it runs as its variant for a length that is on the device.
+    pub is_counted: bool,
 }
 
 /// What a thread does to shared memory.
@@ -242,6 +244,16 @@ pub unsafe fn prefetch(address: *const u8) {
 pub fn is_sm_90() -> bool {
     with(|machine| machine.place().is_sm_90)
 }
+
+/// Whether this is the kernel's variant for a length that is on the device. Like [`is_sm_90`] it is a constant to the driver's
+/// compiler, so the other variant keeps its lengths in the constant bank and pays nothing.
+pub fn is_counted() -> bool {
+    with(|machine| machine.place().is_counted)
+}
+
+/// Waits until the launch before this one has ended and its writes can be seen. Only a programmatic dependent launch starts
+/// before that. Every thread calls this before it touches global memory.
+pub fn wait_for_previous_grid() {}
 
 /// Starts to bring a range into the L2 cache with one instruction, if [`is_sm_90`]. The address and the length are
 /// multiples of 16.

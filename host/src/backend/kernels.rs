@@ -6,6 +6,7 @@ use std::io::Read;
 use std::sync::OnceLock;
 
 use devvec_gpu::archive::{self, Record};
+use devvec_gpu::fault::{Cause, Fault, Report};
 use lzma_rust2::LzmaReader;
 
 use crate::{Error, Result};
@@ -46,6 +47,17 @@ impl Kernels {
 
     pub(crate) fn name(&self) -> &'static str {
         self.stem.rsplit_once("__").map_or(self.stem, |(name, _)| name)
+    }
+
+    /// The fault that one of them has reported.
+    pub(crate) fn fault(&self, report: &Report) -> Fault {
+        match report.fault() {
+            // The function that went too deep is not known, so the pipeline's own place stands for it.
+            fault if fault.cause == Cause::StackOverflow => {
+                Fault { file: self.place.file.into(), line: self.place.line, ..fault }
+            }
+            fault => fault,
+        }
     }
 
     pub(crate) fn error(&self, problem: impl Into<String>) -> Error {

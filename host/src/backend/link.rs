@@ -46,6 +46,12 @@ pub trait Link {
     fn is_pinned(&self, address: *const u8) -> bool;
 
     fn queue(&self) -> Result<Box<dyn Queue>>;
+
+    /// Queues a download on the device's own stream, and does not wait for it.
+    ///
+    /// # Safety
+    /// Both sides are valid, and the host's is left alone until the stream has come so far.
+    unsafe fn start_download(&self, transfer: Transfer) -> Result<()>;
 }
 
 /// A further stream, for transfers. It is not ordered with the device's own, and must be dropped before the device.

@@ -2,13 +2,15 @@
 
 use std::alloc::Layout;
 use std::ptr::NonNull;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use devvec_gpu::fault::Alarm;
+use devvec_gpu::fault::{Alarm, Report};
 use devvec_gpu::program::Header;
 
 use crate::Result;
 use crate::error::Outcome;
 
+pub mod batch;
 pub mod cpu;
 pub mod cuda;
 #[cfg(feature = "emulator")]
@@ -87,6 +89,18 @@ pub trait Memory: Send + Sync {
 
     fn synchronize(&self) -> Result<()>;
 
+    /// Calls back, on any thread, once the operations so far are done and before any later one starts. The callback must not use
+    /// the device. If this fails, they are done and the callback has been dropped.
+    fn notify(&self, callback: Callback) -> Result<()> {
+        callback(Ok(()));
+        Ok(())
+    }
+
+    /// Whether another library is capturing the device's stream, so that operations go into its graph and do not run.
+    fn is_capturing(&self) -> bool {
+        false
+    }
+
     fn free_bytes(&self) -> Result<usize>;
 
     fn total_bytes(&self) -> usize;
@@ -107,8 +121,11 @@ pub trait Memory: Send + Sync {
     }
 }
 
+/// Gets an error if the device has been lost.
+pub type Callback = Box<dyn FnOnce(Result<()>) + Send>;
+
 /// The size of a launch.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Grid {
     pub blocks: usize,
     pub threads: u32,
@@ -142,20 +159,38 @@ impl Capability {
     pub const SM_75: Self = Self { is_sm_90: false, shared: 64 << 10, reserved_shared: 0 };
 }
 
-/// One launch of one kernel.
+/// One variant of a kernel.
+#[derive(Clone, Copy)]
 #[cfg_attr(not(feature = "emulator"), expect(dead_code))]
-pub struct Job<'a> {
+pub struct Code {
     pub kernel: KernelId,
-    pub grid: Grid,
-    /// The start of the kernel's parameter.
-    pub parameter: *mut Header,
-    /// For the kernel to raise on a fault. It is the same for every job on a device.
-    pub alarm: *mut Alarm,
-    /// The kernel as host code: one thread's work, given the phase.
-    pub emulate: &'a dyn Fn(usize),
-    /// Whether to run the kernel's variant for `sm_90`, if it has one.
+    /// Whether it is the variant for `sm_90`.
     pub is_sm_90: bool,
-    pub switches: &'a Switches,
+    /// Whether it is the variant that reads a length from device memory.
+    pub is_counted: bool,
+    /// For the kernel to raise on a fault. It is the same for all on a device.
+    pub alarm: *mut Alarm,
+    /// The kernel as host code: one thread's work, given the phase and the parameter.
+    pub emulate: unsafe fn(usize, *const Header),
+}
+
+/// Code that is ready to be launched.
+#[derive(Clone, Copy)]
+pub struct Function {
+    /// The back end's name for it.
+    pub handle: usize,
+    /// Whether it may have written a fault report by the time it ends.
+    pub is_fallible: bool,
+}
+
+/// One launch of one kernel, but for its parameter.
+#[derive(Clone, Copy)]
+pub struct Job {
+    pub code: Code,
+    pub function: Function,
+    pub grid: Grid,
+    /// Whether it may be started while the kernel before it is ending.
+    pub may_overlap: bool,
 }
 
 /// Host memory that kernels write small results to.
@@ -163,17 +198,42 @@ pub const MAILBOX: Layout = Layout::new::<[[u128; 256]; 2]>();
 
 /// A device that runs kernels.
 pub trait Launcher {
-    /// Starts a kernel, and says whether it may have written a fault report by the time it ends.
+    /// Compiles the code at its first use.
+    fn load(&self, code: &Code) -> Result<Function>;
+
+    /// Starts a kernel.
     ///
     /// # Safety
-    /// The job is what the kernel's program needs.
-    unsafe fn launch(&self, job: &Job) -> Outcome<bool>;
+    /// The job and the parameter are what the kernel's program needs.
+    unsafe fn launch(&self, job: &Job, parameter: *const Header) -> Outcome<()>;
 
-    /// How many of a job's blocks fit one multiprocessor.
-    fn resident_blocks(&self, job: &Job) -> Result<usize>;
+    /// Starts all of a batch at once and gives `true`, if the device can. The batch is then left with any contents.
+    ///
+    /// # Safety
+    /// Each of its steps is valid after those before it.
+    unsafe fn replay(&self, _: &mut batch::Batch) -> bool {
+        false
+    }
+
+    /// Frees what [`Self::replay`] keeps for later batches.
+    fn forget_graphs(&self) {}
+
+    /// How many blocks of a grid fit one multiprocessor.
+    fn resident_blocks(&self, function: Function, grid: Grid) -> Result<usize>;
 
     /// [`MAILBOX`] bytes, at one address for the host and for kernels.
     fn mailbox(&self) -> *mut u8;
+
+    /// Where a kernel that faults says so: the second half of the mailbox. The first is for results.
+    fn report(&self) -> *mut Report {
+        self.mailbox().wrapping_add(MAILBOX.size() / 2).cast()
+    }
+
+    /// Whether a kernel has reported a fault by now. Its other threads may still be running.
+    fn has_report(&self) -> bool {
+        // SAFETY: the mailbox lives as long as the device, and the byte is only ever written whole.
+        unsafe { AtomicBool::from_ptr(&raw mut (*self.report()).is_written) }.load(Relaxed)
+    }
 
     fn multiprocessors(&self) -> usize;
 

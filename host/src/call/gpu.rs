@@ -1,79 +1,132 @@
 //! What a launch plan is written against, on CUDA and on the emulator alike.
 
+use std::cell::Cell;
 use std::sync::MutexGuard;
 
 use devvec_gpu::collective::scanner::Scanner;
-use devvec_gpu::fault::{Alarm, Cause, Fault, Gate, Report};
+use devvec_gpu::fault::{Gate, Report};
 use devvec_gpu::program::{Bounds, Header};
-use devvec_gpu::source::Group;
+use devvec_gpu::source::{Group, Source};
 use devvec_gpu::tuning::Architecture;
 
-use crate::backend::{Capability, Grid, Job, KernelId, Launcher, MAILBOX, ONE_RESIDENT_BLOCK, SM_75};
+use crate::backend::{Capability, Code, Grid, Job, KernelId, Launcher, MAILBOX, ONE_RESIDENT_BLOCK, SM_75};
+use crate::count::Length;
 use crate::error::{Outcome, Stop};
-use crate::workspace::{Control, Fixed, SCRATCH_BYTES, Workspace};
-use crate::{Device, Error, Result};
+use crate::scope::Scope;
+use crate::verdict::Site;
+use crate::workspace::{Control, Fixed, SCRATCH_BYTES, State, Workspace};
+use crate::{Caller, Device, Error, Result};
 
 /// Up to so many tiles are quicker to hand their prefixes on themselves than to go through a scanner block.
 const CHAINED_TILES: usize = 3;
+
+/// Another library's graph may be replayed on any stream and at any time, and so beside calls that use the same scratch.
+const SHARED_SCRATCH: &str = "a call that uses the device's scratch, as reductions, scans and sorts do";
+
+/// Whether a scanner block can count on a second block being resident beside it. Any kernel that can be launched fits once on each
+/// multiprocessor.
+pub fn has_room_for_scanner(device: &Device) -> bool {
+    device.backend().launcher().is_some_and(|launcher| launcher.multiprocessors() >= 2)
+        && !device.switches().is_forced(ONE_RESIDENT_BLOCK)
+}
+
+/// What the launches of one call have in common.
+pub(super) struct Kernel {
+    pub id: KernelId,
+    pub caller: Caller,
+    /// See [`Argument::INPUT_BYTES`](devvec_gpu::argument::Argument::INPUT_BYTES).
+    pub input_bytes: usize,
+    pub bounds: fn(usize) -> Option<Bounds>,
+    /// See [`Code::emulate`].
+    pub emulate: unsafe fn(usize, *const Header),
+    /// The address and size of the parameter, which outlives the hold.
+    pub parameter: (*mut Header, usize),
+    /// See [`Elastic::extent`](super::Elastic::extent).
+    pub length: Option<Length>,
+}
 
 /// One call's hold on a GPU. No other call launches there meanwhile, so a plan must not call another pipeline.
 pub struct Gpu<'a> {
     device: &'a Device,
     launcher: &'a dyn Launcher,
+    scope: Option<&'a Scope>,
     workspace: MutexGuard<'a, Workspace>,
     fixed: *mut Fixed,
-    kernel: KernelId,
-    bounds: fn(usize) -> Option<Bounds>,
-    parameter: *mut Header,
-    emulate: &'a dyn Fn(usize),
+    kernel: Kernel,
     sequel: Option<Box<dyn FnOnce() -> Result<()>>>,
-    /// Whether a kernel that can fault has been launched and not yet waited for.
+    /// Whether a kernel that can fault has been launched outside a scope, and not yet waited for.
     is_unsure: bool,
+    /// Whether another library is capturing the stream.
+    is_captured: bool,
+    /// Whether the plan has taken anything of the workspace's.
+    uses_workspace: Cell<bool>,
 }
 
 impl<'a> Gpu<'a> {
-    pub(super) fn new(
-        device: &'a Device,
-        launcher: &'a dyn Launcher,
-        kernel: KernelId,
-        bounds: fn(usize) -> Option<Bounds>,
-        parameter: *mut Header,
-        emulate: &'a dyn Fn(usize),
-    ) -> Result<Self> {
-        let mut workspace = device.workspace()?;
+    pub(super) fn new(device: &'a Device, launcher: &'a dyn Launcher, kernel: Kernel) -> Result<Self> {
+        let (mut workspace, scope, is_captured) = (device.workspace()?, device.scope(), device.memory().is_capturing());
+        if is_captured && device.managed().is_wiping() {
+            return Err(Error::in_capture("the wiping of the device's scratch"));
+        }
+        let is_own = |verdict| scope.is_some_and(|scope| scope.owns(verdict)) && !is_captured;
+        if workspace.verdict.as_ref().is_some_and(|verdict| !is_own(verdict) || workspace.state != State::Clean) {
+            workspace.settle(device.managed())?;
+        }
+        if let Some(Length { count, scale }) = &kernel.length {
+            // SAFETY: no kernel is reading the parameter.
+            unsafe { ((*kernel.parameter.0).count, (*kernel.parameter.0).scale) = (count.word.span.start, *scale) };
+        }
         let fixed = workspace.fixed(device.memory())?;
-        let mut gpu = Self {
-            device,
-            launcher,
-            workspace,
-            fixed,
-            kernel,
-            bounds,
-            parameter,
-            emulate,
-            sequel: None,
-            is_unsure: false,
-        };
-        gpu.recover()?;
+        let (sequel, is_unsure, uses_workspace) = Default::default();
+        let mut gpu =
+            Self { device, launcher, scope, workspace, fixed, kernel, sequel, is_unsure, is_captured, uses_workspace };
+        // A captured kernel does not look at the control words.
+        if !is_captured {
+            gpu.recover()?;
+        }
         Ok(gpu)
     }
 
-    /// Puts back what a fault left changed, so that kernels can be launched again.
+    /// Puts back what a fault left changed, so that kernels can be launched again. No verdict is open.
     pub(crate) fn recover(&mut self) -> Result<()> {
-        if !self.workspace.is_clean {
-            let control = Control { alarm: Alarm { raised: 0, report: self.report() }, counter: 0, best: 0 };
-            // SAFETY: both are the workspace's, and the upload waits for any kernel that could write the report.
-            unsafe {
-                self.device.memory().upload(
-                    (&raw const control).cast(),
-                    self.control().cast(),
-                    size_of::<Control>(),
-                )?;
-                self.report().write(Report::NONE);
-            }
-            self.workspace.is_clean = true;
+        if self.workspace.state == State::Unknown {
+            self.device.memory().synchronize()?;
+            // SAFETY: the report is the workspace's, and no kernel is running that could write it.
+            unsafe { self.launcher.report().write(Report::NONE) };
+            self.workspace.state = State::Spoilt;
+        }
+        if self.workspace.state == State::Spoilt {
+            // SAFETY: the words are the workspace's.
+            unsafe { self.device.memory().zero(self.control().cast(), size_of::<Control>()) }?;
+            self.workspace.state = State::Clean;
         }
         Ok(())
+    }
+
+    /// Whether the call is deferred, so that the host will not know of a fault in it or before it.
+    pub(crate) fn is_deferred(&self) -> bool {
+        self.scope.is_some()
+    }
+
+    /// Whether the call has inputs beyond those that a source streams, which its closures must then index. The loads for one
+    /// position wait for each other there, so a short launch should give each position a thread.
+    pub(crate) fn indexes_beside<S: Source>(&self) -> bool {
+        self.kernel.input_bytes > S::BYTES
+    }
+
+    /// Whether a phase can fault.
+    pub(crate) fn is_fallible(&self, phase: usize) -> Result<bool> {
+        Ok(self.launcher.load(&self.code(phase))?.is_fallible)
+    }
+
+    /// Where the first number of the extent is, if the host has only a bound for it.
+    pub(crate) fn length(&self) -> Option<&Length> {
+        self.kernel.length.as_ref().filter(|length| length.scale > 0)
+    }
+
+    /// Comes before a plan itself writes to the workspace.
+    pub(crate) fn claim_workspace(&self) -> Result<()> {
+        if self.is_captured { Err(Error::in_capture(SHARED_SCRATCH)) } else { Ok(()) }
     }
 
     /// Leaves work for when the hold has ended, so that it may call other pipelines. It is part of the same call.
@@ -91,9 +144,10 @@ impl<'a> Gpu<'a> {
         self.fixed.wrapping_byte_add(std::mem::offset_of!(Fixed, control)).cast()
     }
 
-    /// The second half of the mailbox. The first is for results.
-    fn report(&self) -> *mut Report {
-        self.launcher.mailbox().wrapping_add(MAILBOX.size() / 2).cast()
+    /// A place in the workspace, for a kernel's plan.
+    fn lent<T>(&self, place: *mut T) -> *mut T {
+        self.uses_workspace.set(true);
+        place
     }
 
     pub(crate) fn device(&self) -> &'a Device {
@@ -132,50 +186,55 @@ impl<'a> Gpu<'a> {
 
     /// For a kernel that follows [`Self::launch_check`].
     pub(crate) fn gate(&self) -> Gate {
-        Gate(self.control().cast())
+        Gate(self.lent(self.control()).cast())
     }
 
     /// A counter that is zero, and that the kernel must leave so.
     pub(crate) fn counter(&self) -> *mut u32 {
-        self.control().wrapping_byte_add(std::mem::offset_of!(Control, counter)).cast()
+        self.lent(self.control()).wrapping_byte_add(std::mem::offset_of!(Control, counter)).cast()
     }
 
     /// A word that is zero, and that the kernel must leave so.
     pub(crate) fn best(&self) -> *mut u64 {
-        self.control().wrapping_byte_add(std::mem::offset_of!(Control, best)).cast()
+        self.lent(self.control()).wrapping_byte_add(std::mem::offset_of!(Control, best)).cast()
     }
 
     /// Scratch that needs no allocation, and how many items it holds. Larger scratch is a `Buffer`.
     pub(crate) fn small_scratch<T>(&self) -> (*mut T, usize) {
-        let start = self.fixed.cast::<T>().map_addr(|address| address.next_multiple_of(align_of::<T>()));
+        let start = self.lent(self.fixed).cast::<T>().map_addr(|address| address.next_multiple_of(align_of::<T>()));
         (start, (SCRATCH_BYTES - (start.addr() - self.fixed.addr())) / size_of::<T>().max(1))
     }
 
     /// The state for one launch that scans `T`s over so many tiles, and the number of blocks to launch.
     pub(crate) fn scanner<T>(&mut self, tiles: usize) -> Result<(Scanner, usize)> {
-        Self::check_blocks(tiles)?;
+        Self::check_blocks(tiles).and(self.claim_workspace())?;
         let (words, epoch) = self.workspace.words(self.device.memory(), Scanner::words::<T>(tiles))?;
-        // A scanner block needs a second block to be resident beside it. Any kernel that can be launched fits once on each
-        // multiprocessor.
-        let has_room = self.multiprocessors() >= 2 && !self.is_forced(ONE_RESIDENT_BLOCK);
-        let blocks = tiles + usize::from(has_room && tiles > CHAINED_TILES);
+        let blocks = tiles + usize::from(has_room_for_scanner(self.device) && tiles > CHAINED_TILES);
         Ok((Scanner { words, counter: self.counter(), epoch, tiles: tiles as u32 }, blocks))
     }
 
     /// Where a kernel writes a value for [`Self::receive`].
     pub(crate) fn mailbox<T>(&self) -> *mut T {
         const { assert!(size_of::<T>() <= MAILBOX.size() / 2) };
-        self.launcher.mailbox().cast()
+        self.lent(self.launcher.mailbox()).cast()
     }
 
     /// Waits, and reads the mailbox.
     ///
     /// # Safety
     /// A kernel has been launched that writes a `T` there.
-    pub(crate) unsafe fn receive<T>(&self) -> Result<T> {
+    pub(crate) unsafe fn receive<T>(&mut self) -> Result<T> {
         self.device.memory().synchronize()?;
-        // SAFETY: passed on to the caller.
+        self.settle()?;
+        // SAFETY: the caller's kernel has ended, and was not skipped.
         Ok(unsafe { self.mailbox::<T>().read() })
+    }
+
+    /// `Ok` if all the launches so far have run and succeeded. In a deferred call this may have to wait.
+    pub(crate) fn settle(&mut self) -> Result<()> {
+        let Some(scope) = self.scope else { return Ok(()) };
+        scope.note_wait();
+        self.workspace.settle(self.device.managed()).and_then(|()| scope.outcome())
     }
 
     /// `Ok` if a grid can have so many blocks.
@@ -186,7 +245,8 @@ impl<'a> Gpu<'a> {
         }
     }
 
-    /// Launches a phase. This waits only for a kernel that can fault, so that no later phase runs after a fault.
+    /// Launches a phase. So that no later phase runs after a fault, this waits for a kernel that can raise one, unless the call
+    /// is deferred and the gate sees to that.
     ///
     /// # Safety
     /// The plan is the program's, and with the grid it is what the phase needs.
@@ -212,59 +272,91 @@ impl<'a> Gpu<'a> {
     ) -> Outcome<()> {
         // SAFETY: `layout` has checked that the program's plan fits, and the caller vouches for its contents.
         unsafe {
-            (&raw mut (*self.parameter).plan).cast::<Plan>().write(plan);
+            (&raw mut (*self.kernel.parameter.0).plan).cast::<Plan>().write(plan);
             self.launch_planned(phase, grid, may_fault)
         }
     }
 
-    fn job(&self, phase: usize, grid: Grid) -> Job<'a> {
-        let (kernel, alarm) = (KernelId { phase, ..self.kernel }, self.control().cast());
-        let (is_sm_90, switches) = (self.capability().is_sm_90, self.device.switches());
-        Job { kernel, grid, parameter: self.parameter, alarm, emulate: self.emulate, is_sm_90, switches }
+    fn code(&self, phase: usize) -> Code {
+        let (&Kernel { id, emulate, .. }, is_sm_90) = (&self.kernel, self.capability().is_sm_90);
+        Code {
+            kernel: KernelId { phase, ..id },
+            is_sm_90,
+            is_counted: self.kernel.length.is_some(),
+            alarm: self.control().cast(),
+            emulate,
+        }
     }
 
     /// How many blocks of a phase, of this size, the whole GPU runs at once.
     pub(crate) fn resident_blocks(&self, phase: usize, threads: u32, shared: u32) -> Result<usize> {
-        let each = self.launcher.resident_blocks(&self.job(phase, Grid { blocks: 1, threads, shared }))?;
+        let each = self
+            .launcher
+            .resident_blocks(self.launcher.load(&self.code(phase))?, Grid { blocks: 1, threads, shared })?;
         Ok(each.max(1) * self.multiprocessors())
     }
 
     /// Sets what the kernels compare their program's extent with, and the table of its expansion.
     pub(super) fn bind(&mut self, table: *const Group, extent: [usize; 2]) {
         // SAFETY: the parameter outlives this hold, and no kernel is reading it.
-        unsafe { (*self.parameter).bind(table, extent) }
+        unsafe { (*self.kernel.parameter.0).bind(table, extent) }
     }
 
     unsafe fn launch_planned(&mut self, phase: usize, grid: Grid, may_fault: bool) -> Outcome<()> {
         assert!(
             grid.blocks > 0
-                && (self.bounds)(phase).is_some_and(|most| grid.threads <= most.threads)
+                && (self.kernel.bounds)(phase).is_some_and(|most| grid.threads <= most.threads)
                 && grid.shared <= self.launcher.capability().block_shared(),
             "{grid:?}"
         );
         Self::check_blocks(grid.blocks)?;
-        self.workspace.is_clean = false;
-        // SAFETY: the caller has written the plan, which with the grid is what the phase needs.
-        self.is_unsure |= unsafe { self.launcher.launch(&self.job(phase, grid)) }? && may_fault;
-        Ok(())
+        let code = self.code(phase);
+        let (function, may_overlap) = (self.launcher.load(&code)?, self.is_deferred() && !self.is_captured);
+        if self.is_captured && function.is_fallible {
+            return Err(Error::in_capture("a kernel that can fault").into());
+        } else if self.uses_workspace.get() {
+            self.claim_workspace()?;
+        }
+        let (job, is_fallible) = (Job { code, function, grid, may_overlap }, function.is_fallible && may_fault);
+        let (memory, (header, bytes)) = (self.device.managed(), self.kernel.parameter);
+        let Some(scope) = self.scope else {
+            self.is_unsure |= is_fallible;
+            // The emulator finds faults at once, also where the PTX has none.
+            let known = std::mem::replace(&mut self.workspace.state, State::Unknown);
+            // SAFETY: the caller has written the plan, which with the grid is what the phase needs.
+            unsafe { memory.launch(job, (header, bytes), None) }?;
+            self.workspace.state = if self.is_unsure { State::Unknown } else { known };
+            return Ok(());
+        };
+        if scope.failure().is_some() {
+            return Ok(());
+        }
+        let enlisted =
+            scope.enlist(is_fallible.then_some(Site { kernels: code.kernel.kernels, caller: self.kernel.caller }));
+        let verdict = enlisted.as_ref().map(|(verdict, _)| &**verdict);
+        if self.workspace.verdict.is_none() {
+            self.workspace.verdict = verdict.cloned();
+        }
+        let gate = if verdict.is_some_and(|verdict| verdict.is_fallible()) { Gate(code.alarm) } else { Gate::NONE };
+        // SAFETY: as above, and no kernel is reading the parameter.
+        unsafe {
+            ((*header).gate, (*header).call) = (gate, enlisted.as_ref().map_or(0, |enlisted| enlisted.1));
+            memory.launch(job, (header, bytes), verdict).inspect_err(|_| self.workspace.state = State::Unknown)
+        }
     }
 
-    /// Waits if a kernel that has been launched can fault, and gives its fault.
+    /// Waits if a kernel that has been launched outside a scope can fault, and gives its fault.
     pub(crate) fn confirm(&mut self) -> Outcome<()> {
         if std::mem::take(&mut self.is_unsure) {
-            let kernel = self.kernel;
             self.device.memory().synchronize()?;
-            // SAFETY: the kernel has ended, and the report starts as `Report::NONE`.
-            if let report @ &Report { is_written: true, cause, numbers, .. } = unsafe { &*self.report() } {
-                let (file, line) = match cause {
-                    // The function that went too deep is not known, so the pipeline's own place stands for it.
-                    Cause::StackOverflow => (kernel.kernels.place.file.into(), kernel.kernels.place.line),
-                    _ => (String::from_utf8_lossy(&report.file[..report.file_len as usize]).into_owned(), report.line),
-                };
-                return Err(Stop::Fault(Fault { cause, numbers, file, line }, None));
+            if self.launcher.has_report() {
+                // SAFETY: the kernel has ended, and the report is the workspace's.
+                let report = unsafe { self.launcher.report().replace(Report::NONE) };
+                self.workspace.state = State::Spoilt;
+                return Err(Stop::Fault(self.kernel.id.kernels.fault(&report), None));
             }
+            self.workspace.state = State::Clean;
         }
-        self.workspace.is_clean = true;
         Ok(())
     }
 }
@@ -272,6 +364,7 @@ impl<'a> Gpu<'a> {
 impl Drop for Gpu<'_> {
     fn drop(&mut self) {
         if self.device.managed().is_wiping() {
+            self.device.managed().flush();
             // SAFETY: all is the workspace's, zeros are what the scanner starts from, and a call that has a kernel write
             // to the mailbox has waited for it. Zeroing fails only on a lost device.
             unsafe {

@@ -4,10 +4,12 @@ use std::alloc::Layout;
 use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 use std::ptr;
+use std::sync::Arc;
 
 use devvec_gpu::columns::{MAX_COLUMNS, Starts};
 
 use crate::buffer::Buffer;
+use crate::count::{Count, Length};
 use crate::{Device, DeviceSlice, DeviceVec, Error, Number, Result, Storable};
 
 /// New vectors whose length depends on the data may take this much before it is worth finding out how long they are.
@@ -25,6 +27,12 @@ struct Arrays {
     kind: Kind,
     columns: Vec<Column>,
     may_repeat: bool,
+    /// Whether a number of results that depends on the data is to stay on the device.
+    leaves_count: bool,
+    /// Where the arrays' length is, if it is on the device. Their own are then bounds.
+    length: Option<Length>,
+    /// The word that a kernel writes such a number to.
+    word: Option<Buffer>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -56,7 +64,12 @@ impl Column {
         Self { item: Layout::new::<T>(), start: start.cast(), room, len: 0, buffer: None }
     }
 
+    pub(super) fn room(&self) -> usize {
+        self.room
+    }
+
     fn of<T>(slice: &DeviceSlice<T>) -> Self {
+        slice.device().scope().inspect(|scope| scope.note_use(slice.span.start.addr(), slice.span.len));
         Self::new(slice.span.start, slice.len())
     }
 
@@ -78,10 +91,15 @@ impl Column {
 
     /// # Safety
     /// The column is for `T`s.
-    unsafe fn take_vec<T: Storable>(&mut self, device: &Device) -> DeviceVec<T> {
+    unsafe fn take_vec<T: Storable>(&mut self, device: &Device, length: &Option<Length>) -> DeviceVec<T> {
         match self.buffer.take() {
-            // SAFETY: the buffer was made for such items, and a program that succeeds has written `len` of them.
-            Some(buffer) if self.room > 0 => unsafe { DeviceVec::from_buffer(buffer, self.len, self.room) },
+            Some(buffer) if self.room > 0 => {
+                // SAFETY: the buffer was made for such items, and a program that succeeds has written `len` of them, or as many as
+                // the length says.
+                let mut vector = unsafe { DeviceVec::from_buffer(buffer, self.len, self.room) };
+                vector.span.length = length.clone();
+                vector
+            }
             _ => DeviceVec::new(device),
         }
     }
@@ -111,8 +129,9 @@ macro_rules! tuples {
             }
 
             fn into_vectors(Outputs { mut arrays, .. }: Outputs<Self>) -> Self::Vectors {
+                let length = arrays.take_length();
                 // SAFETY: each column is for the type at its place in the tuple.
-                unsafe { ($(arrays.columns[$index].take_vec::<$type>(&arrays.device)),+) }
+                unsafe { ($(arrays.columns[$index].take_vec::<$type>(&arrays.device, &length)),+) }
             }
         }
     )*};
@@ -130,6 +149,14 @@ impl<'a, T> Outputs<'a, (T,)> {
     /// A slice that the results must fill.
     pub(crate) fn exact(slice: &'a mut DeviceSlice<T>) -> Self {
         Self::new(slice.device(), Kind::Exact, vec![Column::of(slice)])
+    }
+
+    /// [`Self::exact`] for a pipeline that writes a slice over itself, whose length may be on the device.
+    pub(crate) fn in_place(slice: &'a mut DeviceSlice<T>) -> Self {
+        let Some(length) = slice.span.on_device().cloned() else { return Self::exact(slice) };
+        let mut outputs = Self::new(slice.device(), Kind::Exact, vec![Column::new(slice.span.start, slice.span.len)]);
+        outputs.arrays.length = Some(length);
+        outputs
     }
 
     /// A slice that the results must fit.
@@ -190,6 +217,14 @@ impl<'a, K: Number, V> Outputs<'a, (K, V)> {
 }
 
 impl Arrays {
+    /// The length of new vectors that have been written, if it is on the device.
+    fn take_length(&mut self) -> Option<Length> {
+        let Some(word) = self.word.take() else { return self.length.take() };
+        // SAFETY: the program that asked for the word has written it.
+        let count = Count::new(unsafe { DeviceVec::from_buffer(word, 1, 1) }, self.columns[0].len);
+        Some(Length { count: Arc::new(count), scale: 1 })
+    }
+
     fn reserve(&mut self, lens: &[usize]) -> Result<()> {
         let mut columns = self.columns.iter_mut().zip(lens);
         columns.try_for_each(|(column, &len)| column.reserve(&self.device, self.kind, len))
@@ -198,7 +233,11 @@ impl Arrays {
 
 impl<'a, C> Outputs<'a, C> {
     fn new(device: &Device, kind: Kind, columns: Vec<Column>) -> Self {
-        Self { arrays: Arrays { device: device.clone(), kind, columns, may_repeat: false }, borrow: PhantomData }
+        let (may_repeat, leaves_count, length, word) = Default::default();
+        Self {
+            arrays: Arrays { device: device.clone(), kind, columns, may_repeat, leaves_count, length, word },
+            borrow: PhantomData,
+        }
     }
 
     /// Slices that the results must fill, or only fit if `is_counted`.
@@ -219,6 +258,52 @@ impl<'a, C> Outputs<'a, C> {
     {
         let mut outputs = C::new_outputs(device);
         produce(&mut outputs).map(|()| C::into_vectors(outputs))
+    }
+
+    /// [`Self::collect`], where the number of results stays on the device.
+    pub(crate) fn collect_on_device(
+        device: &Device,
+        produce: impl FnOnce(&mut Outputs<C>) -> Result<()>,
+    ) -> Result<C::Vectors>
+    where
+        C: Vectors,
+    {
+        Self::collect(device, |outputs| {
+            outputs.leave_count();
+            produce(outputs)
+        })
+    }
+
+    pub(super) fn leave_count(&mut self) {
+        self.arrays.leaves_count = true;
+    }
+
+    pub(crate) fn leaves_count(&self) -> bool {
+        self.arrays.leaves_count
+    }
+
+    /// Where up to `most` results go, and where the kernel is to write their number. `most` is not zero.
+    pub(crate) fn reserve_uncounted(&mut self, most: usize) -> Result<(Starts<C>, *mut usize)> {
+        let word = Buffer::new::<usize>(self.device(), 1)?;
+        Ok((self.reserve(most)?, self.arrays.word.insert(word).start()))
+    }
+
+    /// Whether the arrays suit results of a length that is on the device, or with `None` of one that the host knows. New vectors
+    /// take it on.
+    pub(super) fn take_on(&mut self, length: Option<&Length>) -> bool {
+        if self.is_new() {
+            self.arrays.length = length.cloned();
+        }
+        self.arrays.length.as_ref() == length
+    }
+
+    /// Waits for the length of the caller's slices, if it is on the device.
+    pub(super) fn learn_len(&mut self) -> Result<()> {
+        if let Some(Length { count, scale }) = self.arrays.length.take() {
+            let len = count.get()? * scale as usize;
+            self.arrays.columns.iter_mut().for_each(|column| column.room = column.room.min(len));
+        }
+        Ok(())
     }
 
     /// The number of results that `produce` writes to the first array.

@@ -1,7 +1,9 @@
-//! The host half of `kernels::To`, which sends a program's results to the caller's slices.
+//! The host half of `kernels::To`, which sends a program's results to the caller's slices, and of `kernels::on_device`.
 
 use devvec_gpu::kernel::SliceMut;
 use devvec_gpu::kernels::To;
+
+use devvec_gpu::kernels::on_device::Uncounted;
 
 use super::output::Column;
 use super::{Execute, Gpu, Outputs, Produce};
@@ -63,6 +65,12 @@ impl Tally for usize {
 }
 
 impl<P: Produce, S: Slices<Items = P::Items>, V: Tally> Execute for To<P, S, V> {
+    fn suits_count(&self) -> bool {
+        // SAFETY: this only asks the program for a length.
+        let results = unsafe { self.program() }.results();
+        !V::IS_COUNTED && self.slices.columns().iter().all(|column| column.room() == results)
+    }
+
     unsafe fn on_gpu(&self, gpu: &mut Gpu) -> Outcome<V> {
         // SAFETY: the slices are arguments of this call, so they are on its device and are borrowed.
         unsafe {
@@ -77,5 +85,24 @@ impl<P: Produce, S: Slices<Items = P::Items>, V: Tally> Execute for To<P, S, V> 
             let mut outputs = Outputs::given(device, self.slices.columns(), V::IS_COUNTED);
             self.program().produce_on_cpu(device, &mut outputs).map(|()| V::of(outputs.len()))
         }
+    }
+}
+
+impl<P: Produce> Produce for Uncounted<P> {
+    const IS_COUNTED: bool = P::IS_COUNTED;
+    const LEAVES_COUNT: bool = true;
+
+    fn results(&self) -> usize {
+        self.0.results()
+    }
+
+    unsafe fn produce_on_gpu(&self, gpu: &mut Gpu, outputs: &mut Outputs<Self::Items>) -> Outcome<()> {
+        // SAFETY: the two methods have the same conditions.
+        unsafe { self.0.produce_on_gpu(gpu, outputs) }
+    }
+
+    unsafe fn produce_on_cpu(&self, device: &Device, outputs: &mut Outputs<Self::Items>) -> Outcome<()> {
+        // SAFETY: as above.
+        unsafe { self.0.produce_on_cpu(device, outputs) }
     }
 }

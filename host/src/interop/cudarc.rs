@@ -54,7 +54,7 @@ impl Device {
     ///   its others. Memory that is used on both is ordered by the caller, with `CudaStream::join` or by waiting, and that
     ///   includes allocating and freeing it.
     /// - Work on the stream uses a vector's memory only as [`DeviceSlice::as_ptr`] allows.
-    /// - The stream is not capturing a graph while any thread calls the device or drops one of its vectors.
+    /// - A graph that is captured from the stream is replayed only while the vectors that its calls took are where they were.
     pub unsafe fn cudarc_stream(&self, context: &Arc<CudaContext>) -> Result<Arc<CudaStream>> {
         self.check_context(context)?;
         // SAFETY: the stream is of this context, and the caller keeps it alive.
@@ -121,6 +121,7 @@ impl<T: Storable> DeviceSlice<T> {
 
         let (device, mut loan) = (self.device(), Loan(None));
         let raw = device.raw_stream(stream)?;
+        self.span.try_len().and_then(|_| self.span.check_readable())?;
         // SAFETY: the stream is live and of this context. The items stay borrowed until the loan has ended.
         unsafe {
             device.signal_stream(raw)?;

@@ -39,7 +39,7 @@ impl Device {
     fn after_cust<R>(&self, work: impl FnOnce() -> Result<R>) -> Result<R> {
         // SAFETY: that stream is always there.
         unsafe { self.wait_for_stream(LEGACY_STREAM) }?;
-        finally(work, || self.synchronize())?
+        finally(work, || self.memory().synchronize())?
     }
 }
 
@@ -53,6 +53,7 @@ impl<T: Storable + DeviceCopy> DeviceSlice<T> {
     /// are all mutable: `work` must not keep this one, write to it, or use it on another stream.
     pub unsafe fn lend_to_cust<R>(&self, stream: &Stream, work: impl FnOnce(memory::DeviceSlice<T>) -> R) -> Result<R> {
         let (device, streams) = (self.device(), [stream.as_inner().cast(), LEGACY_STREAM]);
+        self.span.try_len().and_then(|_| self.span.check_readable())?;
         // SAFETY: passed on to the caller.
         unsafe {
             streams.iter().try_for_each(|&stream| device.signal_stream(stream))?;

@@ -14,7 +14,7 @@ impl<T> DeviceSlice<T> {
     ///
     /// Work that uses it must be queued on [`Device::cuda_stream`], or between [`Device::signal_stream`] and
     /// [`Device::wait_for_stream`], while the slice is borrowed. A vector that grows, shrinks or is dropped moves or
-    /// frees its items.
+    /// frees its items. Those that a [deferred](Device::deferred) call makes are there only if that succeeds.
     pub fn as_ptr(&self) -> *const T {
         self.span.start
     }
@@ -51,7 +51,7 @@ impl<T: Storable> ViewMut<'_, T> {
 
 fn foreign_span<T>(device: &Device, start: *mut T, len: usize) -> Result<Span<T>> {
     let Some(last_byte) = bytes_of::<T>(len)?.checked_sub(1) else {
-        return Ok(Span { device: device.clone(), start: Buffer::empty::<T>(device).start(), len });
+        return Ok(Span::new(device, Buffer::empty::<T>(device).start(), len));
     };
     if start.is_null() || !start.is_aligned() {
         let alignment = align_of::<T>();
@@ -65,7 +65,7 @@ fn foreign_span<T>(device: &Device, start: *mut T, len: usize) -> Result<Span<T>
             return Err(Error::invalid(format!("{len} items at {start:p} pass the end of their allocation")));
         }
     }
-    Ok(Span { device: device.clone(), start, len })
+    Ok(Span::new(device, start, len))
 }
 
 /// Ordering with other libraries' streams. Neither method makes the host wait, and both are an error on the CPU.
@@ -76,6 +76,7 @@ impl Device {
     /// It is a live stream of this GPU's primary context, or null for the legacy default stream.
     pub unsafe fn wait_for_stream(&self, stream: *mut c_void) -> Result<()> {
         let cuda = self.as_gpu()?;
+        self.flush();
         // SAFETY: passed on to the caller.
         unsafe { cuda.context().order(stream.cast(), cuda.stream()) }
     }
@@ -86,6 +87,7 @@ impl Device {
     /// As for [`Self::wait_for_stream`].
     pub unsafe fn signal_stream(&self, stream: *mut c_void) -> Result<()> {
         let cuda = self.as_gpu()?;
+        self.flush();
         // SAFETY: passed on to the caller.
         unsafe { cuda.context().order(cuda.stream(), stream.cast()) }
     }

@@ -53,17 +53,19 @@ impl Device {
     /// ```
     pub fn set_memory_limit(&self, bytes: Option<usize>) -> Result<()> {
         let (memory, bytes) = (self.managed(), bytes.unwrap_or(usize::MAX));
-        memory.raw().keep_at_most(bytes)?;
+        memory.waiting(|| memory.raw().keep_at_most(bytes))?;
         memory.limit.store(bytes, Relaxed);
         Ok(())
     }
 
     /// Waits, and gives the system all that no vector uses, but for 513 KiB of scratch.
     pub fn trim(&self) -> Result<()> {
-        self.workspace()?.release_words(self.memory());
-        self.managed().reclaim()?;
-        self.managed().release_ring();
-        self.managed().raw().trim()
+        let memory = self.managed();
+        self.workspace()?.release_words(memory);
+        memory.reclaim()?;
+        memory.release_spares();
+        memory.release_ring();
+        memory.waiting(|| memory.raw().trim())
     }
 
     /// Sets whether memory is zeroed before it is released or reused: each vector's whole capacity, the blocks that growth

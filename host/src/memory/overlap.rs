@@ -4,8 +4,8 @@ use std::cell::RefCell;
 use std::fmt;
 use std::marker::PhantomData;
 
-use crate::backend::link::{Queue, Transfer};
-use crate::{Device, DeviceSlice, Error, Result, Storable};
+use crate::backend::link::{Direction, Queue, Transfer};
+use crate::{Caller, Device, DeviceSlice, Error, Result, Storable};
 
 /// Starts transfers within [`Device::overlap`]. Both sides of each stay borrowed until that returns.
 pub struct Transfers<'env> {
@@ -67,6 +67,10 @@ impl<'env> Transfers<'env> {
     fn start<T>(&self, transfer: Transfer, items: &DeviceSlice<T>, host_len: usize) -> Result<()> {
         self.device.check_same(items.device())?;
         Error::same_len(items.len(), host_len)?;
+        if transfer.direction == Direction::Download {
+            self.device.ask(Caller::new("Transfers::download", None))?;
+        }
+        items.span.check_readable()?;
         if transfer.bytes == 0 {
             return Ok(());
         }
@@ -75,7 +79,9 @@ impl<'env> Transfers<'env> {
             // SAFETY: both sides are borrowed, and have that many bytes.
             return unsafe { memory.transfer(transfer) };
         };
+        memory.refuse_in_capture("a transfer")?;
         memory.may_fail("a copy")?;
+        memory.flush();
         let mut queues = self.queues.borrow_mut();
         let queue = match &mut queues[transfer.direction as usize] {
             Some(queue) => queue,

@@ -29,6 +29,7 @@ impl Managed {
     /// Frees what has been retired on this GPU, and says whether there was any.
     pub fn reclaim(&self) -> Result<bool> {
         let Backend::Cuda(cuda) = &self.backend else { return Ok(false) };
+        self.refuse_in_capture("a call that waits")?;
         let retired = Vec::from_iter(lock(&RETIRED).extract_if(.., |retired| retired.1 == cuda.info().index));
         if retired.is_empty() {
             return Ok(false);

@@ -18,6 +18,15 @@ pub struct Slot {
     used: usize,
 }
 
+impl Slot {
+    /// Its buffer, of which the caller uses `bytes`.
+    pub(super) fn claim(&mut self, bytes: usize) -> *mut u8 {
+        assert!(bytes <= self.block.bytes);
+        self.used = self.used.max(bytes);
+        self.block.address.as_ptr()
+    }
+}
+
 /// A borrowed slot. Dropping it waits for its transfer.
 pub struct Loan<'a> {
     memory: &'a Managed,
@@ -26,15 +35,38 @@ pub struct Loan<'a> {
 
 impl Managed {
     pub(super) fn borrow_slot(&self, link: &dyn Link) -> Result<Loan<'_>> {
+        Ok(Loan { memory: self, slot: Some(self.take_slot(link)?) })
+    }
+
+    /// A slot, which goes back to [`Self::return_slot`].
+    pub(super) fn take_slot(&self, link: &dyn Link) -> Result<Slot> {
         let idle = lock(&self.idle_slots).pop();
-        let slot = match idle {
+        Ok(match idle {
             Some(slot) => slot,
             None => {
                 self.may_fail("opening a stream")?;
                 Slot { queue: link.queue()?, block: self.allocate_host(SLOT_BYTES, true)?, used: 0 }
             }
-        };
-        Ok(Loan { memory: self, slot: Some(slot) })
+        })
+    }
+
+    /// # Safety
+    /// No transfer uses the slot.
+    pub(super) unsafe fn return_slot(&self, mut slot: Slot) {
+        let is_wiping = self.is_wiping();
+        // SAFETY: the slot's own bytes, which no transfer uses now.
+        unsafe { self.wipe_host(slot.block.address, slot.used) };
+        if is_wiping {
+            slot.used = 0;
+        }
+        let mut idle = lock(&self.idle_slots);
+        if idle.len() < MOST_IDLE_SLOTS {
+            idle.push(slot);
+        } else {
+            drop(idle);
+            // SAFETY: as above.
+            unsafe { self.free_host(slot.block) }
+        }
     }
 
     pub(super) fn idle_ring_bytes(&self) -> usize {
@@ -57,10 +89,7 @@ impl Loan<'_> {
     /// Waits for the slot's transfer, and gives its buffer, of which the caller uses `bytes`.
     pub fn buffer(&mut self, bytes: usize) -> Result<*mut u8> {
         let slot = self.slot();
-        assert!(bytes <= slot.block.bytes);
-        slot.queue.wait()?;
-        slot.used = slot.used.max(bytes);
-        Ok(slot.block.address.as_ptr())
+        slot.queue.wait().map(|()| slot.claim(bytes))
     }
 
     /// Starts a transfer between the slot's buffer and `device`.
@@ -70,10 +99,9 @@ impl Loan<'_> {
     pub unsafe fn start(&mut self, direction: Direction, device: *mut u8, bytes: usize) -> Result<()> {
         self.memory.may_fail("a copy")?;
         let slot = self.slot();
-        assert!(bytes <= slot.block.bytes);
-        slot.used = slot.used.max(bytes);
+        let host = slot.claim(bytes);
         // SAFETY: the buffer is given out only after a wait. The rest is passed on to the caller.
-        unsafe { slot.queue.start(Transfer { direction, host: slot.block.address.as_ptr(), device, bytes }) }
+        unsafe { slot.queue.start(Transfer { direction, host, device, bytes }) }
     }
 }
 
@@ -82,19 +110,7 @@ impl Drop for Loan<'_> {
         let Some(mut slot) = self.slot.take() else { return };
         // A transfer that succeeds has waited already, so this has no error to report but a second one.
         _ = slot.queue.wait();
-        let is_wiping = self.memory.is_wiping();
-        // SAFETY: the slot's own bytes, which no transfer uses now.
-        unsafe { self.memory.wipe_host(slot.block.address, slot.used) };
-        if is_wiping {
-            slot.used = 0;
-        }
-        let mut idle = lock(&self.memory.idle_slots);
-        if idle.len() < MOST_IDLE_SLOTS {
-            idle.push(slot);
-        } else {
-            drop(idle);
-            // SAFETY: as above.
-            unsafe { self.memory.free_host(slot.block) }
-        }
+        // SAFETY: no transfer uses the slot now.
+        unsafe { self.memory.return_slot(slot) }
     }
 }

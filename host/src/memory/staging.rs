@@ -12,6 +12,7 @@ use std::thread;
 use super::Managed;
 use super::ring::{Loan, SLOT_BYTES};
 use crate::Result;
+use crate::backend::Memory;
 use crate::backend::cpu::Address;
 use crate::backend::link::{Direction, Transfer};
 
@@ -128,7 +129,7 @@ impl Managed {
         let Transfer { direction, host, device, bytes } = transfer;
         // A back end's own copies may pass through buffers that are not wiped, even those to pinned memory.
         if self.backend.link().is_some() && (self.is_wiping() || bytes >= LEAST_STAGED && !self.is_pinned(transfer)) {
-            self.raw().synchronize()?;
+            self.synchronize()?;
             // SAFETY: the device's calls are done. The rest is passed on to the caller.
             return unsafe { self.transfer_beside(transfer, copy_threads()) };
         }
@@ -136,12 +137,12 @@ impl Managed {
         #[cfg(feature = "testing")]
         self.count_unwipeable(bytes);
         // SAFETY: passed on to the caller.
-        unsafe {
+        self.waiting(|| unsafe {
             match direction {
                 Direction::Upload => self.raw().upload(host, device, bytes),
                 Direction::Download => self.raw().download(device, host, bytes),
             }
-        }
+        })
     }
 
     /// Whether the GPU can reach the host's side by itself.

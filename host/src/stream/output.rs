@@ -73,7 +73,7 @@ fn download<U: Number>(
         let arrived = unsafe { std::slice::from_raw_parts(address, piece.len()) };
         write_at(file, offset + piece.start, arrived).map(|()| piece.len()).map_err(failed(path))
     };
-    device.memory().synchronize()?;
+    device.memory().synchronize().and_then(|()| items.span.check_readable())?;
     let from = items.span.start.cast();
     // SAFETY: the items are borrowed, and the calls that made them are done.
     unsafe { device.managed().transfer_pieces(Direction::Download, from, bytes, shared.threads, &write) }?;

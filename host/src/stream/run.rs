@@ -23,7 +23,7 @@ use crate::backend::refuse_in_kernel;
 use crate::buffer::Buffer;
 use crate::memory::copy_threads;
 use crate::slice::Span;
-use crate::{Error, Result, Storable, ViewMut};
+use crate::{Caller, Error, Result, Storable, ViewMut, scope};
 
 const LEAST_WORKERS: usize = 3;
 
@@ -46,8 +46,17 @@ pub type Work<'a, T> = &'a (dyn Fn(Chunk<'_, T>, &Shared) -> Result<()> + Sync);
 
 impl<T: Storable> Stream<'_, T> {
     /// Does `work` for every chunk, several at once and in no order.
-    pub(super) fn run(mut self, work: Work<T>) -> Result<()> {
+    ///
+    /// Most of that is on other threads, and its results go to the host, so none of it is part of this thread's scopes.
+    pub(super) fn run(self, work: Work<T>) -> Result<()> {
         refuse_in_kernel()?;
+        self.devices
+            .iter()
+            .try_for_each(|device| device.ask(Caller::new("Stream", None)).and_then(|()| device.settle()))?;
+        scope::outside(|| self.run_chunks(work))
+    }
+
+    fn run_chunks(mut self, work: Work<T>) -> Result<()> {
         if !self.is_any_order {
             self.input.check_order()?;
         }
@@ -58,7 +67,7 @@ impl<T: Storable> Stream<'_, T> {
             Input::Slice { start, len }
                 if self.only_reads && !may_not_fit && self.devices.iter().all(|device| device.is_cpu_with(&[])) =>
             {
-                Some(Span { device: self.devices[0].clone(), start: start.0.cast::<T>(), len })
+                Some(Span::new(&self.devices[0], start.0.cast::<T>(), len))
             }
             _ => None,
         };
@@ -122,7 +131,7 @@ fn work_on_chunks<T>(
     let request = Request { device, to: start.cast(), chunk_len, item_size: size_of::<T>(), next_chunk, threads, halt };
     // SAFETY: the buffer has room for a chunk of the input's items, and each round ends with a wait for its calls.
     while let Some((number, len)) = unsafe { input.load(&request) }? {
-        let items = ViewMut::new(Span { device: device.clone(), start, len });
+        let items = ViewMut::new(Span::new(device, start, len));
         work(Chunk { items, number, offset: number * chunk_len }, shared)?;
         device.memory().synchronize()?;
         finished(len);

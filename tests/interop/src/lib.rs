@@ -5,7 +5,7 @@ use std::ffi::{CString, c_char, c_void};
 use std::ptr::{self, NonNull};
 
 use devvec::dlpack::Tensor;
-use devvec::{Device, Result};
+use devvec::{Device, Result, ViewMut, op};
 
 thread_local!(static LAST_ERROR: RefCell<CString> = RefCell::default());
 
@@ -45,6 +45,18 @@ pub unsafe extern "C" fn sort_in_place(device: &Device, tensor: NonNull<c_void>)
         false => tensor.view_mut::<f32>().and_then(|mut items| items.sort()),
     };
     report(sorted).is_some()
+}
+
+/// Reverses so many `f32` that stay the caller's, or scans them if `scans`. Says whether it could.
+///
+/// # Safety
+/// As for [`ViewMut::from_raw_parts`].
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn reverse_or_scan(device: &Device, start: *mut f32, len: usize, scans: bool) -> bool {
+    // SAFETY: passed on to the caller.
+    let items = unsafe { ViewMut::from_raw_parts(device, start, len) };
+    report(items.and_then(|mut items| if scans { items.inclusive_scan_in_place(op::Sum) } else { items.reverse() }))
+        .is_some()
 }
 
 /// A new tensor, in devvec's memory, that is a sorted copy of one of `f32`. Gives null on failure.

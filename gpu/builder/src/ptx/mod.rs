@@ -13,6 +13,7 @@
 //! | `// devvec.read_only` | This copies the address of memory that the kernel does not write |
 //! | `/*guard*/` at the start of a line | The line watches for faults, so only fallible kernels keep it |
 //! | `//sm_90 ` at the start of a line | The line is kept as a comment, which the host turns into code on such a GPU |
+//! | `//counted ` at the start of a line | The same, for a call whose length is on the device |
 
 mod dropped;
 mod parse;

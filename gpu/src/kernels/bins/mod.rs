@@ -240,6 +240,7 @@ impl<S: Source<Item = (I, T)>, I: Index, T: Element, O: BinaryOp<T>> Program for
         assert!(size_of::<T>() <= 1024, "a bin's value is at most 1024 bytes");
         T::LAYOUT.room_for::<Cell<T>>()
     };
+    const IS_ELASTIC: bool = S::EXPANSION.is_none();
 
     expands_as!(source: S);
 

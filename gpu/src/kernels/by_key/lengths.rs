@@ -9,6 +9,7 @@ use crate::fingerprint::Fingerprint;
 use crate::op::{BinaryOp, Sum};
 use crate::pending::Pending;
 use crate::program::{Bounds, Program};
+use crate::simt;
 use crate::source::{self, IndexedSource};
 
 /// The first key and the length of each run whose neighbouring keys are the same.
@@ -28,6 +29,7 @@ impl<K: IndexedSource<Item: Element>, E: Fn(&K::Item, &K::Item) -> bool + Sync> 
     type Plan = Plan<K::Item, usize>;
     const PHASES: &'static [Bounds] = &[StageTiling::bounds::<usize>(true)];
     const LAYOUT: Fingerprint = K::Item::LAYOUT.room_for::<Option<Progress<usize>>>();
+    const IS_ELASTIC: bool = true;
 
     #[inline(always)]
     fn check(&self) -> Result<(), Misuse> {
@@ -37,6 +39,12 @@ impl<K: IndexedSource<Item: Element>, E: Fn(&K::Item, &K::Item) -> bool + Sync> 
     #[inline(always)]
     fn extent(&self) -> [usize; 2] {
         [self.keys.positions(), 0]
+    }
+
+    #[inline(always)]
+    unsafe fn fit<const PHASE: usize>(&self, plan: &mut Self::Plan) -> bool {
+        // SAFETY: the plan has tiles for at least these positions, and room for the count.
+        unsafe { plan.scanner.fit(self.keys.positions(), plan.tiling.run * simt::threads(), plan.count) }
     }
 
     #[inline(always)]

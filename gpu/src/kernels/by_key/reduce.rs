@@ -73,6 +73,7 @@ where
         bounds => bounds,
     }];
     const LAYOUT: Fingerprint = K::LAYOUT.and(V::LAYOUT).room_for::<Progress<V>>().room_for::<Option<Progress<V>>>();
+    const IS_ELASTIC: bool = true;
 
     #[inline(always)]
     fn check(&self) -> Result<(), Misuse> {
@@ -83,6 +84,12 @@ where
     #[inline(always)]
     fn extent(&self) -> [usize; 2] {
         [self.keys.positions(), 0]
+    }
+
+    #[inline(always)]
+    unsafe fn fit<const PHASE: usize>(&self, plan: &mut Self::Plan) -> bool {
+        // SAFETY: the plan has tiles for at least these positions, and room for the count.
+        unsafe { plan.scanner.fit(self.keys.positions(), plan.tiling.run * simt::threads(), plan.count) }
     }
 
     #[inline(always)]

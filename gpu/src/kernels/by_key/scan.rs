@@ -83,6 +83,7 @@ where
     const PHASES: &'static [Bounds] = &[StageTiling::bounds::<V>(O::COMMUTES)];
     const LAYOUT: Fingerprint =
         F::Output::LAYOUT.room_for::<K::Item>().room_for::<V>().room_for::<(bool, V)>().room_for::<Option<(bool, V)>>();
+    const IS_ELASTIC: bool = true;
 
     #[inline(always)]
     fn check(&self) -> Result<(), Misuse> {
@@ -92,6 +93,12 @@ where
     #[inline(always)]
     fn extent(&self) -> [usize; 2] {
         [self.keys.positions(), 0]
+    }
+
+    #[inline(always)]
+    unsafe fn fit<const PHASE: usize>(&self, plan: &mut Self::Plan) -> bool {
+        // SAFETY: the plan has tiles for at least these positions.
+        unsafe { plan.scanner.fit(self.keys.positions(), plan.tiling.run * simt::threads(), core::ptr::null_mut()) }
     }
 
     #[inline(always)]

@@ -93,6 +93,7 @@ impl<S: Source<Item = usize>, F: Fn(usize) -> usize + Sync> Program for Histogra
     type Plan = Plan;
     const PHASES: &'static [Bounds] = &BOUNDS;
     const LAYOUT: Fingerprint = u64::LAYOUT;
+    const IS_ELASTIC: bool = S::EXPANSION.is_none();
 
     expands_as!(source: S);
 

@@ -40,6 +40,8 @@ pub struct FillWith<'a, T, F> {
 pub struct Plan {
     /// The patches side by side.
     pub across: Divisor,
+    /// Whether a patch is one item. That is for a matrix so small that its launch lasts as long as its slowest thread.
+    pub is_spread: bool,
 }
 
 impl<T, F> FillWith<'_, T, F> {
@@ -80,24 +82,25 @@ impl<T: Element, F: Fn(usize, usize) -> T + Sync> Program for FillWith<'_, T, F>
     unsafe fn run_given<const PHASE: usize>(&self, plan: Plan, arguments: &impl Argument) {
         let (Self { output, function, .. }, Shape { width, rows }) = (self, Self::PATCH);
         let (down, across) = plan.across.divide(simt::grid_thread());
-        let (top, left) = (down * rows, across * width);
+        let (top, left) = if plan.is_spread { (down, across) } else { (down * rows, across * width) };
         // SAFETY: each item is in one thread's patch and is checked against the matrix.
         unsafe {
             // This lets the compiler drop the function's tests for negative indices.
             core::hint::assert_unchecked(top < 1 << 62);
             core::hint::assert_unchecked(left < 1 << 62);
             let is_inner = |start: usize, len: usize, end: usize| (start >= HALO) & (start + len + HALO <= end);
-            let is_plain = is_inner(top, rows, output.rows())
+            let is_plain = !plan.is_spread
+                & is_inner(top, rows, output.rows())
                 & is_inner(left, width, output.columns())
                 & arguments.has_shape(self.extent());
             // A warp takes one copy or the other, since it would run both in turn.
             #[allow(clippy::if_same_then_else)]
             if is_plain & (simt::ballot(!is_plain) == 0) {
                 self.fill_patch(top, left);
-            } else if (top + rows <= output.rows()) & (left + width <= output.columns()) {
+            } else if !plan.is_spread & (top + rows <= output.rows()) & (left + width <= output.columns()) {
                 self.fill_patch(top, left);
             } else {
-                for slot in 0..simt::rolled((rows * width) as u32) as usize {
+                for slot in 0..simt::rolled(if plan.is_spread { 1 } else { (rows * width) as u32 }) as usize {
                     let (row, column) = (top + slot / width, left + slot % width);
                     if (row < output.rows()) & (column < output.columns()) {
                         simt::store(output.address(row, column), function(row, column));

@@ -238,6 +238,7 @@ impl<T: Element, F: Comparison<T>, const SEGMENTED: bool> Program for MergeSort<
         all.split_at(if SEGMENTED || Self::IS_LARGE { AUXILIARY + 1 } else { AUXILIARY }).0
     };
     const LAYOUT: Fingerprint = T::LAYOUT.number(Self::TILING.items as u64);
+    const IS_ELASTIC: bool = !SEGMENTED;
 
     #[inline(always)]
     fn check(&self) -> Result<(), Misuse> {
@@ -247,6 +248,13 @@ impl<T: Element, F: Comparison<T>, const SEGMENTED: bool> Program for MergeSort<
     #[inline(always)]
     fn extent(&self) -> [usize; 2] {
         [self.items.len(), self.segments.offsets().count()]
+    }
+
+    #[inline(always)]
+    unsafe fn fit<const PHASE: usize>(&self, plan: &mut Self::Plan) -> bool {
+        // The passes stay as many. Those that have become needless only move the items.
+        (plan.whole.end, plan.tiles) = (self.items.len(), self.items.len().div_ceil(plan.tile.max(1) as usize) as u32);
+        matches!(PHASE, CUT | AUXILIARY) || simt::block() < plan.tiles
     }
 
     #[inline(always)]

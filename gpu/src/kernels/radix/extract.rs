@@ -17,6 +17,16 @@ pub const THREADS: u32 = 256;
 /// Items for each thread.
 pub const ROWS: usize = 4;
 
+/// Where the keys go. Each of their words has an array of its own, the least significant first.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Plan {
+    /// The start of the first array.
+    pub keys: *mut u64,
+    /// The room in each, which is at least the number of items.
+    pub room: usize,
+}
+
 /// Sorts items by the keys that a function gives them.
 #[must_use = "a pipeline runs only the step that it returns"]
 pub struct SortByKey<'a, T, V, K, F> {
@@ -42,13 +52,13 @@ impl<'a, T: Element, V: Element, K: SortKey, F: Fn(&T) -> K> SortByKey<'a, T, V,
         Self { items, values, function, key: PhantomData, _pending: Pending::here() }
     }
 
-    /// Stores the key of an item. Each word of the keys has an array of its own, the least significant first.
+    /// Stores the key of an item.
     ///
     /// # Safety
-    /// `keys` has room for all the items' keys, and the position is below their number.
+    /// The plan has room for all the items' keys, and the position is below their number.
     #[doc(hidden)]
     #[inline(always)]
-    pub unsafe fn extract(&self, keys: *mut u64, position: usize) {
+    pub unsafe fn extract(&self, Plan { keys, room }: Plan, position: usize) {
         let (mut word, mut pending, mut bits) = (keys.wrapping_add(position), 0u128, 0);
         // SAFETY: passed on to the caller, and the fields add up to `K::BITS`.
         unsafe {
@@ -56,7 +66,7 @@ impl<'a, T: Element, V: Element, K: SortKey, F: Fn(&T) -> K> SortByKey<'a, T, V,
                 (pending, bits) = (pending | u128::from(field) << bits, bits + width);
                 if bits >= 64 {
                     simt::store(word, pending as u64);
-                    (word, pending, bits) = (word.wrapping_add(self.items.len()), pending >> 64, bits - 64);
+                    (word, pending, bits) = (word.wrapping_add(room), pending >> 64, bits - 64);
                 }
             });
             match bits {
@@ -71,10 +81,10 @@ impl<'a, T: Element, V: Element, K: SortKey, F: Fn(&T) -> K> SortByKey<'a, T, V,
 impl<T: Element, V: Element, K: SortKey, F: Fn(&T) -> K> Program for SortByKey<'_, T, V, K, F> {
     type Value = ();
     type Items = ();
-    /// Room for the keys.
-    type Plan = *mut u64;
+    type Plan = Plan;
     const PHASES: &'static [Bounds] = &[Bounds { threads: THREADS, blocks: 0 }];
     const LAYOUT: Fingerprint = T::LAYOUT.number(K::BITS as u64);
+    const IS_ELASTIC: bool = true;
 
     #[inline(always)]
     fn check(&self) -> Result<(), Misuse> {
@@ -87,13 +97,13 @@ impl<T: Element, V: Element, K: SortKey, F: Fn(&T) -> K> Program for SortByKey<'
     }
 
     #[inline(always)]
-    unsafe fn run<const PHASE: usize>(&self, keys: *mut u64) {
+    unsafe fn run<const PHASE: usize>(&self, plan: Plan) {
         let first = simt::block() as usize * ROWS * THREADS as usize + simt::thread() as usize;
         for row in 0..ROWS {
             let position = first + row * THREADS as usize;
             if position < self.items.len() {
                 // SAFETY: the caller has made room for the keys.
-                unsafe { self.extract(keys, position) };
+                unsafe { self.extract(plan, position) };
             }
         }
     }

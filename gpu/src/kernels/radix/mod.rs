@@ -171,6 +171,7 @@ impl<K: Integer, const HAS_VALUES: bool> Program for Sort<'_, K, HAS_VALUES> {
     .split_at(FINISH + is_long::<K>() as usize)
     .0;
     const LAYOUT: Fingerprint = K::LAYOUT.number(size_of::<Schedule>() as u64);
+    const IS_ELASTIC: bool = true;
 
     #[inline(always)]
     fn check(&self) -> Result<(), Misuse> {
@@ -182,6 +183,15 @@ impl<K: Integer, const HAS_VALUES: bool> Program for Sort<'_, K, HAS_VALUES> {
     #[inline(always)]
     fn extent(&self) -> [usize; 2] {
         [self.keys.len(), 0]
+    }
+
+    #[inline(always)]
+    unsafe fn fit<const PHASE: usize>(&self, plan: &mut Self::Plan) -> bool {
+        if const { PHASE == PASS && !Self::IS_FILL } {
+            let tiles = self.keys.len().saturating_sub(plan.first).div_ceil(plan.shape.len().max(1) as usize);
+            plan.tiles = tiles.min(plan.tiles as usize) as u32;
+        }
+        !self.keys.is_empty()
     }
 
     #[inline(always)]

@@ -1,7 +1,7 @@
 //! Indices that are checked once.
 
 use std::fmt;
-use std::sync::OnceLock;
+use std::sync::{Arc, Mutex};
 
 use devvec_gpu::argument::Borrowed;
 use devvec_gpu::indices::AnyIndices;
@@ -9,7 +9,8 @@ use devvec_gpu::kernel::Indices;
 use devvec_gpu::kernels::scatter::Claims;
 
 use super::shipped;
-use crate::call::{Lend, Outputs};
+use crate::backend::lock;
+use crate::call::{Call, Lend, Outputs};
 use crate::{Device, DeviceSlice, DeviceVec, Error, Index, Result, Storable};
 
 /// A private copy of indices or offsets, in 32 bits if they fit.
@@ -22,6 +23,13 @@ impl Narrowed {
     /// Whether numbers up to `most` fit in 32 bits.
     pub fn is_narrow(most: usize) -> bool {
         u32::try_from(most).is_ok()
+    }
+
+    pub fn check_lendable(&self) -> Result<()> {
+        match self {
+            Self::Narrow(indices) => indices.span.check_lendable(),
+            Self::Wide(indices) => indices.span.check_lendable(),
+        }
     }
 
     pub fn any(&self) -> AnyIndices<'_> {
@@ -52,12 +60,15 @@ pub struct DeviceIndices {
     indices: Narrowed,
     bound: usize,
     /// A bit for each position, which is set for all but one of those that have the same index.
-    losers: OnceLock<DeviceVec<u32>>,
+    losers: Mutex<Option<Arc<DeviceVec<u32>>>>,
 }
 
 impl DeviceIndices {
-    /// Checks that every index is in `0..bound`. This waits, and keeps a copy of them, in 32 bits if they fit.
+    /// Checks that every index is in `0..bound`. This waits unless it is [deferred](Device::deferred), and keeps a copy of
+    /// them, in 32 bits if they fit.
+    #[track_caller]
     pub fn new(indices: &DeviceSlice<impl Index>, bound: usize) -> Result<Self> {
+        let _call = indices.device().calling("DeviceIndices::new");
         let (device, any) = (indices.device().clone(), indices.as_indices());
         let indices = match Narrowed::is_narrow(bound) {
             true => Narrowed::Narrow(Outputs::collect(&device, |outputs| {
@@ -67,7 +78,7 @@ impl DeviceIndices {
                 Narrowed::Wide(Outputs::collect(&device, |outputs| shipped::copy_indices::<u64>(any, bound, outputs))?)
             }
         };
-        Ok(Self { device, indices, bound, losers: OnceLock::new() })
+        Ok(Self { device, indices, bound, losers: Mutex::default() })
     }
 
     /// The number of indices.
@@ -118,12 +129,14 @@ impl DeviceIndices {
                 Narrowed::Narrow(indices) => items.scatter_on_cpu(indices, output),
                 Narrowed::Wide(indices) => items.scatter_on_cpu(indices, output),
             };
-            on_cpu.unwrap_or_else(|| self.run_scatter(items, (None, self.losers()?), output))
+            on_cpu.unwrap_or_else(|| self.run_scatter(items, (None, &*self.losers()?), output))
         }
     }
 
-    fn losers(&self) -> Result<&DeviceSlice<u32>> {
-        if let Some(losers) = self.losers.get() {
+    fn losers(&self) -> Result<Arc<DeviceVec<u32>>> {
+        // Those that a deferred failure has left unwritten are found again.
+        let known = lock(&self.losers).clone();
+        if let Some(losers) = known.filter(|losers| losers.span.check_lendable().is_ok()) {
             return Ok(losers);
         }
         let zeros = |len| DeviceVec::<u32>::zeros(&self.device, Claims::words(len));
@@ -131,7 +144,7 @@ impl DeviceIndices {
         let (claims, losers) = (zeros(self.bound)?, zeros(self.len())?);
         // SAFETY: the bitmaps are new, and all four have the right lengths. Items of no size are only inspected.
         unsafe { self.run_scatter(&*nothing(self.len())?, (Some(&claims), &losers), &mut *nothing(self.bound)?) }?;
-        Ok(self.losers.get_or_init(|| losers))
+        Ok(lock(&self.losers).insert(Arc::new(losers)).clone())
     }
 
     /// # Safety
@@ -172,8 +185,8 @@ unsafe impl<'a> Lend<Borrowed> for Indices<'a> {
         Some(&indices.device)
     }
 
-    fn lend(indices: Self::Host, device: &Device) -> Result<Self> {
-        device.check_same(&indices.device)?;
+    fn lend(indices: Self::Host, call: &Call) -> Result<Self> {
+        call.device().check_same(&indices.device).and_then(|()| indices.indices.check_lendable())?;
         // SAFETY: `DeviceIndices::new` checked this copy, which nothing can change.
         Ok(unsafe { Indices::new(indices.indices.any(), indices.bound) })
     }

@@ -15,7 +15,7 @@ use crate::algorithms::units::{per_item, unit_bytes, with_unit};
 use crate::backend::cpu::{Address, rewrite, rotate};
 use crate::call::{Outputs, Prepared};
 use crate::slice::same_bits;
-use crate::{Device, DeviceSlice, DeviceVec, Error, Index, Number, Result, Storable};
+use crate::{Caller, Device, DeviceSlice, DeviceVec, Error, Index, Number, Result, Storable};
 
 /// Indices of more bytes are taken not to stay in the L2 cache from one pass to the next.
 const UNCACHED_BYTES: usize = 16 << 20;
@@ -45,7 +45,7 @@ fn bound<I: Index>(len: usize) -> Bound {
 }
 
 /// Moving items. An index that is negative or out of range is an error that leaves the data as it was, so the calls that
-/// take indices wait. [`DeviceIndices`](crate::DeviceIndices) are checked only once.
+/// take indices wait unless they are [deferred](Device::deferred). [`DeviceIndices`](crate::DeviceIndices) are checked only once.
 impl<T: Storable> DeviceSlice<T> {
     /// The item at each of `indices`.
     ///
@@ -56,7 +56,9 @@ impl<T: Storable> DeviceSlice<T> {
     /// assert_eq!(x.gather(&DeviceVec::from_slice(&device, &[2u32, 0, 2])?)?.to_vec()?, ['c', 'a', 'c']);
     /// # Ok::<(), devvec::Error>(())
     /// ```
+    #[track_caller]
     pub fn gather(&self, indices: &DeviceSlice<impl Index>) -> Result<DeviceVec<T>> {
+        let _call = self.device().calling("gather");
         // SAFETY: an item is written for each index.
         unsafe {
             DeviceVec::written_by(self.device(), indices.len(), |output| {
@@ -66,7 +68,9 @@ impl<T: Storable> DeviceSlice<T> {
     }
 
     /// [`Self::gather`] into a slice as long as the indices, which are all checked before it is changed.
+    #[track_caller]
     pub fn gather_into(&self, indices: &DeviceSlice<impl Index>, output: &mut Self) -> Result<()> {
+        let _call = self.device().calling("gather_into");
         Error::same_len(indices.len(), output.len())?;
         self.device().check_same(output.device())?;
         // Items that are much narrower than their indices are cheaper to copy once more than those are to read twice.
@@ -94,7 +98,9 @@ impl<T: Storable> DeviceSlice<T> {
     /// assert_eq!(x.to_vec()?, ['b', '.', 'a']);
     /// # Ok::<(), devvec::Error>(())
     /// ```
+    #[track_caller]
     pub fn scatter<I: Index>(&self, indices: &DeviceSlice<I>, output: &mut Self) -> Result<()> {
+        let _call = self.device().calling("scatter");
         Error::same_len(self.len(), indices.len())?;
         self.device().check_same(output.device())?;
         if indices.on_cpu(&[self.device()]).is_some_and(|indices| cpu::are_below(indices, output.len()))
@@ -141,7 +147,7 @@ impl<T: Storable> DeviceSlice<T> {
         let (mut front, mut back) = self.split_at_mut(count)?;
         if front.is_empty() || back.is_empty() {
             return Ok(());
-        } else if front.device().is_cpu_with(&[]) {
+        } else if front.is_on_cpu(&[]) && back.is_on_cpu(&[]) {
             // SAFETY: the two sides are the slice's bytes, which are in the host's memory.
             unsafe { rotate(front.span.start.cast(), front.byte_len(), back.byte_len()) };
             return Ok(());
@@ -272,6 +278,7 @@ impl<T: Storable> DeviceSlice<T> {
         finish: impl FnOnce(usize, &dyn Fn(&mut Self) -> Result<()>) -> Result<R>,
     ) -> Result<R> {
         Error::same_len(self.len(), counts.len())?;
+        self.device().ask(Caller::new("expand", None))?;
         // A bad count or another device is left for the pipelines to report.
         if let (Some(items), Some(counts)) = (self.on_cpu(&[]), counts.on_cpu(&[self.device()]))
             && let Some(expansion) = Expansion::new(self.device(), items, counts)?
@@ -317,7 +324,7 @@ impl<T: Storable> DeviceSlice<T> {
     /// The lengths are equal.
     fn run_swap(&mut self, other: &mut Self, is_mirrored: bool) -> Result<()> {
         let len = self.len();
-        if size_of::<T>() > 0 && self.device().is_cpu_with(&[other.device()]) {
+        if size_of::<T>() > 0 && self.is_on_cpu(&[other.device()]) && other.is_on_cpu(&[]) {
             // SAFETY: both slices have this length, and are borrowed and in the host's memory.
             unsafe { cpu::swap([self.span.start, other.span.start].map(Address), len, is_mirrored) };
             return Ok(());
@@ -333,7 +340,7 @@ impl<I: Index> DeviceSlice<I> {
     /// The indices, for a kernel that serves every type of them.
     pub(in crate::algorithms) fn as_indices(&self) -> Prepared<AnyIndices<'_>> {
         // SAFETY: these are the slice's own items, on its own device, for as long as it is borrowed.
-        unsafe { Prepared::new(self.device(), AnyIndices::of(Slice::from_raw_parts(self.span.start, self.len()))) }
+        unsafe { Prepared::of(self, AnyIndices::of(Slice::from_raw_parts(self.span.start, self.len()))) }
     }
 }
 
@@ -345,7 +352,7 @@ impl<T: Number> DeviceSlice<T> {
 
     /// Sets each item that is `==` to `old` to `new`.
     pub fn replace(&mut self, old: T, new: T) -> Result<()> {
-        if self.device().is_cpu_with(&[]) {
+        if self.is_on_cpu(&[]) {
             // SAFETY: the items are in the host's memory, and are borrowed.
             let items = unsafe { std::slice::from_raw_parts_mut(self.span.start, self.len()) };
             rewrite(items, move |item| if item == old { new } else { item });

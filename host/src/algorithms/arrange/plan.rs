@@ -2,6 +2,7 @@
 
 use std::ptr;
 
+use devvec_gpu::fault::Gate;
 use devvec_gpu::kernels::for_each;
 use devvec_gpu::kernels::scatter::{self, Claims, Plan, Scatter};
 use devvec_gpu::kernels::transfer::{self, Route, Transfer, Work};
@@ -14,6 +15,9 @@ use crate::call::{Execute, Gpu};
 use crate::error::Outcome;
 use crate::{Device, Element, Index};
 
+/// Up to so many indices, reading them all in every block takes less time than a second launch does.
+const MOST_FEW: usize = 1 << 15;
+
 fn tiles(len: usize, tile: usize, threads: u32) -> Grid {
     Grid { blocks: len.div_ceil(tile), threads, shared: 0 }
 }
@@ -21,10 +25,15 @@ fn tiles(len: usize, tile: usize, threads: u32) -> Grid {
 impl<U: Element, R: Route, const IS_WHOLE: bool> Execute for Transfer<U, R, IS_WHOLE> {
     unsafe fn on_gpu(&self, gpu: &mut Gpu) -> Outcome<()> {
         let Work { per_item, inspected, moved, may_fail } = self.work();
-        let plan = transfer::Plan { gate: gpu.gate(), row: per_item.divide(transfer::THREADS as usize).into() };
+        let gate = if R::INSPECTS { gpu.gate() } else { Gate::NONE };
+        let plan = transfer::Plan { gate, row: per_item.divide(transfer::THREADS as usize).into() };
         // SAFETY: each phase has a block for each of its tiles, and the moves heed the gate.
         unsafe {
-            if inspected > 0 {
+            let few = tiles(moved * per_item.get(), transfer::FEW_THREADS as usize, transfer::FEW_THREADS);
+            let is_few = moved <= MOST_FEW && (1..=gpu.multiprocessors()).contains(&few.blocks);
+            if R::CHECKS_MOVES && is_few {
+                return gpu.launch(transfer::FEW, few, plan);
+            } else if inspected > 0 {
                 let grid = tiles(inspected, transfer::INSPECTED_TILE, transfer::THREADS);
                 gpu.launch_check(transfer::INSPECT, grid, plan, may_fail)?;
             }

@@ -18,6 +18,10 @@ use crate::{Device, Element, Index};
 const COPIES_BYTES: usize = 16 << 20;
 
 impl<S: Source<Item = (I, T)>, I: Index, T: Element, O: BinaryOp<T>> Produce for ReduceBins<S, T, O> {
+    fn results(&self) -> usize {
+        self.bins
+    }
+
     unsafe fn produce_on_gpu(&self, gpu: &mut Gpu, outputs: &mut Outputs<(T,)>) -> Outcome<()> {
         let (output, len, count) = (outputs.reserve(self.bins)?.only(), self.source.positions(), self.bins);
         let shared_for = |phase, threads| bins::shared_bytes::<T>(phase, count.min(1 << 16) as u32, threads);

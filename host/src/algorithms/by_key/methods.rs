@@ -3,6 +3,7 @@
 use devvec_gpu::order::Order;
 
 use super::shipped;
+use crate::algorithms::OnDevice;
 use crate::algorithms::scan::methods::rule;
 use crate::algorithms::units::{unit_bytes, with_whole_item};
 use crate::call::Outputs;
@@ -162,9 +163,35 @@ impl<K: Number> DeviceSlice<K> {
         op: impl Operator<V>,
         outputs: &mut Outputs<(V,)>,
     ) -> Result<()> {
-        Error::same_len(self.len(), values.len())?;
+        self.check_same_len(values)?;
         let rule = rule(initial, initial.is_some(), op);
         shipped::scan_by_key(&self.numbers(), Order::of::<K>(), &values.numbers(), rule, outputs.numbers())
+    }
+}
+
+/// Runs, whose results keep their length on the device.
+impl<K: Number> OnDevice<'_, K> {
+    /// [`DeviceSlice::reduce_by_key`], left on the device.
+    pub fn reduce_by_key<V: Number>(
+        &self,
+        values: &DeviceSlice<V>,
+        op: impl Operator<V>,
+    ) -> Result<(DeviceVec<K>, DeviceVec<V>)> {
+        Outputs::collect_on_device(self.0.device(), |outputs| self.0.run_reduce_by_key(values, op, outputs))
+    }
+
+    /// [`DeviceSlice::run_length_encode`], left on the device.
+    pub fn run_length_encode(&self) -> Result<(DeviceVec<K>, DeviceVec<usize>)> {
+        Outputs::<(K, usize)>::collect_on_device(self.0.device(), |outputs| {
+            shipped::run_lengths(&self.0.numbers(), Order::of::<K>(), outputs.numbers())
+        })
+    }
+
+    /// The first key of each run, in a new vector.
+    pub fn dedup(&self) -> Result<DeviceVec<K>> {
+        Outputs::<(K,)>::collect_on_device(self.0.device(), |outputs| {
+            shipped::dedup::<K::Wrapping>(&self.0.numbers(), outputs.numbers())
+        })
     }
 }
 

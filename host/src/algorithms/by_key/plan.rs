@@ -56,15 +56,20 @@ unsafe fn write_runs<K: Element, V: Element, Staged: Copy>(
         return Ok(outputs.reserve(0).map(drop)?);
     }
     let (tiling, grid) = cut::<Staged>(gpu, len, read_bytes, size_of::<K>(), by_key::shared_before_heads::<V>())?;
-    let pass = |gpu: &mut Gpu, (scanner, blocks), starts: Starts<(K, V)>, room| -> Outcome<usize> {
-        let (keys, totals, count) = (starts.split().0.only(), starts.split().1.only(), gpu.mailbox());
-        // SAFETY: the grid is the scanner's, the outputs have that room, and the kernel writes the count.
-        unsafe {
-            gpu.launch(0, Grid { blocks, ..grid }, Plan::<K, V> { scanner, tiling, keys, totals, room, count })?;
-            Ok(gpu.receive()?)
-        }
+    let launch = |gpu: &mut Gpu, (scanner, blocks), (starts, count): (Starts<(K, V)>, _), room| {
+        let (keys, totals) = (starts.split().0.only(), starts.split().1.only());
+        // SAFETY: the grid is the scanner's, the outputs have that room, and the count can be written.
+        unsafe { gpu.launch(0, Grid { blocks, ..grid }, Plan::<K, V> { scanner, tiling, keys, totals, room, count }) }
+    };
+    let pass = |gpu: &mut Gpu, scanner, starts, room| -> Outcome<usize> {
+        launch(gpu, scanner, (starts, gpu.mailbox()), room)?;
+        // SAFETY: the kernel writes the count.
+        Ok(unsafe { gpu.receive() }?)
     };
     let mut scanner = gpu.scanner::<Progress<V>>(grid.blocks)?;
+    if outputs.leaves_count() {
+        return launch(gpu, scanner, outputs.reserve_uncounted(len)?, len);
+    }
     if !reserve_most(outputs, len)? {
         outputs.reserve(pass(gpu, scanner, Starts::NULL, 0)?)?;
         scanner = gpu.scanner::<Progress<V>>(grid.blocks)?;
@@ -83,6 +88,8 @@ where
     V: Element,
     O: BinaryOp<V>,
 {
+    const IS_COUNTED: bool = true;
+
     unsafe fn produce_on_gpu(&self, gpu: &mut Gpu, outputs: &mut Outputs<Self::Items>) -> Outcome<()> {
         // SAFETY: this program stages its values, and the caller has checked it.
         unsafe { write_runs::<K, V, V>(gpu, (self.keys.positions(), Keys::BYTES + S::BYTES), outputs) }
@@ -96,6 +103,8 @@ where
 }
 
 impl<K: IndexedSource<Item: Element>, E: Fn(&K::Item, &K::Item) -> bool + Sync> Produce for RunLengths<K, E> {
+    const IS_COUNTED: bool = true;
+
     unsafe fn produce_on_gpu(&self, gpu: &mut Gpu, outputs: &mut Outputs<Self::Items>) -> Outcome<()> {
         // SAFETY: this program stages no values, and the caller has checked it.
         unsafe { write_runs::<K::Item, usize, ()>(gpu, (self.keys.positions(), K::BYTES), outputs) }

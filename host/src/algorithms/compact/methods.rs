@@ -8,10 +8,11 @@ use devvec_gpu::order::Order;
 
 use super::cpu_filter;
 use super::shipped::{self, Interval};
+use crate::algorithms::OnDevice;
 use crate::algorithms::units::{unit_bytes, with_unit, with_whole_item};
 use crate::backend::cpu::Address;
 use crate::call::Outputs;
-use crate::{DeviceSlice, DeviceVec, Error, Number, Result, Storable};
+use crate::{Caller, DeviceSlice, DeviceVec, Error, Number, Result, Storable};
 
 /// The keys of the numbers that `range.contains`.
 fn interval<T: Number>(range: impl RangeBounds<T>) -> Interval<T::Bits> {
@@ -223,7 +224,7 @@ impl<T: Storable> DeviceSlice<T> {
     }
 
     fn check_mask(&self, mask: &DeviceSlice<bool>) -> Result<()> {
-        Error::same_len(self.len(), mask.len()).and(self.device().check_same(mask.device()))
+        self.check_same_len(mask).and(self.device().check_same(mask.device()))
     }
 
     fn selected(&self, mask: &DeviceSlice<bool>, wanted: bool, len: usize) -> Result<DeviceVec<T>> {
@@ -245,7 +246,8 @@ impl<T: Storable> DeviceSlice<T> {
             });
             if let Some(count) = whole {
                 return count;
-            } else if let Some(flags) = mask.on_cpu(&[self.device(), output.device()]) {
+            } else if let Some(flags) = mask.on_cpu(&[self.device(), output.device()]).filter(|_| self.is_on_cpu(&[])) {
+                self.device().ask(Caller::new("filter_mask", None))?;
                 let count = cpu_filter::select(Address(self.span.start), flags, wanted, Address(output.span.start));
                 return count.map_err(|stop| stop.into_error(true));
             }
@@ -254,6 +256,35 @@ impl<T: Storable> DeviceSlice<T> {
                 Ok(Outputs::enough(&mut output).count(|outputs| shipped::select_units::<U>(&self.cast(), Divisor::new(per_item), mask, wanted, outputs))? / per_item)
             }, [u128, u64, u32, u8])
         }
+    }
+}
+
+/// Filters, whose results keep their length on the device.
+impl<T: Number> OnDevice<'_, T> {
+    /// [`DeviceSlice::filter_range`], left on the device.
+    pub fn filter_range(&self, range: impl RangeBounds<T>) -> Result<DeviceVec<T>> {
+        Outputs::<(T,)>::collect_on_device(self.0.device(), |outputs| {
+            shipped::filter_range(&self.0.numbers(), interval(range), outputs.numbers())
+        })
+    }
+
+    /// [`DeviceSlice::nonzero_indices`], left on the device.
+    pub fn nonzero_indices(&self) -> Result<DeviceVec<usize>> {
+        Outputs::collect_on_device(self.0.device(), |outputs| self.0.run_nonzero(outputs))
+    }
+}
+
+impl<T: Storable> OnDevice<'_, T> {
+    /// [`DeviceSlice::filter_mask`], left on the device. That needs items of 1, 2, 4, 8 or 16 bytes that are aligned to their size,
+    /// or of 12 that are to 4. For others this waits, and a [pipeline](crate::kernel) does not.
+    pub fn filter_mask(&self, mask: &DeviceSlice<bool>) -> Result<DeviceVec<T>> {
+        let items = self.0;
+        items.check_mask(mask)?;
+        let whole = with_whole_item!(T, unit_bytes(items, items), U => Outputs::<(T,)>::collect_on_device(items.device(), |outputs| {
+            // SAFETY: whole items are moved.
+            unsafe { shipped::select::<U>(&items.cast(), mask, true, outputs.cast()) }
+        }));
+        whole.unwrap_or_else(|| items.filter_mask(mask))
     }
 }
 

@@ -51,17 +51,27 @@ impl Tiles {
         Ok(Self { threads, shared, span: span as u16, ahead, len: warps * span })
     }
 
+    /// Starts to compact a range of tiles.
+    ///
+    /// # Safety
+    /// The tiles are the source's, and `to` is the program's kind of destination, with the room that it says. The number kept can
+    /// be written to `count`.
+    unsafe fn launch(&self, gpu: &mut Gpu, tiles: Range<usize>, to: impl Copy, count: *mut usize) -> Outcome<()> {
+        let Self { threads, shared, span, ahead, .. } = *self;
+        Gpu::check_blocks(tiles.end)?;
+        let ((scanner, blocks), first) = (gpu.scanner::<usize>(tiles.len())?, tiles.start as u32);
+        // SAFETY: the grid is the scanner's, and the caller vouches for the rest.
+        unsafe { gpu.launch(0, Grid { blocks, threads, shared }, Plan { scanner, first, span, ahead, count, to }) }
+    }
+
     /// Compacts a range of tiles, and waits for the number kept.
     ///
     /// # Safety
-    /// The tiles are the source's, and `to` is the program's kind of destination, with the room that it says.
+    /// As for [`Self::launch`].
     unsafe fn run(&self, gpu: &mut Gpu, tiles: Range<usize>, to: impl Copy, meanwhile: Meanwhile) -> Outcome<usize> {
-        let Self { threads, shared, span, ahead, .. } = *self;
-        Gpu::check_blocks(tiles.end)?;
-        let ((scanner, blocks), first, count) = (gpu.scanner::<usize>(tiles.len())?, tiles.start as u32, gpu.mailbox());
-        // SAFETY: the grid is the scanner's, and the kernel writes the count.
+        // SAFETY: the kernel writes the count to the mailbox.
         unsafe {
-            gpu.launch(0, Grid { blocks, threads, shared }, Plan { scanner, first, span, ahead, count, to })?;
+            self.launch(gpu, tiles, to, gpu.mailbox())?;
             meanwhile()?;
             Ok(gpu.receive()?)
         }
@@ -69,6 +79,8 @@ impl Tiles {
 }
 
 impl<S: Source<Item: Element>, C: Split<S::Item>> Produce for Collect<S, C> {
+    const IS_COUNTED: bool = !S::IS_INDEXED || S::EXPANSION.is_some();
+
     unsafe fn produce_on_gpu(&self, gpu: &mut Gpu, outputs: &mut Outputs<Self::Items>) -> Outcome<()> {
         let len = self.source.positions();
         if const { S::IS_INDEXED } {
@@ -78,6 +90,13 @@ impl<S: Source<Item: Element>, C: Split<S::Item>> Produce for Collect<S, C> {
             return unsafe { map::launch(gpu, 0, &self.source, plan) };
         }
         let tiles = Tiles::new::<S, S::Item>(gpu, len)?;
+        if outputs.leaves_count() && len > 0 {
+            let (starts, count) = outputs.reserve_uncounted(len)?;
+            // SAFETY: these are all the tiles, and the outputs have room for every position.
+            return unsafe {
+                tiles.launch(gpu, 0..len.div_ceil(tiles.len), Rows { starts, room: len, spill: ptr::null_mut() }, count)
+            };
+        }
         // SAFETY: the filter gives tiles of the source, and outputs and a spill of the sizes that the kernel expects.
         Filter::new(len, tiles.len, |range, to, meanwhile: Meanwhile| unsafe { tiles.run(gpu, range, to, meanwhile) })
             .fill(outputs)
@@ -117,6 +136,8 @@ impl<S: Source<Item: Element>, C: Split<S::Item>> Produce for Collect<S, C> {
 }
 
 impl<S: IndexedSource<Item = (bool, T)>, T: Element> Produce for Partition<S> {
+    const IS_COUNTED: bool = true;
+
     unsafe fn produce_on_gpu(&self, gpu: &mut Gpu, outputs: &mut Outputs<(T, T)>) -> Outcome<()> {
         let len = self.0.positions();
         if len == 0 {

@@ -3,9 +3,14 @@
 use std::mem::MaybeUninit;
 use std::ops::RangeBounds;
 
+use devvec_gpu::kernels::fill::INLINE_BYTES;
+
 use super::shipped;
 use crate::backend::cpu;
-use crate::{Device, DeviceSlice, DeviceVec, Error, Result, Storable, ViewMut};
+use crate::buffer::Buffer;
+use crate::call::Gpu;
+use crate::slice::Span;
+use crate::{Caller, Device, DeviceSlice, DeviceVec, Error, Result, Storable, ViewMut};
 
 /// The most that a copy holds in between, where it cannot go straight.
 const STAGE_BYTES: usize = 32 << 20;
@@ -14,13 +19,29 @@ fn stage_len<T>() -> usize {
     STAGE_BYTES.div_ceil(size_of::<T>().max(1))
 }
 
+/// A vector of the host's with room for so many items of a device's.
+pub(super) fn with_capacity<T>(len: usize) -> Result<Vec<T>> {
+    let mut items = Vec::new();
+    match items.try_reserve_exact(len) {
+        Ok(()) => Ok(items),
+        Err(_) => Err(Error::OutOfMemory { requested: len * size_of::<T>(), free: Device::cpu().free_memory()? }),
+    }
+}
+
+/// Ends a deferred call by copying its results from a buffer to the caller's items. Being a kernel's work, that is not done after
+/// a fault, so the items then stay as they were.
+///
+/// # Safety
+/// The call's launches fill the buffer with `len` items, and it has that many at `to` to write to.
+pub(in crate::algorithms) unsafe fn copy_afterwards<T: Storable>(gpu: &mut Gpu, from: Buffer, to: *mut T, len: usize) {
+    let mut to = Span::new(gpu.device(), to, len);
+    gpu.afterwards(move || to.as_mut_slice().copy_from(Span::new(from.device(), from.start(), len).as_slice()));
+}
+
 impl<T: Storable> DeviceSlice<T> {
     /// Downloads the items.
     pub fn to_vec(&self) -> Result<Vec<T>> {
-        let mut items = Vec::new();
-        if items.try_reserve_exact(self.len()).is_err() {
-            return Err(Error::OutOfMemory { requested: self.byte_len(), free: Device::cpu().free_memory()? });
-        }
+        let mut items = with_capacity(self.ask_len("to_vec")?)?;
         // SAFETY: there is room for the items, and they are written before the length is set.
         unsafe {
             self.download(items.as_mut_ptr())?;
@@ -31,8 +52,9 @@ impl<T: Storable> DeviceSlice<T> {
 
     /// Downloads the items into a slice of the same length.
     pub fn copy_to_slice(&self, items: &mut [T]) -> Result<()> {
-        Error::same_len(self.len(), items.len())?;
-        // SAFETY: just checked.
+        Error::same_len(self.ask_len("copy_to_slice")?, items.len())?;
+        self.span.check_readable()?;
+        // SAFETY: there is room for the items, and they are valid.
         unsafe { self.download(items.as_mut_ptr()) }
     }
 
@@ -41,13 +63,19 @@ impl<T: Storable> DeviceSlice<T> {
         Error::same_len(self.len(), items.len())?;
         match self.byte_len() {
             0 => Ok(()),
-            // SAFETY: both sides have that many bytes.
-            bytes => unsafe { self.device().memory().upload(items.as_ptr().cast(), self.span.start.cast(), bytes) },
+            // One small item can go as a kernel's parameter, which needs no wait.
+            ..=INLINE_BYTES if items.len() == 1 && self.device().scope().is_some() => self.fill(items[0]),
+            bytes => {
+                self.span.check_readable()?;
+                // SAFETY: both sides have that many bytes.
+                unsafe { self.device().memory().upload(items.as_ptr().cast(), self.span.start.cast(), bytes) }
+            }
         }
     }
 
     /// Downloads one item. Each call waits for the device, so read many with [`Self::to_vec`].
     pub fn get(&self, index: usize) -> Result<T> {
+        self.ask_len("get")?;
         let mut item = MaybeUninit::uninit();
         // SAFETY: there is room for the view's one item, which is written before it is read.
         unsafe { self.slice(self.resolve_index(index)?)?.download(item.as_mut_ptr()).map(|()| item.assume_init()) }
@@ -112,10 +140,13 @@ impl<T: Storable> DeviceSlice<T> {
             // SAFETY: whole items are copied.
             shipped::copy(&source.bytes(), &mut unsafe { self.cast_mut() })
         } else if source.device().is_on_host() {
+            source.span.check_readable()?;
             // SAFETY: the host can read that device's memory.
             self.copy_from_slice(unsafe { std::slice::from_raw_parts(source.span.start, source.len()) })
         } else if self.device().is_on_host() {
-            // SAFETY: the host can write this device's memory, and the lengths are equal.
+            source.ask_len("copy_from")?;
+            self.span.check_readable().and(source.span.check_readable())?;
+            // SAFETY: the host can write this device's memory, the lengths are equal, and the items are valid.
             unsafe { source.download(self.span.start) }
         } else {
             let host = Device::cpu();
@@ -145,7 +176,7 @@ impl<T: Storable> DeviceSlice<T> {
         self.resolve(destination..destination.saturating_add(len))?;
         if distance == 0 || len * size_of::<T>() == 0 {
             return Ok(());
-        } else if self.device().is_cpu_with(&[]) {
+        } else if self.is_on_cpu(&[]) {
             let [from, to] = [source.start, destination].map(|start| self.span.start.wrapping_add(start).cast());
             // SAFETY: both ranges have been found to be inside the slice, which is in the host's memory.
             unsafe { cpu::shift(from, to, len * size_of::<T>()) };
@@ -169,13 +200,21 @@ impl<T: Storable> DeviceSlice<T> {
         Ok(())
     }
 
+    /// The length, for a method of this name that gives items to the host.
+    fn ask_len(&self, name: &'static str) -> Result<usize> {
+        self.device().ask(Caller::new(name, None)).and_then(|()| self.span.try_len())
+    }
+
+    /// One wait serves both the transfer and any deferred checks.
+    ///
     /// # Safety
-    /// `to` has room for the items.
+    /// `to` has room for the items. Unless they were found readable, it may be left with invalid ones by an error.
     unsafe fn download(&self, to: *mut T) -> Result<()> {
-        match self.byte_len() {
-            0 => Ok(()),
-            // SAFETY: passed on to the caller.
-            bytes => unsafe { self.device().memory().download(self.span.start.cast(), to.cast(), bytes) },
+        self.span.check_lendable()?;
+        if let bytes @ 1.. = self.byte_len() {
+            // SAFETY: the caller vouches for the room.
+            unsafe { self.device().memory().download(self.span.start.cast(), to.cast(), bytes) }?;
         }
+        self.device().settle()
     }
 }

@@ -1,5 +1,6 @@
 //! Copies, within a device and to and from it.
 
-mod methods;
+mod asynchronous;
+pub(super) mod methods;
 mod plan;
 mod shipped;

@@ -59,7 +59,11 @@ impl<T: Storable> DeviceSlice<T> {
     {
         if self.is_empty() {
             return Ok(());
+        } else if self.device().scope().is_some() {
+            // SAFETY: the zero of every `Arithmetic` type is all zero bytes. Unlike a memset, a kernel heeds a deferred failure.
+            return unsafe { self.cast_mut::<Byte>() }.fill(Byte::new(0));
         }
+        self.span.check_lendable()?;
         // SAFETY: the slice's own bytes, and the zero of every `Arithmetic` type is all zero bytes.
         unsafe { self.device().memory().zero(self.span.start.cast(), self.byte_len()) }
     }

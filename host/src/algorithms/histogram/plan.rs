@@ -9,9 +9,11 @@ use devvec_gpu::source::Source;
 
 use super::cpu::{self, Tallies};
 use super::tuning::{self, COPIES_BYTES, SAMPLES_PER_TALLY};
+use crate::algorithms::copy::methods::copy_afterwards;
 use crate::algorithms::search::cpu::each_bound;
 use crate::backend::Grid;
 use crate::backend::cpu::loops;
+use crate::buffer::Buffer;
 use crate::call::{Gpu, Outputs, Produce};
 use crate::error::Outcome;
 use crate::{Device, Integer};
@@ -21,6 +23,18 @@ pub fn cleared(device: &Device, outputs: &mut Outputs<(u64,)>, bins: usize) -> O
     let counts = outputs.reserve(bins)?.only();
     // SAFETY: just reserved, and the program's check has shown that there is a bin.
     unsafe { device.memory().zero(counts.cast(), bins * 8) }?;
+    Ok(counts)
+}
+
+/// [`cleared`] for a kernel to count in. No deferred failure would stop the clearing, so the caller's own bins then get a copy.
+fn cleared_on_gpu(gpu: &mut Gpu, outputs: &mut Outputs<(u64,)>, bins: usize) -> Outcome<*mut u64> {
+    if !gpu.is_deferred() || outputs.is_new() {
+        return cleared(gpu.device(), outputs, bins);
+    }
+    let (own, scratch) = (outputs.reserve(bins)?.only(), Buffer::zeroed::<u64>(gpu.device(), bins)?);
+    let counts = scratch.start();
+    // SAFETY: both have so many bins.
+    unsafe { copy_afterwards(gpu, scratch, own, bins) };
     Ok(counts)
 }
 
@@ -50,8 +64,12 @@ fn tallies(gpu: &Gpu, (len, step): (usize, usize), slots: usize, room: u32, coun
 }
 
 impl<S: Source<Item = usize>, F: Fn(usize) -> usize + Sync> Produce for Histogram<S, F> {
+    fn results(&self) -> usize {
+        self.bins
+    }
+
     unsafe fn produce_on_gpu(&self, gpu: &mut Gpu, outputs: &mut Outputs<Self::Items>) -> Outcome<()> {
-        let (counts, len) = (cleared(gpu.device(), outputs, self.bins)?, self.source.positions());
+        let (counts, len) = (cleared_on_gpu(gpu, outputs, self.bins)?, self.source.positions());
         if len == 0 {
             return Ok(());
         }
@@ -73,9 +91,13 @@ impl<S: Source<Item = usize>, F: Fn(usize) -> usize + Sync> Produce for Histogra
 }
 
 impl<K: Integer> Produce for ByEdges<'_, K> {
+    fn results(&self) -> usize {
+        self.edges.len() - 1
+    }
+
     unsafe fn produce_on_gpu(&self, gpu: &mut Gpu, outputs: &mut Outputs<Self::Items>) -> Outcome<()> {
         let (len, bins, room) = (self.samples.len(), self.edges.len() - 1, room(gpu));
-        let counts = cleared(gpu.device(), outputs, bins)?;
+        let counts = cleared_on_gpu(gpu, outputs, bins)?;
         if len == 0 {
             return Ok(());
         }

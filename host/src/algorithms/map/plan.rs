@@ -16,14 +16,20 @@ use crate::{Device, Element};
 /// On the CPU, so many bytes of narrow items are read before any of them is written.
 const BLOCK_BYTES: usize = 128;
 
+/// An input that fills up to so many blocks on each multiprocessor gets a thread for each position. Such a launch lasts as long as
+/// its slowest thread, and in tiles it would leave most of the GPU idle. The second number is for closures that index.
+const SPREAD_BLOCKS: [usize; 2] = [2, 16];
+
 /// Launches a kernel that calls `write_tile`.
 ///
 /// # Safety
 /// As for [`Gpu::launch`].
 pub unsafe fn launch<S: Source>(gpu: &mut Gpu, phase: usize, source: &S, plan: impl Copy) -> Outcome<()> {
-    match source.positions().div_ceil(write::tile::<S>()) {
+    let (len, threads) = (source.positions(), THREADS as usize);
+    let is_short = len <= SPREAD_BLOCKS[usize::from(gpu.indexes_beside::<S>())] * threads * gpu.multiprocessors();
+    match if is_short { len.div_ceil(threads) } else { write::blocks::<S>(len) } {
         0 => Ok(()),
-        // SAFETY: there is one block per tile.
+        // SAFETY: there is a thread for each position, or else the blocks that the tiles need.
         blocks => unsafe {
             gpu.launch(phase, Grid { blocks, threads: THREADS, shared: write::shared_bytes::<S>() }, plan)
         },
@@ -109,6 +115,12 @@ where
     U: Element,
     C: Split<U>,
 {
+    const IS_COUNTED: bool = P::IS_COUNTED;
+
+    fn results(&self) -> usize {
+        self.program.results()
+    }
+
     unsafe fn produce_on_gpu(&self, gpu: &mut Gpu, outputs: &mut Outputs<Self::Items>) -> Outcome<()> {
         let mut results = P::Items::new_outputs(gpu.device());
         // SAFETY: the program has passed its check. It fills the results, which are freed after the launch that maps them.

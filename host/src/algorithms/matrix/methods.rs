@@ -91,7 +91,7 @@ impl<T: Storable> MatrixViewMut<'_, T> {
     unsafe fn copy_strided(&mut self, input: &DeviceSlice<T>, steps: [usize; 2]) -> Result<()> {
         if size_of::<T>() == 0 || self.rows() == 0 || self.columns() == 0 {
             return input.device().check_same(self.as_view().device());
-        } else if input.device().is_cpu_with(&[self.as_view().device()]) {
+        } else if input.is_on_cpu(&[self.as_view().device()]) {
             let (output, shape) =
                 ((self.as_view().span().span.start, self.as_view().pitch()), [self.rows(), self.columns()]);
             // SAFETY: the caller vouches for the input, and both are in the host's memory.

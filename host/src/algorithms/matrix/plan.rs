@@ -5,6 +5,7 @@ use devvec_gpu::kernels::matrix::fill::{self, FillWith};
 use devvec_gpu::kernels::matrix::transpose::{self, Transpose, Walk};
 use devvec_gpu::program::Program;
 use devvec_gpu::simt::{LANES, Shared};
+use devvec_gpu::source::Shape;
 
 use super::cpu::copy_strided;
 use crate::backend::cpu::loops;
@@ -12,6 +13,9 @@ use crate::backend::{Grid, cpu};
 use crate::call::{Execute, Gpu};
 use crate::error::Outcome;
 use crate::{Device, Element};
+
+/// Up to so many items for each multiprocessor get a thread each.
+const SPREAD_ITEMS: usize = 1 << 10;
 
 /// The most tiles side by side in a band of a transposition.
 const BAND: usize = 16;
@@ -21,8 +25,10 @@ const SECTOR: usize = 32;
 
 impl<T: Element, F: Fn(usize, usize) -> T + Sync> Execute for FillWith<'_, T, F> {
     unsafe fn on_gpu(&self, gpu: &mut Gpu) -> Outcome<()> {
-        let across = self.output.columns().div_ceil(Self::PATCH.width);
-        let blocks = (self.output.rows().div_ceil(Self::PATCH.rows) * across).div_ceil(fill::THREADS as usize);
+        let is_spread = self.output.rows() * self.output.columns() <= SPREAD_ITEMS * gpu.multiprocessors();
+        let Shape { width, rows } = if is_spread { Shape { width: 1, rows: 1 } } else { Self::PATCH };
+        let across = self.output.columns().div_ceil(width);
+        let blocks = (self.output.rows().div_ceil(rows) * across).div_ceil(fill::THREADS as usize);
         if blocks == 0 {
             return Ok(());
         }
@@ -31,7 +37,7 @@ impl<T: Element, F: Fn(usize, usize) -> T + Sync> Execute for FillWith<'_, T, F>
             gpu.launch(
                 0,
                 Grid { blocks, threads: fill::THREADS, shared: 0 },
-                fill::Plan { across: Divisor::new(across) },
+                fill::Plan { across: Divisor::new(across), is_spread },
             )
         }
     }

@@ -84,6 +84,10 @@ fn in_rounds<T: Element, const ROWS: bool>(
 }
 
 impl<S: IndexedSource<Item = T>, T: Element, O: BinaryOp<T>, const ROWS: bool> Produce for ReduceAxis<S, T, O, ROWS> {
+    fn results(&self) -> usize {
+        if ROWS { self.dimensions().rows } else { self.dimensions().columns }
+    }
+
     unsafe fn produce_on_gpu(&self, gpu: &mut Gpu, outputs: &mut Outputs<(T,)>) -> Outcome<()> {
         let shape = |is_first| if is_first { reduce::shape::<S>() } else { reduce::shape::<Slice<T>>() };
         let (lanes, multiprocessors) = (LANES as usize, gpu.multiprocessors());

@@ -8,8 +8,9 @@ use devvec_gpu::argument::Borrowed;
 use devvec_gpu::kernel::{Matrix, MatrixMut, Slice};
 use devvec_gpu::matrix::Dimensions;
 
-use crate::call::Lend;
+use crate::call::{Call, Lend};
 use crate::slice::{Span, resolve};
+use crate::verdict::Taint;
 use crate::{Device, DeviceSlice, Element, Error, Result, View, ViewMut};
 
 /// A shared view of items as a row-major matrix, whose rows may have gaps between them.
@@ -25,6 +26,8 @@ use crate::{Device, DeviceSlice, Element, Error, Result, View, ViewMut};
 /// ```
 pub struct MatrixView<'a, T> {
     device: &'a Device,
+    /// That of the slice which it is a view of.
+    taint: Option<&'a Taint>,
     start: *mut T,
     pub(super) dimensions: Dimensions,
     borrow: PhantomData<&'a [T]>,
@@ -78,7 +81,8 @@ impl<T> DeviceSlice<T> {
                 "a {rows} × {columns} matrix with a pitch of {pitch} spans {needed} items, but the slice has {len}"
             )));
         }
-        Ok(MatrixView::new(self.device(), self.span.start, dimensions))
+        self.span.check_lendable()?;
+        Ok(MatrixView::new((self.device(), self.span.taint.as_ref()), self.span.start, dimensions))
     }
 
     /// The mutable form of [`Self::as_pitched_matrix`].
@@ -89,12 +93,12 @@ impl<T> DeviceSlice<T> {
 
 impl<'a, T> MatrixView<'a, T> {
     /// The caller ties the lifetime to a borrow of the whole span.
-    fn new(device: &'a Device, start: *mut T, mut dimensions: Dimensions) -> Self {
+    fn new((device, taint): (&'a Device, Option<&'a Taint>), start: *mut T, mut dimensions: Dimensions) -> Self {
         // A pitch that leads to no item could be any number, and make an address overflow.
         if dimensions.rows <= 1 || dimensions.columns == 0 {
             dimensions.pitch = dimensions.columns;
         }
-        Self { device, start, dimensions, borrow: PhantomData }
+        Self { device, taint, start, dimensions, borrow: PhantomData }
     }
 
     /// The number of rows.
@@ -122,13 +126,13 @@ impl<'a, T> MatrixView<'a, T> {
         let (rows, columns) = (resolve(rows, self.rows())?, resolve(columns, self.columns())?);
         let offset = if rows.is_empty() || columns.is_empty() { 0 } else { rows.start * self.pitch() + columns.start };
         let dimensions = Dimensions { rows: rows.len(), columns: columns.len(), pitch: self.pitch() };
-        Ok(Self::new(self.device, self.start.wrapping_add(offset), dimensions))
+        Ok(Self::new((self.device, self.taint), self.start.wrapping_add(offset), dimensions))
     }
 
     /// A view of one row.
     pub fn row(&self, row: usize) -> Result<View<'a, T>> {
         if row >= self.rows() {
-            return Err(Error::IndexOutOfBounds { index: row, len: self.rows() });
+            return Err(Error::index(row, self.rows()));
         }
         Ok(self.slice(row..=row, ..)?.span())
     }
@@ -136,7 +140,8 @@ impl<'a, T> MatrixView<'a, T> {
     /// From the first item to the last, with the gaps between rows.
     pub(super) fn span(&self) -> View<'a, T> {
         let len = self.dimensions.span().expect("a view is inside a slice");
-        View::new(Span { device: self.device.clone(), start: self.start, len })
+        let taint = self.taint.map(|taint| Taint { clean: 0, ..taint.clone() });
+        View::new(Span { taint, ..Span::new(self.device, self.start, len) })
     }
 
     /// Whether each row is a whole number of aligned words of 4 bytes.
@@ -153,7 +158,7 @@ impl<'a, T> MatrixView<'a, T> {
         let Dimensions { rows, columns, pitch } = self.dimensions;
         let [columns, pitch] = [columns, pitch].map(|len| len * size_of::<T>() / size_of::<U>());
         let dimensions = Dimensions { rows, columns, pitch };
-        MatrixView::new(self.device, self.span().span.start.cast(), dimensions)
+        MatrixView::new((self.device, self.taint), self.span().span.start.cast(), dimensions)
     }
 }
 
@@ -194,7 +199,7 @@ impl<'a, T> MatrixViewMut<'a, T> {
 
     /// A mutable view of one row.
     pub fn row_mut(&mut self, row: usize) -> Result<ViewMut<'_, T>> {
-        self.view.row(row).map(|row| ViewMut::new(row.span.part(0..row.len())))
+        self.view.row(row).map(|row| ViewMut::new(row.span.same()))
     }
 
     /// # Safety
@@ -226,10 +231,11 @@ unsafe impl<'a, T: Element> Lend<Borrowed> for Matrix<'a, T> {
         Some(view.device)
     }
 
-    fn lend(view: Self::Host, device: &Device) -> Result<Self> {
-        device.check_same(view.device)?;
+    fn lend(view: Self::Host, call: &Call) -> Result<Self> {
+        let items = view.span();
+        call.check_lendable(&items)?;
         // SAFETY: the view borrows its whole span, as a `Slice`'s host form does.
-        Ok(unsafe { Matrix::from_raw_parts(Slice::from_raw_parts(view.start, view.span().len()), view.dimensions) })
+        Ok(unsafe { Matrix::from_raw_parts(Slice::from_raw_parts(view.start, items.len()), view.dimensions) })
     }
 }
 
@@ -241,8 +247,8 @@ unsafe impl<'a, T: Element> Lend<Borrowed> for MatrixMut<'a, T> {
         Some(view.view.device)
     }
 
-    fn lend(view: Self::Host, device: &Device) -> Result<Self> {
+    fn lend(view: Self::Host, call: &Call) -> Result<Self> {
         // SAFETY: the view's borrow is exclusive, and its pitch is at least its columns.
-        Ok(unsafe { MatrixMut::from_raw_parts(Matrix::lend(view.view, device)?) })
+        Ok(unsafe { MatrixMut::from_raw_parts(Matrix::lend(view.view, call)?) })
     }
 }

@@ -11,6 +11,12 @@ use crate::error::Outcome;
 use crate::{Device, Integer};
 
 impl<K: Integer, const IS_SET: bool> Produce for MergePairs<'_, K, IS_SET> {
+    const IS_COUNTED: bool = IS_SET;
+
+    fn results(&self) -> usize {
+        self.keys.lens().iter().sum()
+    }
+
     unsafe fn produce_on_gpu(&self, gpu: &mut Gpu, outputs: &mut Outputs<Self::Items>) -> Outcome<()> {
         // SAFETY: the program's plan is that of its keys.
         unsafe { launch(&self.keys, gpu, outputs, Self::origin_bytes) }

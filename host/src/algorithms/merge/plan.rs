@@ -173,6 +173,12 @@ where
     C: Split<T>,
     T: Element,
 {
+    const IS_COUNTED: bool = IS_SET;
+
+    fn results(&self) -> usize {
+        self.lens().iter().sum()
+    }
+
     unsafe fn produce_on_gpu(&self, gpu: &mut Gpu, outputs: &mut Outputs<Self::Items>) -> Outcome<()> {
         // SAFETY: the two functions have the same conditions.
         unsafe { launch(self, gpu, outputs, |_| 0) }

@@ -12,6 +12,7 @@ use devvec_gpu::kernels::merge_sort::{
 };
 use devvec_gpu::simt::LANES;
 
+use crate::algorithms::copy::methods::copy_afterwards;
 use crate::algorithms::merge::plan::merge_from;
 use crate::algorithms::merge::tuning;
 use crate::algorithms::segmented::cpu::{check, each_segment};
@@ -38,7 +39,9 @@ unsafe fn merge_tiles(gpu: &mut Gpu, grid: Grid, mut plan: Plan, passes: u32) ->
         // SAFETY: passed on to the caller, and there is a thread or a warp for each tile's cut.
         unsafe {
             if let Err(stop) = gpu.launch(CUT, cuts, plan).and_then(|()| gpu.launch(MERGE, grid, plan)) {
-                gpu.recover()?;
+                if !gpu.is_deferred() {
+                    gpu.recover()?;
+                }
                 gpu.launch(MERGE, grid, Plan { is_undoing: true, ..plan })?;
                 return Err(stop);
             }
@@ -165,8 +168,15 @@ impl<T: Element, F: Comparison<T>, const SEGMENTED: bool> Execute for MergeSort<
         let cuts = Buffer::new::<Cut>(device, if tiles > 1 { tiles } else { 0 })?;
         let crossings = Buffer::new::<Crossing>(device, if SEGMENTED { tiles + 1 } else { 0 })?;
         let most_passes = Buffer::zeroed::<u64>(device, usize::from(SEGMENTED))?;
+        // The host cannot undo a deferred pass that faults, so such a sort ends elsewhere and is then copied.
+        let ends_elsewhere = !Self::IS_LARGE && tiles > 1 && gpu.is_deferred() && gpu.is_fallible(MERGE)?;
+        let elsewhere = Buffer::new::<T>(device, if ends_elsewhere { len } else { 0 })?;
         let plan = Plan {
-            home: if Self::IS_LARGE { indices.start() } else { self.items.as_ptr().cast() },
+            home: match (Self::IS_LARGE, ends_elsewhere) {
+                (true, _) => indices.start(),
+                (_, true) => elsewhere.start(),
+                _ => self.items.as_ptr().cast(),
+            },
             spare: spare.start(),
             cuts: cuts.start(),
             crossings: crossings.start(),
@@ -193,7 +203,8 @@ impl<T: Element, F: Comparison<T>, const SEGMENTED: bool> Execute for MergeSort<
                         passes = passes.min(Crossing::new(start, start.saturating_add(longest), 0, tile).passes.into());
                     }
                     None => {
-                        device.memory().download(most_passes.start(), (&raw mut passes).cast(), size_of::<u64>())?
+                        device.memory().download(most_passes.start(), (&raw mut passes).cast(), size_of::<u64>())?;
+                        gpu.settle()?;
                     }
                 }
             }
@@ -202,7 +213,9 @@ impl<T: Element, F: Comparison<T>, const SEGMENTED: bool> Execute for MergeSort<
             }
             gpu.launch(SORT, grid, plan)?;
             merge_tiles(gpu, Grid { blocks: tiles << u32::from(SEGMENTED), ..grid }, plan, passes as u32)?;
-            if Self::IS_LARGE {
+            if ends_elsewhere {
+                copy_afterwards(gpu, elsewhere, self.items.as_ptr(), len);
+            } else if Self::IS_LARGE {
                 for task in [AuxiliaryTask::Gather, AuxiliaryTask::Return] {
                     gpu.launch(AUXILIARY, auxiliary_grid(len * size_of::<T>() / 16), Plan { task, ..plan })?;
                 }

@@ -6,7 +6,9 @@ use devvec_gpu::kernels::radix::Byte;
 use devvec_gpu::order::Order;
 
 use super::{shipped, tuning};
-use crate::{DeviceSlice, DeviceVec, Error, Index, Integer, Number, Result, Storable};
+use crate::count::Length;
+use crate::slice::Span;
+use crate::{DeviceSlice, DeviceVec, Error, Index, Integer, Number, Result, Storable, ViewMut};
 
 impl<T: Number> DeviceSlice<T> {
     /// Sorts the items, least first. Floats sort by `total_cmp`, and keep all their bits.
@@ -86,10 +88,6 @@ impl<T: Number> DeviceSlice<T> {
     }
 }
 
-fn has_narrow_indices(len: usize) -> bool {
-    u32::try_from(len).is_ok()
-}
-
 /// Sorts with values that move in every pass. The scratch may be empty, and is left with any bytes.
 fn sort_carrying<K: Integer, V: Storable>(
     keys: &mut DeviceSlice<K>,
@@ -121,16 +119,22 @@ pub(super) fn sort_pairs<K: Integer, V: Storable>(
     order: Order<K>,
 ) -> Result<()> {
     keys.device().check_same(values.device())?;
-    Error::same_len(keys.len(), values.len())?;
+    keys.check_same_len(values)?;
     if const { size_of::<V>() == 0 } {
         shipped::radix_sort(keys, order)
     } else if size_of::<V>() <= tuning::widest_carried(size_of::<K>()) {
         sort_carrying(keys, values, &mut DeviceVec::new(keys.device()), order)
-    } else if has_narrow_indices(keys.len()) {
-        sort_through::<u32, K, V, ()>(keys, values, None, order)
     } else {
-        sort_through::<u64, K, V, ()>(keys, values, None, order)
+        let length = keys.span.on_device().cloned();
+        let len = if length.is_some() { keys.span.len } else { keys.span.try_len()? };
+        let (mut keys, mut values) = (keys.span.part(0..len), values.span.part(0..len));
+        sort_through::<K, V, ()>(keys.as_mut_slice(), values.as_mut_slice(), None, (order, length))
     }
+}
+
+/// The start of some items that has a length on the device, or with `None` all of them.
+fn front<'a, T>(items: &'a mut DeviceSlice<T>, length: &Option<Length>) -> ViewMut<'a, T> {
+    ViewMut::new(Span { length: length.clone().or_else(|| items.span.lost_length()), ..items.span.same() })
 }
 
 fn argsort<K: Integer>(keys: &DeviceSlice<K>, order: Order<K>, output: &mut DeviceSlice<usize>) -> Result<()> {
@@ -141,31 +145,43 @@ fn argsort<K: Integer>(keys: &DeviceSlice<K>, order: Order<K>, output: &mut Devi
 }
 
 /// The order of `len` keys that have one or more words. Each word has `len` items of `words`, the least significant
-/// first. Keys of one word are left sorted, and others spoilt.
+/// first. Keys of one word are left sorted, and others spoilt. With a length, the keys after so many stay where they are.
 fn sort_indices<I: Index, K: Integer>(
     words: &mut DeviceSlice<K>,
     len: usize,
     scratch: &mut DeviceSlice<Byte>,
-    order: Order<K>,
+    (order, length): (Order<K>, Option<Length>),
 ) -> Result<DeviceVec<I>> {
     let mut indices = DeviceVec::sequence(words.device(), len, I::ZERO, I::ONE)?;
     let (mut keys, later) = words.split_at_mut(len)?;
-    sort_carrying(&mut keys, &mut indices, scratch, order)?;
+    sort_carrying(&mut front(&mut keys, &length), &mut front(&mut indices, &length), scratch, order)?;
     for word in later.chunks(len.max(1))? {
         // SAFETY: the indices are a permutation of the positions.
         unsafe { word.permute_into(&indices, &mut keys) }?;
-        sort_carrying(&mut keys, &mut indices, scratch, order)?;
+        sort_carrying(&mut front(&mut keys, &length), &mut front(&mut indices, &length), scratch, order)?;
     }
     Ok(indices)
 }
 
 /// Sorts indices, and then moves the items and values once, by way of a copy whose room first serves the sort. Nothing is
-/// allocated after anything has moved.
-fn sort_through<I: Index, K: Integer, T: Storable, V: Storable>(
+/// allocated after anything has moved. With a length, the slices are the whole room of the items, which is moved as bytes.
+fn sort_through<K: Integer, T: Storable, V: Storable>(
     words: &mut DeviceSlice<K>,
     items: &mut DeviceSlice<T>,
     values: Option<&mut DeviceSlice<V>>,
-    order: Order<K>,
+    order: (Order<K>, Option<Length>),
+) -> Result<()> {
+    match u32::try_from(items.len()) {
+        Ok(_) => sort_by_indices::<u32, K, T, V>(words, items, values, order),
+        Err(_) => sort_by_indices::<u64, K, T, V>(words, items, values, order),
+    }
+}
+
+fn sort_by_indices<I: Index, K: Integer, T: Storable, V: Storable>(
+    words: &mut DeviceSlice<K>,
+    items: &mut DeviceSlice<T>,
+    values: Option<&mut DeviceSlice<V>>,
+    order: (Order<K>, Option<Length>),
 ) -> Result<()> {
     let (device, len) = (items.device().clone(), items.len());
     // SAFETY: the room need hold nothing yet.
@@ -187,13 +203,12 @@ pub(crate) fn sort_by_words<K: Integer + Number<Bits = K>, T: Storable, V: Stora
     words: &mut DeviceSlice<K>,
     items: &mut DeviceSlice<T>,
     values: Option<&mut DeviceSlice<V>>,
+    length: Option<Length>,
 ) -> Result<()> {
     let order = Order::of::<K>();
     if words.len() == items.len() && values.is_none() {
-        sort_pairs(words, items, order)
-    } else if has_narrow_indices(items.len()) {
-        sort_through::<u32, K, T, V>(words, items, values, order)
+        sort_pairs(&mut front(words, &length), &mut front(items, &length), order)
     } else {
-        sort_through::<u64, K, T, V>(words, items, values, order)
+        sort_through(words, items, values, (order, length))
     }
 }

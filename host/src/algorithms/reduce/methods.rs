@@ -1,15 +1,15 @@
 //! Reductions, to the host or to the device.
 
-use std::fmt;
 use std::mem::offset_of;
 
 use devvec_gpu::number::Primitive;
 
 use super::{cpu, shipped};
+use crate::algorithms::OnDevice;
 use crate::call::Outputs;
 use crate::op::{self, Operator};
 use crate::slice::same_bits;
-use crate::{DeviceSlice, DeviceVec, Number, Result, Total};
+use crate::{Caller, DeviceSlice, DeviceVec, Number, Result, Total};
 
 /// Runs a reduction whose result is an `R`.
 type Reduction<'a, R> = &'a dyn Fn(&mut Outputs<(R,)>) -> Result<()>;
@@ -27,19 +27,6 @@ const fn holds<Wide: Total, T: Number>() -> bool {
 }
 
 impl<T: Number> DeviceSlice<T> {
-    /// The same reductions, with their results left on the device so that the call does not wait.
-    ///
-    /// ```
-    /// # use devvec::prelude::*;
-    /// let x = DeviceVec::from_slice(&Device::auto()?, &[1.5f32, 2.5])?;
-    /// let total: DeviceVec<f32> = x.on_device().sum()?;
-    /// assert_eq!(total.get(0)?, 4.0);
-    /// # Ok::<(), devvec::Error>(())
-    /// ```
-    pub fn on_device(&self) -> OnDevice<'_, T> {
-        OnDevice(self)
-    }
-
     fn run_reduce<O: Operator<T>>(&self, initial: Option<T>, op: O, outputs: &mut Outputs<(T,)>) -> Result<()> {
         shipped::reduce::<O::Item, _>(&self.numbers(), initial.map(same_bits).into(), op.shipped(), outputs.numbers())
     }
@@ -81,6 +68,9 @@ impl<T: Number> DeviceSlice<T> {
     fn run_arg_extreme<const LEAST: bool>(&self, outputs: &mut Outputs<((usize, T),)>) -> Result<()> {
         const { assert!(size_of::<(usize, T)>() == size_of::<[u64; 2]>()) };
         if let Some(items) = self.on_cpu(&[outputs.device()]) {
+            if outputs.is_on_host() {
+                self.device().ask(Caller::new(if LEAST { "argmin" } else { "argmax" }, None))?;
+            }
             let found =
                 if const { LEAST } { cpu::arg_extreme(items, op::Min) } else { cpu::arg_extreme(items, op::Max) };
             let found = found.map_err(|stop| stop.into_error(true))?;
@@ -97,19 +87,7 @@ impl<T: Number> DeviceSlice<T> {
     }
 
     fn deliver_unless_empty<R>(&self, run: Reduction<R>) -> Result<Option<R>> {
-        (!self.is_empty()).then(|| self.deliver(run)).transpose()
-    }
-}
-
-/// The reductions of a [`DeviceSlice`], each giving a vector of one item, or of none where the slice's gives `None`.
-/// No call waits for the device.
-#[derive(Clone, Copy)]
-pub struct OnDevice<'a, T>(&'a DeviceSlice<T>);
-
-/// Shows no items, since that would wait.
-impl<T> fmt::Debug for OnDevice<'_, T> {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.debug_struct("OnDevice").field("len", &self.0.len()).field("device", self.0.device()).finish()
+        (self.span.try_len()? > 0).then(|| self.deliver(run)).transpose()
     }
 }
 
@@ -119,7 +97,14 @@ impl<T: Number> OnDevice<'_, T> {
     }
 
     fn deliver_unless_empty<R: crate::Storable>(&self, run: Reduction<R>) -> Result<DeviceVec<R>> {
-        if self.0.is_empty() { Ok(DeviceVec::new(self.0.device())) } else { self.deliver(run) }
+        let length = self.0.span.on_device().cloned();
+        if length.is_none() && self.0.is_empty() {
+            return self.0.span.check_lendable().map(|()| DeviceVec::new(self.0.device()));
+        }
+        // With room for one, the result has an item just if the input has any.
+        let mut result = self.deliver(run)?;
+        result.span.length = length;
+        Ok(result)
     }
 }
 
@@ -138,6 +123,8 @@ macro_rules! reductions {
             }
         )*}
 
+        /// Reductions. Each gives a vector of one item, which a pipeline can take as a [`Scalar`](crate::kernel::Scalar), or of none
+        /// where the slice's own gives `None`.
         impl<T: Number> OnDevice<'_, T> {$(
             #[doc = concat!("[`DeviceSlice::", stringify!($name), "`], left on the device.")]
             pub fn $name<$($generics)*>(&self $(, $argument: $type)*) -> Result<DeviceVec<$device>> {

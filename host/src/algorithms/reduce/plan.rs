@@ -12,21 +12,21 @@ use crate::call::{Execute, Gpu, Outputs, Produce};
 use crate::error::Outcome;
 use crate::{Device, Element};
 
+/// Where closures index, an input that gives each thread of a wave at most so many positions is spread over all of them.
+const SPREAD_ROWS: usize = 2;
+
 impl<S: Source<Item: Element>, O: BinaryOp<S::Item>, R: Element, F: Fn(Option<S::Item>) -> R> Produce
     for Reduce<S, O, F>
 {
+    fn results(&self) -> usize {
+        1
+    }
+
     unsafe fn produce_on_gpu(&self, gpu: &mut Gpu, outputs: &mut Outputs<Self::Items>) -> Outcome<()> {
         let (len, is_on_host, result) = (self.source.positions(), outputs.is_on_host(), outputs.reserve(1)?.only());
-        if len == 0 {
-            let value = (self.finish)(None);
-            // SAFETY: the output has room for one, on the host or on the device as it says.
-            unsafe {
-                if is_on_host {
-                    result.write(value);
-                } else if size_of::<R>() > 0 {
-                    gpu.device().memory().upload((&raw const value).cast(), result.cast(), size_of::<R>())?;
-                }
-            }
+        if len == 0 && is_on_host {
+            // SAFETY: the output has room for one.
+            unsafe { result.write((self.finish)(None)) };
             return Ok(());
         }
         let ((partials, room), warps, lead) =
@@ -37,9 +37,11 @@ impl<S: Source<Item: Element>, O: BinaryOp<S::Item>, R: Element, F: Fn(Option<S:
         let waves =
             if op::rounds::<S::Item, O>() { len.div_ceil(wave * warps * step * reduce::CHAIN.pow(2)) } else { 1 };
         let most_blocks = room.min(waves * wave);
-        let share = (len - lead).div_ceil(most_blocks * warps).max(1).next_multiple_of(step);
+        let least = (len - lead).div_ceil(most_blocks * warps).max(1);
+        let is_spread = gpu.indexes_beside::<S>() && least <= SPREAD_ROWS * LANES as usize;
+        let share = least.next_multiple_of(if is_spread { LANES as usize } else { step });
         let blocks = (len - lead).div_ceil(share * warps).max(1);
-        let (span, hop) = if O::COMMUTES { (step, step * warps * blocks) } else { (share, step) };
+        let (span, hop) = if O::COMMUTES && !is_spread { (step, step * warps * blocks) } else { (share, step) };
         let grid = Grid { blocks, threads: THREADS, shared: reduce::shared_bytes::<S::Item>() };
         let to = if is_on_host { gpu.mailbox() } else { result };
         // SAFETY: the spans cover the source, there is a partial for each block, and the kernel writes the result.

@@ -117,7 +117,7 @@ impl<T: Number> DeviceSlice<T> {
     fn scan_in_place(&mut self, initial: Option<T>, is_exclusive: bool, op: impl Operator<T>) -> Result<()> {
         // SAFETY: a scan is safe in place; its kernel says why.
         let (items, mut output) = unsafe { self.aliased() };
-        items.run_scan(initial, is_exclusive, op, &mut Outputs::exact(&mut output))
+        items.run_scan(initial, is_exclusive, op, &mut Outputs::in_place(&mut output))
     }
 
     fn run_scan(
@@ -128,7 +128,7 @@ impl<T: Number> DeviceSlice<T> {
         outputs: &mut Outputs<(T,)>,
     ) -> Result<()> {
         // The CPU takes the operator itself, since one that kindred operators share has several times the instructions.
-        if self.device().is_cpu_with(&[outputs.device()]) {
+        if self.is_on_cpu(&[outputs.device()]) {
             let rule = ScanOp { op: op.shipped(), initial: initial.map(same_bits), is_exclusive };
             let scanning = Scanning::new(&rule, &Identity, outputs.reserve(self.len())?.only().cast());
             // SAFETY: the operator's type has the bits of the items, and the output has their length. In place, each item is

@@ -57,6 +57,10 @@ impl<S: Source, R: Element, F: Fn(Option<usize>) -> R> Execute for Find<S, F> {
 }
 
 impl<K: Integer, A: Answer> Produce for SearchSorted<'_, K, A> {
+    fn results(&self) -> usize {
+        self.needles.len()
+    }
+
     unsafe fn produce_on_gpu(&self, gpu: &mut Gpu, outputs: &mut Outputs<(A,)>) -> Outcome<()> {
         let (len, most) = (self.needles.len(), tuning::BOUNDS);
         let answers = outputs.reserve(len)?.only();

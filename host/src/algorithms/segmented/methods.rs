@@ -23,18 +23,21 @@ impl<T: Number> DeviceSlice<T> {
     /// assert_eq!(x.inclusive_scan_segments(&offsets, op::Sum)?.to_vec()?, [1, 3, 6, 4]);
     /// # Ok::<(), devvec::Error>(())
     /// ```
+    #[track_caller]
     pub fn reduce_segments(
         &self,
         offsets: &DeviceSlice<impl Index>,
         initial: T,
         op: impl Operator<T>,
     ) -> Result<DeviceVec<T>> {
+        let _call = self.device().calling("reduce_segments");
         Outputs::collect(self.device(), |outputs| {
             self.run_segments::<true>(offsets.as_segments(), Some(initial), op, outputs)
         })
     }
 
     /// [`Self::reduce_segments`] into a slice with one item for each segment.
+    #[track_caller]
     pub fn reduce_segments_into(
         &self,
         offsets: &DeviceSlice<impl Index>,
@@ -42,42 +45,50 @@ impl<T: Number> DeviceSlice<T> {
         op: impl Operator<T>,
         output: &mut Self,
     ) -> Result<()> {
+        let _call = self.device().calling("reduce_segments_into");
         self.run_segments::<true>(offsets.as_segments(), Some(initial), op, &mut Outputs::exact(output))
     }
 
     /// An inclusive scan within each segment. The items before the first offset, and those after the last, count as one
     /// more segment each.
+    #[track_caller]
     pub fn inclusive_scan_segments(
         &self,
         offsets: &DeviceSlice<impl Index>,
         op: impl Operator<T>,
     ) -> Result<DeviceVec<T>> {
+        let _call = self.device().calling("inclusive_scan_segments");
         Outputs::collect(self.device(), |outputs| self.run_segments::<false>(offsets.as_segments(), None, op, outputs))
     }
 
     /// The exclusive form of [`Self::inclusive_scan_segments`], where each segment starts from `initial`.
+    #[track_caller]
     pub fn exclusive_scan_segments(
         &self,
         offsets: &DeviceSlice<impl Index>,
         initial: T,
         op: impl Operator<T>,
     ) -> Result<DeviceVec<T>> {
+        let _call = self.device().calling("exclusive_scan_segments");
         Outputs::collect(self.device(), |outputs| {
             self.run_segments::<false>(offsets.as_segments(), Some(initial), op, outputs)
         })
     }
 
     /// [`Self::inclusive_scan_segments`] into a slice of the same length.
+    #[track_caller]
     pub fn inclusive_scan_segments_into(
         &self,
         offsets: &DeviceSlice<impl Index>,
         op: impl Operator<T>,
         output: &mut Self,
     ) -> Result<()> {
+        let _call = self.device().calling("inclusive_scan_segments_into");
         self.run_segments::<false>(offsets.as_segments(), None, op, &mut Outputs::exact(output))
     }
 
     /// [`Self::exclusive_scan_segments`] into a slice of the same length.
+    #[track_caller]
     pub fn exclusive_scan_segments_into(
         &self,
         offsets: &DeviceSlice<impl Index>,
@@ -85,6 +96,7 @@ impl<T: Number> DeviceSlice<T> {
         op: impl Operator<T>,
         output: &mut Self,
     ) -> Result<()> {
+        let _call = self.device().calling("exclusive_scan_segments_into");
         self.run_segments::<false>(offsets.as_segments(), Some(initial), op, &mut Outputs::exact(output))
     }
 

@@ -65,6 +65,10 @@ fn staged_shares<T: Copy>(segments: &Segments, len: usize, tile_len: u32) -> Sha
 impl<S: IndexedSource<Item = T>, T: Element, O: BinaryOp<T> + Copy, const REDUCES: bool, F: Finish<T>> Produce
     for Segmented<'_, S, T, O, REDUCES, F>
 {
+    fn results(&self) -> usize {
+        if REDUCES { self.segments.len() } else { self.source.positions() }
+    }
+
     unsafe fn produce_on_gpu(&self, gpu: &mut Gpu, outputs: &mut Outputs<Self::Items>) -> Outcome<()> {
         let (Self { source, segments, .. }, threads) = (self, StageTiling::THREADS);
         let (len, count) = (source.positions(), segments.offsets().count());

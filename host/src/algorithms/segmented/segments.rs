@@ -7,7 +7,7 @@ use devvec_gpu::kernel::Segments;
 
 use super::shipped;
 use crate::algorithms::arrange::indices::Narrowed;
-use crate::call::{Lend, Outputs, Prepared};
+use crate::call::{Call, Lend, Outputs, Prepared};
 use crate::op::Operator;
 use crate::{Device, DeviceSlice, DeviceVec, Error, Index, Number, Result, Storable};
 
@@ -37,7 +37,9 @@ pub struct DeviceSegments {
 impl DeviceSegments {
     /// The segments `offsets[n]..offsets[n + 1]` of `items` items. An offset that is negative, falls or passes the end is
     /// an error. This waits, and keeps a copy of the offsets, in 32 bits if they fit.
+    #[track_caller]
     pub fn new(offsets: &DeviceSlice<impl Index>, items: usize) -> Result<Self> {
+        let _call = offsets.device().calling("DeviceSegments::new");
         offsets.as_segments().argument().check(items).map_err(Error::misuse)?;
         let (device, any) = (offsets.device().clone(), offsets.as_indices());
         let (offsets, longest) = if Narrowed::is_narrow(items) {
@@ -175,7 +177,10 @@ unsafe impl<'a> Lend<Borrowed> for Segments<'a> {
         Some(&segments.device)
     }
 
-    fn lend(segments: Self::Host, device: &Device) -> Result<Self> {
-        device.check_same(&segments.device).map(|()| segments.prepared().argument())
+    fn lend(segments: Self::Host, call: &Call) -> Result<Self> {
+        if let Some(offsets) = &segments.offsets {
+            offsets.check_lendable()?;
+        }
+        call.device().check_same(&segments.device).map(|()| segments.prepared().argument())
     }
 }

@@ -33,6 +33,8 @@ pub struct Address<T>(pub *mut T);
 
 // SAFETY: only an address, and whoever uses it says why that is safe.
 unsafe impl<T> Sync for Address<T> {}
+// SAFETY: as above.
+unsafe impl<T> Send for Address<T> {}
 
 impl<T> Clone for Address<T> {
     fn clone(&self) -> Self {

@@ -30,6 +30,16 @@ pub fn check(call: &'static str, code: Code) -> Result<()> {
     if code == 0 { Ok(()) } else { Err(Error::Driver { call, code, description: describe(code) }) }
 }
 
+/// [`check`] for a stream's callback, which cannot even ask the driver for its words.
+pub fn check_without_driver(call: &'static str, code: Code) -> Result<()> {
+    let description = "a kernel or a transfer before the awaited point failed".into();
+    match code {
+        0 => Ok(()),
+        _ if STICKY.contains(&code) => Err(Error::DeviceLost { code, description }),
+        _ => Err(Error::Driver { call, code, description }),
+    }
+}
+
 /// Loads and starts the driver, and counts the GPUs.
 pub fn load() -> Result<usize> {
     library::open().map_err(|reason| Error::NoDriver { reason })?;
@@ -97,6 +107,10 @@ impl Context {
         // SAFETY: takes the address of a field.
         let retained = unsafe { call!(cuDevicePrimaryCtxRetain(&mut context.handle, gpu)) };
         context.remember(retained).map(|()| context)
+    }
+
+    pub fn handle(&self) -> CUcontext {
+        self.handle
     }
 
     /// Makes the context current on this thread.

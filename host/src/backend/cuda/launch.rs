@@ -10,15 +10,18 @@ use cudarc::driver::sys::{
     CUdevice_attribute, CUfunction, CUfunction_attribute, CUjit_option, CUlimit, CUmodule, CUresult,
 };
 use devvec_gpu::archive::{self, Record};
+use devvec_gpu::program::Header;
 
 use super::Cuda;
 use super::driver::{self, call};
-use crate::backend::{Capability, Grid, Job, Launcher, Memory, lock, log};
+use super::library::{LaunchAttribute, LaunchConfig};
+use crate::backend::batch::Batch;
+use crate::backend::{Capability, Code, Function, Grid, Job, Launcher, Memory, lock, log};
 use crate::error::Outcome;
 use crate::{Error, Result};
 
-/// The address of a pipeline's kernels, the instance, the phase, and whether it is the variant for `sm_90`.
-pub type Key = (usize, usize, usize, bool);
+/// The address of a pipeline's kernels, the instance, the phase, and the variant.
+pub type Key = (usize, usize, usize, [bool; 2]);
 
 #[derive(Clone, Copy)]
 pub struct Module {
@@ -30,22 +33,28 @@ pub struct Module {
 }
 
 impl Cuda {
-    /// A job's module, which is loaded at its first use. The context is current.
-    fn module(&self, job: &Job) -> Result<Module> {
-        let key = (ptr::from_ref(job.kernel.kernels).addr(), job.kernel.instance, job.kernel.phase, job.is_sm_90);
+    /// The code's module, which is loaded at its first use. The context is current.
+    fn module(&self, code: &Code) -> Result<Module> {
+        let key = (
+            ptr::from_ref(code.kernel.kernels).addr(),
+            code.kernel.instance,
+            code.kernel.phase,
+            [code.is_sm_90, code.is_counted],
+        );
         Ok(match lock(&self.modules).entry(key) {
             Entry::Occupied(entry) => *entry.get(),
-            Entry::Vacant(entry) => *entry.insert(self.load(job)?),
+            Entry::Vacant(entry) => *entry.insert(self.compile(code)?),
         })
     }
 
-    fn load(&self, job: &Job) -> Result<Module> {
-        let record = job.kernel.record()?;
-        let damaged = || job.kernel.error("its kernel file is damaged");
+    fn compile(&self, code: &Code) -> Result<Module> {
+        let record = code.kernel.record()?;
+        let damaged = || code.kernel.error("its kernel file is damaged");
         let ptx = str::from_utf8(record.code).map_err(|_| damaged())?;
-        let ptx = archive::adapted(ptx, self.info.compute_capability, job.is_sm_90);
+        let ptx = archive::adapted(ptx, self.info.compute_capability, code.is_sm_90);
+        let ptx = if code.is_counted { ptx.replace(archive::COUNTED_TAG, "") } else { ptx.into_owned() };
         let (ptx, name) =
-            (CString::new(ptx.into_owned()).map_err(|_| damaged())?, CString::new(record.name).map_err(|_| damaged())?);
+            (CString::new(ptx).map_err(|_| damaged())?, CString::new(record.name).map_err(|_| damaged())?);
         let (mut handle, mut log) = (ptr::null_mut(), [0u8; 4096]);
         let mut options = [CUjit_option::CU_JIT_ERROR_LOG_BUFFER, CUjit_option::CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
         let mut values: [*mut c_void; 2] = [log.as_mut_ptr().cast(), ptr::without_provenance_mut(log.len() - 1)];
@@ -62,7 +71,7 @@ impl Cuda {
             return Err(Error::Driver { call, code, description: format!("{description}, in {}\n{log}", record.name) });
         }
         loaded?;
-        let module = self.prepare(handle, &name, &record, job, started);
+        let module = self.prepare(handle, &name, &record, code, started);
         if module.is_err() {
             // SAFETY: nothing has run from the module.
             _ = unsafe { call!(self.context, cuModuleUnload(handle)) };
@@ -70,14 +79,14 @@ impl Cuda {
         module
     }
 
-    /// Finds the module's kernel, and tells it where the alarm is. The driver has been at the module since `started`.
-    fn prepare(&self, handle: CUmodule, name: &CStr, record: &Record, job: &Job, started: Instant) -> Result<Module> {
+    /// Finds the module's kernel, and tells it where the alarm and the report are. The driver has been at the module since `started`.
+    fn prepare(&self, handle: CUmodule, name: &CStr, record: &Record, code: &Code, started: Instant) -> Result<Module> {
         let (mut function, mut variable) = (ptr::null_mut(), 0);
         let shared = CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
-        // SAFETY: the context is current, the calls take addresses of locals, and the variable holds one address.
+        // SAFETY: the context is current, the calls take addresses of locals, and the variable holds two.
         unsafe {
             call!(self.context, cuModuleGetFunction(&mut function, handle, name.as_ptr()))?;
-            if log::lists(job.kernel.kernels) {
+            if log::lists(code.kernel.kernels) {
                 let (time, mut registers, mut stack) = (started.elapsed(), 0, 0);
                 call!(
                     self.context,
@@ -87,15 +96,29 @@ impl Cuda {
                     self.context,
                     cuFuncGetAttribute(&mut stack, CUfunction_attribute::CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES, function)
                 )?;
-                log::loaded(job.kernel, record, log::Compiled { registers, stack, time });
+                log::loaded(code.kernel, record, log::Compiled { registers, stack, time });
             }
             call!(self.context, cuFuncSetAttribute(function, shared, self.capability.block_shared() as i32))?;
             if record.fallible {
+                if self.is_capturing() {
+                    return Err(Error::in_capture("a kernel that can fault"));
+                }
                 call!(self.context, cuModuleGetGlobal_v2(&mut variable, &mut 0, handle, c"devvec_fault".as_ptr()))?;
-                self.upload((&raw const job.alarm).cast(), ptr::without_provenance_mut(variable as usize), 8)?;
+                let addresses = [code.alarm.addr(), self.report().addr()];
+                self.upload(
+                    addresses.as_ptr().cast(),
+                    ptr::without_provenance_mut(variable as usize),
+                    size_of_val(&addresses),
+                )?;
             }
         }
         Ok(Module { handle, function, is_fallible: record.fallible, stack: record.stack })
+    }
+
+    /// Whether the job can be a programmatic dependent launch. Each kernel's variant for `sm_90` starts by waiting for the one
+    /// before, and none lets the next start before its own blocks have all ended, so only the latency of the launch is overlapped.
+    pub(super) fn can_overlap(&self, job: &Job) -> bool {
+        job.may_overlap && job.code.is_sm_90 && self.has_dependent_launch
     }
 
     /// Raises the stack that the driver gives each thread of a kernel whose need it cannot work out. The setting is the
@@ -122,38 +145,48 @@ impl Cuda {
 }
 
 impl Launcher for Cuda {
-    unsafe fn launch(&self, job: &Job) -> Outcome<bool> {
+    fn load(&self, code: &Code) -> Result<Function> {
         let _current = self.context.enter()?;
-        let module = self.module(job)?;
+        let module = self.module(code)?;
         if module.stack > 0 {
             self.reserve_stack(module.stack as usize)?;
         }
-        let (Grid { blocks, threads, shared }, mut parameters) = (job.grid, [job.parameter.cast::<c_void>()]);
-        // SAFETY: the context is current, and the caller vouches for the job, whose parameter the driver copies.
-        unsafe {
-            call!(
-                self.context,
-                cuLaunchKernel(
-                    module.function,
-                    blocks as u32,
-                    1,
-                    1,
-                    threads,
-                    1,
-                    1,
-                    shared,
-                    self.stream,
-                    parameters.as_mut_ptr(),
-                    ptr::null_mut()
-                )
-            )
-        }?;
-        Ok(module.is_fallible)
+        Ok(Function { handle: module.function.expose_provenance(), is_fallible: module.is_fallible })
     }
 
-    fn resident_blocks(&self, job: &Job) -> Result<usize> {
-        let (_current, Grid { threads, shared, .. }, mut blocks) = (self.context.enter()?, job.grid, 0);
-        let function = self.module(job)?.function;
+    unsafe fn launch(&self, job: &Job, parameter: *const Header) -> Outcome<()> {
+        let (_current, function) = (self.context.enter()?, ptr::with_exposed_provenance_mut(job.function.handle));
+        let (Grid { blocks, threads, shared }, mut parameter) = (job.grid, parameter.cast_mut().cast::<c_void>());
+        let (blocks, stream, extra) = (blocks as u32, self.stream, ptr::null_mut());
+        // SAFETY: the context is current, and the caller vouches for the job, whose parameter the driver copies.
+        let launched = unsafe {
+            if self.can_overlap(job) {
+                let (blocks, threads, attribute) = ([blocks, 1, 1], [threads, 1, 1], LaunchAttribute::PROGRAMMATIC);
+                let config = LaunchConfig { blocks, threads, shared, stream, attributes: &attribute, count: 1 };
+                call!(self.context, cuLaunchKernelEx(&config, function, &mut parameter, extra))
+            } else {
+                call!(
+                    self.context,
+                    cuLaunchKernel(function, blocks, 1, 1, threads, 1, 1, shared, stream, &mut parameter, extra)
+                )
+            }
+        };
+        Ok(launched?)
+    }
+
+    unsafe fn replay(&self, batch: &mut Batch) -> bool {
+        // SAFETY: the two methods have one condition. Where there is no graph, the plain launches give any error that lasts.
+        unsafe { self.launch_graph(batch) }.is_ok()
+    }
+
+    fn forget_graphs(&self) {
+        let _current = self.context.enter();
+        lock(&self.graphs).clear();
+    }
+
+    fn resident_blocks(&self, function: Function, Grid { threads, shared, .. }: Grid) -> Result<usize> {
+        let (_current, mut blocks) = (self.context.enter()?, 0);
+        let function = ptr::with_exposed_provenance_mut(function.handle);
         // SAFETY: the context is current, and the call takes the address of a local.
         unsafe {
             call!(

@@ -4,7 +4,7 @@
 //! a newer driver's error code is undefined behaviour; they take the first `libcuda.so` on the path, which is often the
 //! toolkit's stub; and how they load depends on features that any other crate in the program can turn on.
 
-use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
+use std::ffi::{CStr, c_char, c_int, c_uint, c_ulonglong, c_void};
 use std::path::PathBuf;
 use std::sync::{LazyLock, OnceLock};
 
@@ -79,15 +79,14 @@ unsafe fn find<F: Copy>(name: &str) -> Option<F> {
     unsafe { LIBRARY.as_ref().ok()?.get(name).ok().map(|symbol| *symbol) }
 }
 
+/// Declares functions, each of which is checked against cudarc's unless the list is `unchecked`.
 macro_rules! functions {
-    ($($name:ident($($argument:ident: $type:ty),*);)*) => {$(
+    (unchecked $($name:ident($($argument:ident: $type:ty),*);)*) => {$(
         /// The driver's function, under its conditions. One that the driver lacks gives `CUDA_ERROR_NOT_FOUND`.
         #[allow(non_snake_case, clippy::too_many_arguments)]
         pub unsafe fn $name($($argument: $type),*) -> Code {
-            // SAFETY: this is never called.
-            const _: fn($($type),*) -> CUresult = |$($argument),*| unsafe { sys::$name($($argument),*) };
             static FUNCTION: OnceLock<Option<unsafe extern "C" fn($($type),*) -> Code>> = OnceLock::new();
-            // SAFETY: the constant above shows that the signature is right.
+            // SAFETY: the signature is that of `cuda.h`.
             match FUNCTION.get_or_init(|| unsafe { find(stringify!($name)) }) {
                 // SAFETY: the caller keeps the function's conditions.
                 Some(function) => unsafe { function($($argument),*) },
@@ -95,6 +94,11 @@ macro_rules! functions {
             }
         }
     )*};
+    ($($name:ident($($argument:ident: $type:ty),*);)*) => {
+        // SAFETY: these are never called.
+        $(const _: fn($($type),*) -> CUresult = |$($argument),*| unsafe { sys::$name($($argument),*) };)*
+        functions!(unchecked $($name($($argument: $type),*);)*);
+    };
 }
 
 functions! {
@@ -143,6 +147,16 @@ functions! {
         count: c_uint, attributes: *mut CUpointer_attribute, values: *mut *mut c_void, address: CUdeviceptr
     );
 
+    cuGraphAddMemsetNode(
+        node: *mut CUgraphNode, graph: CUgraph, before: *const CUgraphNode, count: usize,
+        memset: *const CUDA_MEMSET_NODE_PARAMS, context: CUcontext
+    );
+    cuGraphCreate(graph: *mut CUgraph, flags: c_uint);
+    cuGraphDestroy(graph: CUgraph);
+    cuGraphExecDestroy(executable: CUgraphExec);
+    cuGraphInstantiateWithFlags(executable: *mut CUgraphExec, graph: CUgraph, flags: c_ulonglong);
+    cuGraphLaunch(executable: CUgraphExec, stream: CUstream);
+
     cuFuncGetAttribute(value: *mut c_int, attribute: CUfunction_attribute, function: CUfunction);
     cuFuncSetAttribute(function: CUfunction, attribute: CUfunction_attribute, value: c_int);
     cuLaunchKernel(
@@ -157,4 +171,61 @@ functions! {
     );
     cuModuleUnload(module: CUmodule);
     cuOccupancyMaxActiveBlocksPerMultiprocessor(blocks: *mut c_int, function: CUfunction, threads: c_int, shared: usize);
+}
+
+// cudarc has these only for some versions of CUDA, or with an enum where the driver may put any number.
+functions! { unchecked
+    cuGraphAddDependencies_v2(
+        graph: CUgraph, from: *const CUgraphNode, to: *const CUgraphNode, edges: *const EdgeData, count: usize
+    );
+    cuGraphAddKernelNode(
+        node: *mut CUgraphNode, graph: CUgraph, before: *const CUgraphNode, count: usize, kernel: *const KernelNode
+    );
+    cuGraphExecKernelNodeSetParams(executable: CUgraphExec, node: CUgraphNode, kernel: *const KernelNode);
+    cuLaunchKernelEx(
+        config: *const LaunchConfig, function: CUfunction, parameters: *mut *mut c_void, extra: *mut *mut c_void
+    );
+    cuStreamAddCallback(
+        stream: CUstream, callback: unsafe extern "C" fn(CUstream, Code, *mut c_void), data: *mut c_void, flags: c_uint
+    );
+    cuStreamIsCapturing(stream: CUstream, status: *mut c_uint);
+}
+
+/// `CUDA_KERNEL_NODE_PARAMS_v1`.
+#[repr(C)]
+pub struct KernelNode {
+    pub function: CUfunction,
+    pub blocks: [c_uint; 3],
+    pub threads: [c_uint; 3],
+    pub shared: c_uint,
+    pub parameters: *mut *mut c_void,
+    pub extra: *mut *mut c_void,
+}
+
+/// `CUgraphEdgeData`: the port that an edge leaves, the one that it enters, and its type.
+#[repr(C)]
+pub struct EdgeData([u8; 8]);
+
+impl EdgeData {
+    pub const PROGRAMMATIC: Self = Self([1, 0, 1, 0, 0, 0, 0, 0]);
+}
+
+/// `CUlaunchConfig`.
+#[repr(C)]
+pub struct LaunchConfig {
+    pub blocks: [c_uint; 3],
+    pub threads: [c_uint; 3],
+    pub shared: c_uint,
+    pub stream: CUstream,
+    pub attributes: *const LaunchAttribute,
+    pub count: c_uint,
+}
+
+/// `CUlaunchAttribute`: its number, and then from the eighth byte its value.
+#[repr(C, align(8))]
+pub struct LaunchAttribute([c_uint; 18]);
+
+impl LaunchAttribute {
+    /// `CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION`, set to 1.
+    pub const PROGRAMMATIC: Self = Self([6, 0, 1, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0]);
 }

@@ -44,6 +44,12 @@ impl Link for Cuda {
         unsafe { call!(self.context, cuStreamCreate(&mut stream, flags)) }?;
         Ok(Box::new(SideStream { context: self.context.clone(), stream, device_stream: self.stream }))
     }
+
+    unsafe fn start_download(&self, Transfer { host, device, bytes, .. }: Transfer) -> Result<()> {
+        let _current = self.context.enter()?;
+        // SAFETY: the context is current, and the caller vouches for both sides.
+        unsafe { call!(self.context, cuMemcpyDtoHAsync_v2(host.cast(), device.addr() as u64, bytes, self.stream)) }
+    }
 }
 
 struct SideStream {

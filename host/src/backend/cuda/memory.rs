@@ -1,13 +1,16 @@
 //! GPU memory, from a stream-ordered pool of the device's own.
 
+use std::ffi::c_void;
 use std::mem::MaybeUninit;
 use std::ptr::{self, NonNull};
+use std::sync::atomic::Ordering::Relaxed;
 
-use cudarc::driver::sys::{self, CUmemPool_attribute, CUresult};
+use cudarc::driver::sys::{self, CUmemPool_attribute, CUresult, CUstream};
 
-use super::driver::call;
+use super::driver::{self, call};
+use super::library::Code;
 use super::{Cuda, LANDING_BYTES};
-use crate::backend::{MAILBOX, Memory, lock};
+use crate::backend::{Callback, MAILBOX, Memory, lock};
 use crate::{Error, Result};
 
 /// So many freed blocks of up to so many bytes are kept to be used again without the driver, which would add a
@@ -135,6 +138,34 @@ impl Memory for Cuda {
         let _current = self.context.enter()?;
         // SAFETY: the context is current.
         unsafe { call!(self.context, cuStreamSynchronize(self.stream)) }
+    }
+
+    fn notify(&self, callback: Callback) -> Result<()> {
+        // Unlike a host function, a stream's callback also comes after an error. The code is not taken as the bindings' enum.
+        unsafe extern "C" fn call_back(_: CUstream, code: Code, callback: *mut c_void) {
+            // SAFETY: `notify` has boxed it, and the driver calls once.
+            let callback = unsafe { Box::from_raw(callback.cast::<Callback>()) };
+            callback(driver::check_without_driver("the stream", code));
+        }
+        let (_current, callback) = (self.context.enter()?, Box::into_raw(Box::new(callback)));
+        // SAFETY: the context is current, and the callback is either the driver's or taken back here.
+        unsafe {
+            call!(self.context, cuStreamAddCallback(self.stream, call_back, callback.cast(), 0)).inspect_err(|_| {
+                _ = self.synchronize();
+                drop(Box::from_raw(callback));
+            })
+        }
+    }
+
+    fn is_capturing(&self) -> bool {
+        let mut status = 0;
+        if self.is_shared.load(Relaxed)
+            && let Ok(_current) = self.context.enter()
+        {
+            // SAFETY: the context is current, and the call takes the address of a local.
+            _ = unsafe { call!(self.context, cuStreamIsCapturing(self.stream, &mut status)) };
+        }
+        status != 0
     }
 
     fn free_bytes(&self) -> Result<usize> {

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::ptr;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use cudarc::driver::sys::{self, CUdevice_attribute, CUmemoryPool, CUstream};
@@ -12,6 +13,7 @@ use crate::{Error, GpuInfo, Result};
 
 mod driver;
 mod foreign;
+mod graph;
 mod launch;
 mod library;
 mod link;
@@ -38,6 +40,12 @@ pub struct Cuda {
     /// Held while a download uses those.
     landing: Mutex<()>,
     modules: Mutex<HashMap<launch::Key, launch::Module>>,
+    /// Those of the loop that is being recorded, the latest last.
+    graphs: Mutex<Vec<graph::Graph>>,
+    /// Whether the driver has programmatic dependent launch, in graphs too.
+    has_dependent_launch: bool,
+    /// Whether the stream has been given to other code, which could capture it.
+    is_shared: AtomicBool,
 }
 
 // SAFETY: the driver's handles may be used from any thread on which their context is current, and the mailbox is used
@@ -83,6 +91,9 @@ impl Cuda {
             mailbox: ptr::null_mut(),
             landing: Mutex::default(),
             modules: Mutex::default(),
+            graphs: Mutex::default(),
+            has_dependent_launch: driver_version >= 12_030,
+            is_shared: false.into(),
         };
         let _current = cuda.context.enter()?;
         let (stream_flags, mailbox) = (sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32, &raw mut cuda.mailbox);
@@ -107,7 +118,9 @@ impl Cuda {
         &self.context
     }
 
+    /// The stream, for other code to use or to be ordered with.
     pub fn stream(&self) -> CUstream {
+        self.is_shared.store(true, Relaxed);
         self.stream
     }
 }

@@ -24,6 +24,11 @@ impl Link for Emulator {
     fn queue(&self) -> Result<Box<dyn Queue>> {
         Ok(Box::new(Postponed(Vec::new())))
     }
+
+    unsafe fn start_download(&self, Transfer { host, device, bytes, .. }: Transfer) -> Result<()> {
+        // SAFETY: the caller vouches for both sides.
+        unsafe { self.download(device, host, bytes) }
+    }
 }
 
 struct Postponed(Vec<Transfer>);

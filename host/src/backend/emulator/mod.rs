@@ -3,12 +3,16 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::ptr::NonNull;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
 
-use super::{Capability, HostMemory, Job, Launcher, MAILBOX, Memory, lock};
+use devvec_gpu::fault::{Gate, Report};
+use devvec_gpu::program::Header;
+use devvec_gpu::simt::Place;
+
+use super::{Capability, Code, Function, Grid, HostMemory, Job, Launcher, MAILBOX, Memory, Switches, lock};
 use crate::Result;
-use crate::error::Outcome;
+use crate::error::{Outcome, Stop};
 
 mod link;
 mod schedule;
@@ -25,6 +29,7 @@ pub struct Emulator {
     /// The end of each live allocation, by its start.
     allocations: Mutex<BTreeMap<usize, usize>>,
     mailbox: Box<Mailbox>,
+    pub switches: Arc<Switches>,
 }
 
 /// Atomics, so that it can be written through a shared reference.
@@ -35,7 +40,12 @@ impl Emulator {
     pub fn new(seed: u64) -> Self {
         let mailbox = Box::new(Mailbox([const { AtomicU64::new(0) }; _]));
         let start = mailbox.0.as_ptr().addr();
-        Self { seed: seed.into(), allocations: Mutex::new([(start, start + MAILBOX.size())].into()), mailbox }
+        Self {
+            seed: seed.into(),
+            allocations: Mutex::new([(start, start + MAILBOX.size())].into()),
+            mailbox,
+            switches: Arc::default(),
+        }
     }
 
     fn next_seed(&self) -> u64 {
@@ -99,18 +109,31 @@ impl Memory for Emulator {
 }
 
 impl Launcher for Emulator {
-    unsafe fn launch(&self, job: &Job) -> Outcome<bool> {
+    fn load(&self, code: &Code) -> Result<Function> {
         // The PTX is not run, but a GPU would need it to be there and to match.
-        job.kernel.record()?;
-        let outcome = schedule::run(self, job.grid, (job.switches, job.is_sm_90), &|| (job.emulate)(job.kernel.phase));
-        match outcome {
-            Ok(()) => Ok(false),
+        Ok(Function { handle: 0, is_fallible: code.kernel.record()?.fallible })
+    }
+
+    unsafe fn launch(&self, Job { code, grid, .. }: &Job, parameter: *const Header) -> Outcome<()> {
+        let variant = Place { is_sm_90: code.is_sm_90, is_counted: code.is_counted, ..Place::default() };
+        // SAFETY: the caller vouches for the parameter.
+        let (kernel, Gate(alarm)) = unsafe { (|| (code.emulate)(code.kernel.phase, parameter), (*parameter).gate) };
+        match schedule::run(self, *grid, (&self.switches, variant), &kernel) {
+            Ok(()) => Ok(()),
+            Err(schedule::Failure::Stopped(Stop::Fault(fault, _))) if !alarm.is_null() => {
+                // SAFETY: a deferred launch has the device's alarm, and the call that makes it holds the report.
+                unsafe {
+                    (*alarm.cast_mut()).raised = 1;
+                    self.report().write(Report::of(&fault, (*alarm).call));
+                }
+                Ok(())
+            }
             Err(schedule::Failure::Stopped(stop)) => Err(stop),
-            Err(schedule::Failure::BrokenRule(rule)) => Err(job.kernel.error(rule).into()),
+            Err(schedule::Failure::BrokenRule(rule)) => Err(code.kernel.error(rule).into()),
         }
     }
 
-    fn resident_blocks(&self, _: &Job) -> Result<usize> {
+    fn resident_blocks(&self, _: Function, _: Grid) -> Result<usize> {
         // With two multiprocessors, this is just enough for the paths that take more than a warp of blocks.
         Ok(17)
     }

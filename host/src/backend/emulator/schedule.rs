@@ -257,14 +257,14 @@ fn gathered<T>(threads: &[(T, State)]) -> Result<Option<State>, Failure> {
 pub fn run(
     emulator: &Emulator,
     grid: Grid,
-    (switches, is_sm_90): (&Switches, bool),
+    (switches, variant): (&Switches, Place),
     kernel: &dyn Fn(),
 ) -> Result<(), Failure> {
     let running = Running {
         emulator,
         switches,
         is_in_order: switches.is_forced("lanes in order"),
-        place: Place { threads: grid.threads, blocks: grid.blocks as u32, is_sm_90, ..Place::default() }.into(),
+        place: Place { threads: grid.threads, blocks: grid.blocks as u32, ..variant }.into(),
         common: Cell::new(ptr::null()),
         yielder: Cell::new(ptr::null()),
         random: emulator.next_seed().into(),

@@ -9,7 +9,8 @@ use crate::backend::{Grid, Memory};
 const GRID: Grid = Grid { blocks: 2, threads: 64, shared: 256 };
 
 fn broken_rule(emulator: &Emulator, kernel: impl Fn()) -> Option<String> {
-    schedule::run(emulator, GRID, (&Default::default(), false), &kernel).err().map(|failure| match failure {
+    schedule::run(emulator, GRID, (&Default::default(), Default::default()), &kernel).err().map(|failure| match failure
+    {
         Failure::BrokenRule(rule) => rule,
         Failure::Stopped(stop) => panic!("{stop:?}"),
     })

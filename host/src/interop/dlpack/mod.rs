@@ -34,6 +34,8 @@ pub struct Tensor {
     device: Device,
     /// `None` only within `into_raw`.
     managed: Option<NonNull<Managed>>,
+    /// Why the vector that it was made from cannot be read, if so.
+    unwritten: Option<String>,
 }
 
 impl Tensor {
@@ -44,13 +46,13 @@ impl Tensor {
     /// are ready in the order of [`Device::cuda_stream`], which is the `stream` to pass to Python's `__dlpack__`. No one
     /// else may write them while there is a view or a call on them is pending, nor read them if that view is mutable.
     pub unsafe fn from_raw(device: &Device, raw: NonNull<c_void>) -> Self {
-        Self { device: device.clone(), managed: Some(raw.cast()) }
+        Self { device: device.clone(), managed: Some(raw.cast()), unwritten: None }
     }
 
     /// Waits for the device's calls, so that any stream may use the items, and gives up the
     /// `DLManagedTensorVersioned`. Its new owner must call its deleter once.
     pub fn into_raw(mut self) -> Result<NonNull<c_void>> {
-        self.device.synchronize()?;
+        self.check_written().and_then(|()| self.device.synchronize())?;
         Ok(self.managed.take().expect("a tensor").cast())
     }
 
@@ -94,7 +96,12 @@ impl Tensor {
         }
     }
 
+    fn check_written(&self) -> Result<()> {
+        self.unwritten.clone().map_or(Ok(()), |cause| Err(Error::Unwritten { cause }))
+    }
+
     fn items<T: Scalar>(&self) -> Result<(*mut T, usize)> {
+        self.check_written()?;
         let (managed, shape) = (self.managed()?, self.shape()?);
         if managed.place != place_of(&self.device) {
             return Err(self.device.lacks_memory_on(managed.place.to_string()));
@@ -164,6 +171,11 @@ struct Export<T> {
 impl<T: Scalar> From<DeviceVec<T>> for Tensor {
     fn from(mut vector: DeviceVec<T>) -> Self {
         let device = vector.device().clone();
+        let unwritten =
+            vector.span.try_len().and_then(|_| vector.span.check_readable()).err().map(|error| match error {
+                Error::Unwritten { cause } => cause,
+                error => error.to_string(),
+            });
         let managed = Managed {
             major: MAJOR_VERSION,
             minor: 0,
@@ -184,7 +196,7 @@ impl<T: Scalar> From<DeviceVec<T>> for Tensor {
             (*export).managed.shape = &raw const (*export).len_and_stride[0];
             (*export).managed.strides = &raw const (*export).len_and_stride[1];
         }
-        Self { device, managed: NonNull::new(export.cast()) }
+        Self { device, managed: NonNull::new(export.cast()), unwritten }
     }
 }
 

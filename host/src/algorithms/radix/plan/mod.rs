@@ -10,6 +10,7 @@ use crate::call::Gpu;
 
 /// So many zero bytes, and their buffer. The few that a short input needs are in the device's own scratch.
 fn zeroed(gpu: &Gpu, bytes: usize) -> Result<(*mut u8, Option<Buffer>)> {
+    gpu.claim_workspace()?;
     let (start, room) = gpu.small_scratch::<u8>();
     if bytes > room {
         return Buffer::zeroed::<u8>(gpu.device(), bytes).map(|buffer| (buffer.start(), Some(buffer)));

@@ -1,0 +1,5 @@
+//! Loops whose rounds do not wait for each other.
+
+pub mod methods;
+mod rhythm;
+mod shipped;
