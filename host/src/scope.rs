@@ -189,7 +189,7 @@ impl Scope {
 
     /// The number of rounds that the device has run, if the host knows that a loop's flag has stopped it.
     pub fn stopped_after(&self) -> Option<usize> {
-        if let Failure::Stopped(rounds) = *self.failure()? { Some(rounds) } else { None }
+        if let Failure::Stopped { rounds, .. } = *self.failure()? { Some(rounds) } else { None }
     }
 
     /// Waits for the outcome of the calls so far, if it is open.
@@ -221,9 +221,9 @@ impl Scope {
         self.verdict.replace(Some(Arc::new(Verdict::failed(failure))));
     }
 
-    /// Goes on after a loop that its flag has stopped.
+    /// Goes on after a loop that its flag has stopped, and whose skipped rounds have left no vector.
     pub fn resume(&self) {
-        self.verdict.take();
+        self.verdict.take().inspect(|verdict| verdict.acquit());
     }
 
     /// The call that the user has made, for one that may be a built-in method's.

@@ -5,7 +5,7 @@
 
 use std::collections::HashMap;
 use std::ptr;
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use devvec_gpu::fault::{Cause, Fault, Report};
@@ -28,8 +28,8 @@ pub struct Site {
 pub enum Failure {
     /// A fault and its message. The calls before that of this number were not affected.
     Fault { fault: Fault, message: Option<String>, site: Site, number: u32 },
-    /// The flag of `repeat_until` was set after so many rounds.
-    Stopped(usize),
+    /// The flag of `repeat_until` was set after so many rounds, which the call of this number found.
+    Stopped { rounds: usize, number: u32 },
     /// The body of a loop asked for a value on the host.
     HostValue(Caller),
     /// Recorded launches could not be made.
@@ -39,7 +39,7 @@ pub enum Failure {
 impl Failure {
     pub fn of(fault: Fault, message: Option<String>, site: Site, number: u32) -> Self {
         match fault.cause {
-            Cause::Stop => Self::Stopped(fault.numbers[0] as usize),
+            Cause::Stop => Self::Stopped { rounds: fault.numbers[0] as usize, number },
             _ => Self::Fault { fault, message, site, number },
         }
     }
@@ -49,7 +49,7 @@ impl Failure {
             Self::Fault { fault, message, site, .. } => {
                 Stop::Fault(fault.clone(), message.clone()).into_error(site.kernels.is_shipped).deferred_in(site.caller)
             }
-            Self::Stopped(rounds) => Error::invalid(format!(
+            Self::Stopped { rounds, .. } => Error::invalid(format!(
                 "the flag of `repeat_until` was set after {rounds} rounds, but the host had run the body further, and it then \
                  made other calls than before. A body must make the same calls in every round, or differ from its second on"
             )),
@@ -69,6 +69,8 @@ pub struct Verdict {
     /// How many there are.
     len: AtomicU32,
     outcome: OnceLock<Option<Failure>>,
+    /// Whether a loop that was stopped has been found to have no vector left from the rounds that were skipped.
+    is_acquitted: AtomicBool,
 }
 
 #[derive(Default)]
@@ -114,6 +116,10 @@ impl Verdict {
         _ = self.outcome.set(failure);
     }
 
+    pub fn acquit(&self) {
+        self.is_acquitted.store(true, Relaxed);
+    }
+
     /// Sets the outcome from the device's report, clears that, and says whether it told of a fault.
     ///
     /// # Safety
@@ -146,7 +152,10 @@ impl Doubt {
     pub fn check(&self) -> Result<()> {
         match self.verdict.outcome.get() {
             Some(None) => Ok(()),
-            Some(Some(Failure::Fault { number, .. })) if self.calls <= *number => Ok(()),
+            Some(Some(Failure::Fault { number, .. } | Failure::Stopped { number, .. })) if self.calls <= *number => {
+                Ok(())
+            }
+            Some(Some(_)) if self.verdict.is_acquitted.load(Relaxed) => Ok(()),
             Some(Some(failure)) => Err(Error::Unwritten { cause: failure.error().to_string() }),
             None => Err(Error::Unwritten { cause: "the device has not run them".into() }),
         }

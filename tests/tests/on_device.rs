@@ -56,11 +56,12 @@ fn maps_and_reductions_take_a_length_on_the_device() {
         let mut greatest = DeviceVec::zeros(device, 1)?;
         let (wide, len, sum, least, last, counts) = without_waiting(device, || {
             let (wide, own) = (kernels::widen(&x)?, x.on_device());
-            kernels::note_greatest(&x, &mut greatest)?;
             let made = (wide, own.len()?, own.sum_as::<u64>()?, own.min()?, kernels::last(&x)?, x.histogram(2, ..)?);
             kernels::increment(&mut x).map(|()| made)
         })?;
-        let (waits, bins) = waits_of(device, || device.deferred(|| kernels::sums_by_residue(&x)))?;
+        let (waits, bins) = waits_of(device, || {
+            device.deferred(|| kernels::note_greatest(&x, &mut greatest).and_then(|()| kernels::sums_by_residue(&x)))
+        })?;
         assert!(waits <= 1);
         let (later, total) = (Vec::from_iter(items.iter().map(|a| a.wrapping_add(1))), x.sum()?);
         assert_eq!(total, later.iter().fold(0, |sum, a| a.wrapping_add(sum)));
@@ -69,7 +70,7 @@ fn maps_and_reductions_take_a_length_on_the_device() {
         assert_eq!((len.get(0)?, sum.get(0)?), (items.len(), items.iter().map(|&a| u64::from(a)).sum()));
         assert_eq!(
             (least.first()?, greatest.get(0)?),
-            (items.iter().min().copied(), *items.iter().max().unwrap_or(&0))
+            (items.iter().min().copied(), *later.iter().max().unwrap_or(&0))
         );
         assert_eq!((last.get(0)?, counts.sum()?), (*items.last().unwrap_or(&7), items.len() as u64));
         assert_same(

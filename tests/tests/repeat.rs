@@ -184,9 +184,9 @@ fn a_failed_allocation_at_each_step_leaves_whole_rounds() -> Result<()> {
             Ok(())
         });
         let has_failed = device.inject_failure(0);
-        assert_eq!((outcome.is_err(), x.to_vec()?), (has_failed, mixed(done)));
+        assert_eq!((outcome.is_ok(), x.to_vec()?), (done == 6, mixed(done)));
         if !has_failed {
-            assert!(step > 6);
+            assert!(step > 6 && done == 6);
             break;
         }
     }

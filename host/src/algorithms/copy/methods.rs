@@ -140,7 +140,7 @@ impl<T: Storable> DeviceSlice<T> {
             // SAFETY: whole items are copied.
             shipped::copy(&source.bytes(), &mut unsafe { self.cast_mut() })
         } else if source.device().is_on_host() {
-            source.span.check_readable()?;
+            source.ask_len("copy_from").and_then(|_| source.span.check_readable())?;
             // SAFETY: the host can read that device's memory.
             self.copy_from_slice(unsafe { std::slice::from_raw_parts(source.span.start, source.len()) })
         } else if self.device().is_on_host() {
