@@ -115,19 +115,18 @@ impl Gate {
     /// Whether a thread of the deferred call of this number may start. If so, any fault that it raises will have that number.
     ///
     /// # Safety
-    /// The gate is [`Self::NONE`], or as for [`Self::is_shut`].
+    /// The gate is [`Self::NONE`], or as for [`Self::is_shut`]. Every thread of the block calls this before it can fault.
     #[inline(always)]
     pub unsafe fn admits(self, call: u32) -> bool {
         if self.0.is_null() {
             return true;
         }
-        // SAFETY: the caller vouches for the address, and all the threads of a launch write the same number. Each makes sure
-        // of it by itself, since none is known to run first, but only those that do not yet see it have to write.
+        // SAFETY: the caller vouches for the address, and all the blocks of a launch write the same number. Each makes sure
+        // of it by itself, since none is known to run first. A store from every warp would outlast a short kernel.
         unsafe {
             let alarm = simt::load(self.0);
-            if (alarm.raised == 0) & (alarm.call != call) {
-                simt::store((&raw const (*self.0).call).cast_mut(), call);
-            }
+            let is_new = (alarm.raised == 0) & (alarm.call != call);
+            simt::before_any_fault(|| simt::store_if(is_new, (&raw const (*self.0).call).cast_mut(), call));
             alarm.raised == 0
         }
     }

@@ -134,9 +134,10 @@ pub struct Header {
 }
 
 impl Header {
-    /// For a launch with no gate and no count, whose plan has yet to be written.
+    /// For a launch with no gate and no count, whose plan has yet to be written. The room that it leaves is zeros, so that two
+    /// equal launches have the same bytes.
     pub fn new(extent: [usize; 2]) -> Self {
-        Self { extent, gate: Gate::NONE, count: core::ptr::null(), scale: 0, call: 0, plan: [MaybeUninit::uninit(); _] }
+        Self { extent, gate: Gate::NONE, count: core::ptr::null(), scale: 0, call: 0, plan: [MaybeUninit::zeroed(); _] }
     }
 
     /// Tells the kernels of an expansion's table, and of the extent that the program has with it.

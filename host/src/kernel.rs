@@ -5,7 +5,8 @@
 //!
 //! A body starts from a [`Slice`], [`range`], [`repeat`], [`from_fn`], [`zip`] or [`Random`], and chains the steps of
 //! [`Items`], [`Indexed`], [`Scans`], [`Searches`], [`Sorted`] and [`Bins`]. The steps that work in place are on
-//! [`SliceMut`], and for several at once on [`InPlace`]. Those for matrices are on [`Matrix`] and [`MatrixMut`].
+//! [`SliceMut`], and for several at once on [`InPlace`]. Those for matrices are on [`Matrix`] and [`MatrixMut`]. A [`Scalar`] brings
+//! in a value that is on the device.
 //!
 //! # The types in the steps' signatures
 //! They cannot be named, and are no part of the interface: write `impl Trait`. `Self::Item` is the type of the items,
@@ -19,6 +20,7 @@
 //! | `Reduce` | [`Reduction`] | An [`Action`] that fills a slice of one item |
 //! | `Find` | [`Reduction`] | |
 //! | `Collect` | [`Collection`], or [`Collections`] from `unzip` | |
+//! | `Uncounted` | What the step before its `.on_device()` is, with the length left on the device | |
 //! | `Scan`, `Segmented`, `Histogram`, `ReduceBins`, `ReduceAxis` | [`Collection`], with a `.map(..)` for its results | An [`Action`] that fills a slice |
 //! | `Then` | [`Collection`], or [`Collections`] after `.unzip()` | What it made the step before the `map` |
 //! | `Table` | Lazy matrix, with `map`, `reduce_rows` and `reduce_columns` | |

@@ -155,6 +155,17 @@ impl Device {
         Some(Taint { doubt, clean })
     }
 
+    /// `Ok` if this thread's calls may take so many items at this address. Those that its own scope has written need no wait, since
+    /// a call does nothing after their failure.
+    #[inline]
+    pub(crate) fn check_lendable(&self, (address, len): (usize, usize), taint: Option<&Taint>) -> Result<()> {
+        let scope = self.scope().inspect(|scope| scope.note_use(address, len));
+        match taint {
+            Some(Taint { doubt, .. }) if !scope.is_some_and(|scope| scope.owns(&doubt.verdict)) => self.confirm(doubt),
+            _ => Ok(()),
+        }
+    }
+
     /// Waits until the outcome of any scope's calls is known, and gives `Ok` if they have succeeded.
     pub(crate) fn confirm(&self, doubt: &Doubt) -> Result<()> {
         self.conclude(&doubt.verdict).and_then(|()| doubt.check())

@@ -49,17 +49,10 @@ impl<T> Span<T> {
         Ok(self.len.min(count.get()? * *scale as usize))
     }
 
-    /// `Ok` if this thread's calls may take the items. Those that its own scope has written need no wait, since a call does
-    /// nothing after their failure.
+    /// `Ok` if this thread's calls may take the items.
     #[inline]
     pub fn check_lendable(&self) -> Result<()> {
-        let scope = self.device.scope();
-        scope.inspect(|scope| scope.note_use(self.start.addr(), self.len));
-        if let Some(Taint { doubt, .. }) = &self.taint
-            && !scope.is_some_and(|scope| scope.owns(&doubt.verdict))
-        {
-            self.device.confirm(doubt)?;
-        }
+        self.device.check_lendable((self.start.addr(), self.len), self.taint.as_ref())?;
         if self.length.is_some() && self.on_device().is_none() { self.try_len().map(drop) } else { Ok(()) }
     }
 

@@ -243,6 +243,24 @@ impl<T: Storable> DeviceVec<T> {
         Ok(vector)
     }
 
+    /// [`Self::written_by`] for as many items as `model` has, without a wait if their number is on the device.
+    ///
+    /// # Safety
+    /// As for that function.
+    pub(crate) unsafe fn written_like<U>(
+        model: &DeviceSlice<U>,
+        write: impl FnOnce(&mut DeviceSlice<T>) -> Result<()>,
+    ) -> Result<Self> {
+        let length = model.span.on_device().cloned();
+        let room = if length.is_some() { model.span.len } else { model.span.try_len()? };
+        let write =
+            |room: &mut DeviceSlice<T>| write(Span { length: length.clone(), ..room.span.same() }.as_mut_slice());
+        // SAFETY: the vector is cut to the length that `write` has seen.
+        let mut vector = unsafe { Self::written_by(model.device(), room, write) }?;
+        vector.span.length = length;
+        Ok(vector)
+    }
+
     /// Adds the `count` items that `write` makes.
     ///
     /// # Safety

@@ -3,12 +3,12 @@
 //! A [`Verdict`] covers the calls that a scope makes from one wait to the next. A vector that they write has a [`Taint`] that
 //! refers to it, since a kernel that was skipped has left that vector's memory as it found it.
 
-use std::collections::HashMap;
 use std::ptr;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use devvec_gpu::fault::{Cause, Fault, Report};
+use rustc_hash::FxHashMap;
 
 use crate::backend::{Kernels, lock};
 use crate::error::Stop;
@@ -77,7 +77,7 @@ pub struct Verdict {
 struct Sites {
     list: Vec<Site>,
     /// The numbers that are used again, by the addresses of the kernels and of the caller's place.
-    shared: HashMap<[usize; 2], u32>,
+    shared: FxHashMap<[usize; 2], u32>,
 }
 
 impl Verdict {

@@ -1,8 +1,10 @@
 //! The device memory that launches reuse, so that a small call allocates and clears nothing.
 
+use std::mem::offset_of;
 use std::ptr::NonNull;
 use std::sync::Arc;
 
+use devvec_gpu::collective::posts::Board;
 use devvec_gpu::fault::Alarm;
 
 use crate::Result;
@@ -11,7 +13,7 @@ use crate::memory::Managed;
 use crate::verdict::Verdict;
 
 /// The room for small scratch, such as a reduction's partial results.
-pub const SCRATCH_BYTES: usize = 512 << 10;
+pub const SCRATCH_BYTES: usize = (512 << 10) - size_of::<Board>();
 
 /// What is allocated at a device's first launch.
 #[repr(C)]
@@ -26,6 +28,7 @@ pub struct Control {
     pub alarm: Alarm,
     pub counter: u32,
     pub best: u64,
+    pub board: Board,
 }
 
 /// What the host knows of the control words.
@@ -101,7 +104,11 @@ impl Workspace {
     /// The address and size of each part that holds something of a call's data after the call.
     pub fn scratch(&self) -> impl Iterator<Item = (*mut u8, usize)> + use<> {
         let words = self.words.map(|(words, len)| (words.as_ptr().cast(), len * 8));
-        self.fixed.map(|fixed| (fixed.as_ptr().cast(), SCRATCH_BYTES)).into_iter().chain(words)
+        // The board is left with something only by a fault.
+        let board = offset_of!(Fixed, control) + offset_of!(Control, board);
+        let fixed = self.fixed.map(|fixed| fixed.as_ptr().cast::<u8>());
+        let parts = fixed.map(|start| [(start, SCRATCH_BYTES), (start.wrapping_add(board), size_of::<Board>())]);
+        parts.into_iter().flatten().chain(words)
     }
 
     pub fn release_words(&mut self, memory: &dyn Memory) {

@@ -46,6 +46,11 @@ pub fn fussy_sort(items: SliceMut<u32>, pair: [u32; 2]) -> impl Action {
     })
 }
 
+#[pipeline]
+pub fn sort_segments_falling(items: SliceMut<u32>, offsets: Slice<u32>) -> impl Action {
+    items.sort_segments_by(offsets, |a, b| b.cmp(a))
+}
+
 /// As many bytes of arguments as a pipeline can have.
 #[pipeline]
 pub fn from_table(table: [u8; 3928], output: SliceMut<u8>) -> impl Action {

@@ -60,6 +60,33 @@ fn no_call_waits_for_its_check() -> Result<()> {
 }
 
 #[test]
+fn segments_of_any_length_are_sorted_with_no_wait() -> Result<()> {
+    let (device, items) = (&Device::auto()?, random(1, 60_000, u32::sample));
+    let copy = || DeviceVec::from_slice(device, &items);
+    for ends in [[1, 3, 3, 9, 20], [0, 7, 500, 9000, 59_999]] {
+        let (mut rising, mut falling, offsets) = (copy()?, copy()?, DeviceVec::from_slice(device, &ends)?);
+        device.deferred(|| {
+            without_waiting(device, || rising.sort_segments(&offsets))?;
+            without_waiting(device, || kernels::sort_segments_falling(&mut falling, &offsets))
+        })?;
+        let (mut expected, segments) = (items.clone(), || ends.windows(2).map(|end| end[0] as usize..end[1] as usize));
+        segments().for_each(|segment| expected[segment].sort());
+        assert_same(&rising.to_vec()?, &expected);
+        segments().for_each(|segment| expected[segment].reverse());
+        assert_same(&falling.to_vec()?, &expected);
+    }
+
+    let (mut x, bad) = (copy()?, DeviceVec::from_slice(device, &[0, 50_000, 40_000])?);
+    assert_fails(device.deferred(|| x.sort_segments(&bad)), &["40000", "`sort_segments`", file!()]);
+    assert_fails(
+        device.deferred(|| kernels::sort_segments_falling(&mut x, &bad)),
+        &["40000", "`sort_segments_falling`"],
+    );
+    assert_same(&x.to_vec()?, &items);
+    Ok(())
+}
+
+#[test]
 fn the_calls_that_the_manual_does_not_list_never_wait() -> Result<()> {
     let device = &Device::auto()?;
     let (mut x, mut y, order) = (sequence(device)?, sequence(device)?, indices(device, false)?);

@@ -111,9 +111,9 @@ fn scans_and_further_filters_take_one() {
 fn sorts_take_one() {
     check_filtered(8, |device, x, items| {
         let (mut copies, mut wide) = without_waiting(device, || {
-            let copy = || x.inclusive_scan_by_key(&x, op::Max);
-            Ok(([copy()?, copy()?, copy()?, copy()?], kernels::widen(&x)?))
+            Ok(([x.try_clone()?, x.try_clone()?, x.try_clone()?, x.try_clone()?], kernels::widen(&x)?))
         })?;
+        let order = without_waiting(device, || x.argsort_descending())?;
         let [falling, by_byte, by_words, keys] = &mut copies;
         without_waiting(device, || {
             kernels::sort_falling(falling)?;
@@ -121,6 +121,9 @@ fn sorts_take_one() {
             kernels::sort_by_two_words(by_words)?;
             keys.sort_with_values(&mut wide)
         })?;
+        let mut expected = Vec::from_iter(0..items.len());
+        expected.sort_by_key(|&index| !items[index]);
+        assert_same(&order.to_vec()?, &expected);
         let orders: [fn(&u32) -> (u32, u32); 4] = [|&a| (0, !a), |&a| (a % 256, 0), |&a| (a % 3, a), |&a| (0, a)];
         for (sorted, key) in copies.iter().zip(orders) {
             let mut expected = items.clone();
@@ -199,7 +202,7 @@ fn all_else_waits_once_for_the_length_and_is_right() -> Result<()> {
     assert_eq!(filtered()?.merge(&filtered()?)?.to_vec()?, [0, 0, 3, 3, 6, 6, 9, 9]);
     assert_eq!(filtered()?.as_arrays::<2>()?.to_vec()?, [[0, 3], [6, 9]]);
     assert_eq!(filtered()?.slice(2..)?.to_vec()?, [6, 9]);
-    assert_eq!(filtered()?.try_clone()?.argsort_descending()?.to_vec()?, [3, 2, 1, 0]);
+    assert_eq!(filtered()?.top_k(2)?.to_vec()?, [9, 6]);
     assert_eq!(all.gather(&filtered()?)?.to_vec()?, [0, 9, 18, 27]);
     assert_eq!(filtered()?.pop()?, Some(9));
 

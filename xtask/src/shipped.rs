@@ -109,6 +109,8 @@ mod tests {
                 ("arrange/copy_indices" | "arrange/gather" | "arrange/scatter" | "segmented/copy_offsets", _)
                     | ("arrange/scatter_units", "1")
                     | ("segmented/segmented" | "segmented_sort/sort_segments", "0")
+                    // This one stops a loop by raising the alarm.
+                    | ("repeat/end_round", "0")
             )
         };
         let mut kernels = kernels(&kernels_dir(), "").unwrap();

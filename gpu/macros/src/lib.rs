@@ -18,6 +18,7 @@ mod pipeline;
 /// | The function has | The launcher has |
 /// |---|---|
 /// | a `Slice<T>` parameter | `&DeviceSlice<T>`, which a vector or a view coerces to |
+/// | a `Scalar<T>` parameter | `&DeviceSlice<T>` of one item |
 /// | a `SliceMut<T>` parameter | `&mut DeviceSlice<T>` |
 /// | an `Atomics<T>` parameter | `&mut DeviceSlice<T>` |
 /// | a `Matrix<T>` or `MatrixMut<T>` parameter | `MatrixView<T>` or `MatrixViewMut<T>` |

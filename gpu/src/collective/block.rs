@@ -7,9 +7,14 @@ use crate::simt::{self, Shared};
 /// Combines the values that lane 0 of each warp has, in order. Thread 0 gets the result.
 ///
 /// # Safety
-/// `slots` has room for one item per warp, and has not been used since the last barrier.
+/// `slots` has room for one item per warp, and has not been used since the last barrier. `most_warps` is a power of two.
 #[inline(always)]
-pub unsafe fn reduce_warps<T: Copy>(value: Option<T>, op: &impl BinaryOp<T>, slots: Shared<Option<T>>) -> Option<T> {
+pub unsafe fn reduce_warps<T: Copy>(
+    value: Option<T>,
+    most_warps: u32,
+    op: &impl BinaryOp<T>,
+    slots: Shared<Option<T>>,
+) -> Option<T> {
     // SAFETY: each warp writes its own slot, and the barrier comes before the reads.
     unsafe {
         if simt::lane() == 0 {
@@ -19,7 +24,7 @@ pub unsafe fn reduce_warps<T: Copy>(value: Option<T>, op: &impl BinaryOp<T>, slo
         if simt::warp() > 0 {
             return None;
         }
-        warp::reduce(if simt::lane() < simt::warps() { slots.read(simt::lane()) } else { None }, op)
+        warp::reduce_first(if simt::lane() < simt::warps() { slots.read(simt::lane()) } else { None }, most_warps, op)
     }
 }
 

@@ -3,6 +3,7 @@
 pub mod block;
 pub mod heads;
 pub mod merge_path;
+pub mod posts;
 pub mod scanner;
 pub mod stage;
 pub mod tree;

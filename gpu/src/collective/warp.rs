@@ -8,14 +8,29 @@ use crate::simt::{self, LANES, Lane};
 
 /// Combines the lanes' values in order. Lane 0 gets the result.
 #[inline(always)]
-pub fn reduce<T: Copy>(mut value: Option<T>, op: &impl BinaryOp<T>) -> Option<T> {
-    for step in 0..simt::rolled(LANES.ilog2()) {
-        let later = simt::shuffle(value, Lane::After(1 << step));
-        if simt::lane() + (1 << step) < LANES {
-            value = op.join(value, later);
+pub fn reduce<T: Copy>(value: Option<T>, op: &impl BinaryOp<T>) -> Option<T> {
+    reduce_first(value, LANES, op)
+}
+
+/// [`reduce`] where only so many lanes, a power of two, can have a value.
+///
+/// One vote tells which lanes have one, so that no tag is shuffled and no test has to wait for a shuffle.
+#[inline(always)]
+pub fn reduce_first<T: Copy>(value: Option<T>, lanes: u32, op: &impl BinaryOp<T>) -> Option<T> {
+    let present = simt::ballot(value.is_some()) >> simt::lane();
+    let mut value = value.map_or(MaybeUninit::uninit(), MaybeUninit::new);
+    // For a small value, a loop's own instructions would take longer than the steps do.
+    let steps = if const { size_of::<T>() <= 8 } { lanes.ilog2() } else { simt::rolled(lanes.ilog2()) };
+    // SAFETY: before each step, a lane has a value if any of the `distance` lanes from it on had one at the start.
+    unsafe {
+        for distance in (0..steps).map(|step| 1 << step) {
+            let (later, window) = (simt::shuffle(value, Lane::After(distance)), (1 << distance) - 1);
+            if present >> distance & window != 0 {
+                value.write(op.after((present & window != 0).then(|| value.assume_init()), later.assume_init()));
+            }
         }
+        (present != 0).then(|| value.assume_init())
     }
-    value
 }
 
 /// [`reduce`] where every lane has a value.

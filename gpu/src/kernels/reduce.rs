@@ -1,5 +1,6 @@
-//! Reduce, in one launch. Each warp folds its share, each block folds its warps, and the last block to finish folds the
-//! blocks. The grouping depends only on the plan, so float results repeat.
+//! Reduce, in one launch. Each warp folds its share, each block folds its warps, and one block folds the blocks: the
+//! grid's last, to which the others [post](posts) small totals, or else the last to finish. The grouping depends only on the plan,
+//! so float results repeat.
 //!
 //! The error of a float sum grows with the longest chain of additions into one register. So where the operator
 //! [rounds](op::rounds), a lane sums each row of a step apart, then [`CHAIN`] steps, and only then adds to its total.
@@ -7,6 +8,7 @@
 use core::ops::Range;
 
 use super::To;
+use crate::collective::posts::{self, Posts};
 use crate::collective::{block, warp};
 use crate::element::Element;
 use crate::fault::Misuse;
@@ -20,6 +22,7 @@ use crate::source::{Shape, Source, batch_of_one};
 
 /// Threads in a block.
 pub const THREADS: u32 = 256;
+const WARPS: u32 = THREADS / LANES;
 /// Blocks for each multiprocessor, which all run at once: a second wave would only add partial results and a ragged end.
 /// Four keep memory busy, and fewer leave the registers that a wider batch or a larger operand needs.
 pub const fn resident_blocks<S: Source<Item: Element>>() -> u32 {
@@ -70,6 +73,8 @@ pub struct Plan<T, R> {
     /// From one of a warp's steps to its next. If that is more than a step the warps take turns, which memory likes
     /// better, and the operator must commute.
     pub hop: usize,
+    /// For the blocks' totals, or [`Posts::NONE`] for the two fields below.
+    pub posts: Posts,
     /// Room for one item per block.
     pub partials: *mut Option<T>,
     /// Zero before and after the launch.
@@ -90,9 +95,15 @@ pub const fn step<S: Source>() -> usize {
     shape::<S>().slots() * LANES as usize
 }
 
+/// Whether a grid that has a thread for every position is used so, whatever the plan's spans are. A short reduction lasts as long as
+/// one warp's instructions do, and that way takes the fewest.
+const fn can_spread<S: Source>() -> bool {
+    size_of::<S::Item>() <= 16
+}
+
 /// The shared memory of a block.
 pub const fn shared_bytes<T: Copy>() -> u32 {
-    16 + Shared::<Option<T>>::bytes(THREADS / LANES)
+    16 + Shared::<Option<T>>::bytes(WARPS)
 }
 
 /// A warp folds the step that begins at `start`. If the operator commutes each lane gets a part, and else lane 0 all.
@@ -197,10 +208,15 @@ unsafe fn fold_large<S: Source<Item: Element>>(
     folded
 }
 
-/// A warp folds a range of any length, each lane an unbroken part, with a few loads in flight. Lane 0 gets the result, and
-/// the others `None`.
+/// A warp folds a range of any length. Lane 0 gets the result, and the others `None`.
 #[inline(always)]
 fn fold_loose<T: Copy>(range: Range<usize>, op: &impl BinaryOp<T>, item_at: impl Fn(usize) -> Option<T>) -> Option<T> {
+    warp::reduce(fold_lane(range, op, item_at), op).filter(|_| simt::lane() == 0)
+}
+
+/// Each lane folds an unbroken part of a range, with a few loads in flight.
+#[inline(always)]
+fn fold_lane<T: Copy>(range: Range<usize>, op: &impl BinaryOp<T>, item_at: impl Fn(usize) -> Option<T>) -> Option<T> {
     let at_once = match size_of::<T>() {
         ..=8 => ROWS,
         _ if simt::is_large::<T>() => 1,
@@ -217,7 +233,7 @@ fn fold_loose<T: Copy>(range: Range<usize>, op: &impl BinaryOp<T>, item_at: impl
         folded = items.iter().fold(folded, |folded, &item| op.join(folded, item));
         first += at_once;
     }
-    warp::reduce(folded, op).filter(|_| simt::lane() == 0)
+    folded
 }
 
 /// The operator for partial results, whose items interleave if it commutes.
@@ -243,6 +259,26 @@ impl<S: Source<Item: Element>, O: BinaryOp<S::Item>, R: Element, F: Fn(Option<S:
     #[inline(always)]
     pub fn write_to(self, result: SliceMut<'_, R>) -> To<Self, SliceMut<'_, R>, ()> {
         To::new(self, result)
+    }
+
+    /// Lane 0 gets the total of its warp's share.
+    ///
+    /// # Safety
+    /// The source has passed its check, and the plan is for it.
+    #[inline(always)]
+    unsafe fn fold_share(&self, plan: &Plan<S::Item, R>) -> Option<S::Item> {
+        let (len, position) =
+            (self.source.positions(), simt::block() as usize * THREADS as usize + simt::thread() as usize);
+        // SAFETY: every position is below the length.
+        unsafe {
+            if const { can_spread::<S>() } && simt::blocks() as usize * THREADS as usize >= len {
+                return warp::reduce(if position < len { self.source.item_at(position) } else { None }, &self.op);
+            }
+            let rank = position / LANES as usize;
+            let (lead, start) = (if rank == 0 { plan.lead } else { 0 }, plan.lead + rank * plan.span);
+            let end = if plan.hop > step::<S>() { len } else { len.min(start + plan.span) };
+            fold(&self.source, (start - lead).min(len)..end, lead, plan.hop, &self.op)
+        }
     }
 }
 
@@ -279,26 +315,33 @@ impl<S: Source<Item: Element>, O: BinaryOp<S::Item>, R: Element, F: Fn(Option<S:
 
     #[inline(always)]
     unsafe fn run<const PHASE: usize>(&self, plan: Self::Plan) {
-        let (len, rank) = (self.source.positions(), simt::grid_thread() / LANES as usize);
-        let (slots, blocks) = (Shared::at(16), simt::blocks() as usize);
-        let lead = if rank == 0 { plan.lead } else { 0 };
-        let (start, merging) = (plan.lead + rank * plan.span, Merging(&self.op));
-        let span = (start - lead).min(len)..if plan.hop > step::<S>() { len } else { len.min(start + plan.span) };
-        // SAFETY: the span is inside the source. Each block writes its own partial, and `is_last` orders that before
-        // the reads; its barrier also stands between the two uses of the slots.
+        let (slots, blocks, merging) = (Shared::at(16), simt::blocks() as usize, Merging(&self.op));
+        // SAFETY: the plan is for this source. Each block writes its own partial, and `is_last` orders that before
+        // the reads; a barrier also stands between the two uses of the slots.
         unsafe {
-            let mut total = block::reduce_warps(fold(&self.source, span, lead, plan.hop, &self.op), &merging, slots);
+            let mut total = block::reduce_warps(self.fold_share(&plan), WARPS, &merging, slots);
             if blocks > 1 {
-                if simt::thread() == 0 {
-                    simt::store(plan.partials.add(simt::block() as usize), total);
-                }
-                if !block::is_last(plan.counter, Shared::at(0)) {
-                    return;
-                }
-                let (share, warp) = (blocks.div_ceil((THREADS / LANES) as usize), simt::warp() as usize);
-                let partials = warp * share..((warp + 1) * share).min(blocks);
-                let folded = fold_loose(partials, &merging, |block| simt::load(plan.partials.add(block)));
-                total = block::reduce_warps(folded, &merging, slots);
+                let folded = if const { posts::carry::<S::Item>() } && plan.posts.is_used() {
+                    if simt::thread() == 0 {
+                        plan.posts.send(total);
+                    }
+                    if simt::block() + 1 < simt::blocks() {
+                        return;
+                    }
+                    simt::barrier();
+                    plan.posts.receive(&merging)
+                } else {
+                    if simt::thread() == 0 {
+                        simt::store(plan.partials.add(simt::block() as usize), total);
+                    }
+                    if !block::is_last(plan.counter, Shared::at(0)) {
+                        return;
+                    }
+                    let (share, warp) = (blocks.div_ceil(WARPS as usize), simt::warp() as usize);
+                    let partials = warp * share..((warp + 1) * share).min(blocks);
+                    fold_lane(partials, &merging, |block| simt::load(plan.partials.add(block)))
+                };
+                total = block::reduce_warps(warp::reduce(folded, &merging), WARPS, &merging, slots);
             }
             if simt::thread() == 0 {
                 simt::store(plan.result, (self.finish)(total));

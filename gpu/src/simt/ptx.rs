@@ -279,6 +279,15 @@ pub fn wait_for_previous_grid() {
 }
 
 #[inline(always)]
+pub fn before_any_fault(work: impl FnOnce()) {
+    if thread() == 0 {
+        work();
+    }
+    // SAFETY: only synchronizes.
+    unsafe { asm!("/*guard*/ barrier.sync 0;", options(nostack)) };
+}
+
+#[inline(always)]
 pub unsafe fn prefetch_bulk(address: *const u8, bytes: u32) {
     // SAFETY: a hint, for a range that the caller vouches for.
     unsafe {

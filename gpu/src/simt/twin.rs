@@ -255,6 +255,11 @@ pub fn is_counted() -> bool {
 /// before that. Every thread calls this before it touches global memory.
 pub fn wait_for_previous_grid() {}
 
+/// Has at least one thread of the block do the work before any of them can go on to fault. Every thread makes the call.
+pub fn before_any_fault(work: impl FnOnce()) {
+    work();
+}
+
 /// Starts to bring a range into the L2 cache with one instruction, if [`is_sm_90`]. The address and the length are
 /// multiples of 16.
 pub unsafe fn prefetch_bulk(address: *const u8, bytes: u32) {

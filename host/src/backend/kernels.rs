@@ -23,6 +23,7 @@ pub struct Place {
 pub struct Kernels {
     /// The pipeline's name and the hash of its code.
     stem: &'static str,
+    name: &'static str,
     pub(crate) is_shipped: bool,
     pub(crate) place: Place,
     file: &'static [u8],
@@ -33,7 +34,12 @@ pub struct Kernels {
 impl Kernels {
     /// `file` is what `devvec-build` made of the pipeline.
     pub const fn new(stem: &'static str, is_shipped: bool, place: Place, file: &'static [u8]) -> Self {
-        Self { stem, is_shipped, place, file, records: OnceLock::new() }
+        // The hash follows the last two underscores.
+        let mut end = stem.len();
+        while stem.as_bytes()[end - 1] != b'_' {
+            end -= 1;
+        }
+        Self { name: stem.split_at(end - 2).0, stem, is_shipped, place, file, records: OnceLock::new() }
     }
 
     fn records(&self) -> &[u8] {
@@ -46,7 +52,7 @@ impl Kernels {
     }
 
     pub(crate) fn name(&self) -> &'static str {
-        self.stem.rsplit_once("__").map_or(self.stem, |(name, _)| name)
+        self.name
     }
 
     /// The fault that one of them has reported.

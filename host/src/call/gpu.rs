@@ -3,6 +3,7 @@
 use std::cell::Cell;
 use std::sync::MutexGuard;
 
+use devvec_gpu::collective::posts::{self, Posts};
 use devvec_gpu::collective::scanner::Scanner;
 use devvec_gpu::fault::{Gate, Report};
 use devvec_gpu::program::{Bounds, Header};
@@ -197,6 +198,16 @@ impl<'a> Gpu<'a> {
     /// A word that is zero, and that the kernel must leave so.
     pub(crate) fn best(&self) -> *mut u64 {
         self.lent(self.control()).wrapping_byte_add(std::mem::offset_of!(Control, best)).cast()
+    }
+
+    /// For a grid of so many blocks, if they can post to its last.
+    pub(crate) fn posts(&self, blocks: usize) -> Posts {
+        let board = self.lent(self.control()).wrapping_byte_add(std::mem::offset_of!(Control, board)).cast();
+        if (2..=posts::MOST_BLOCKS).contains(&blocks) && has_room_for_scanner(self.device) {
+            Posts(board)
+        } else {
+            Posts::NONE
+        }
     }
 
     /// Scratch that needs no allocation, and how many items it holds. Larger scratch is a `Buffer`.

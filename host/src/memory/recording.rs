@@ -98,7 +98,7 @@ impl Managed {
     /// Launches a kernel, or records it. A deferred one comes with the verdict that rests on it.
     ///
     /// # Safety
-    /// The parameter has so many bytes, and with the job it is what the kernel's program needs.
+    /// The parameter has so many bytes, and with the job it is what the kernel's program needs. The caller holds the workspace.
     pub unsafe fn launch(
         &self,
         job: Job,
@@ -121,7 +121,7 @@ impl Managed {
             unsafe { self.launcher().launch(&job, parameter) }?;
         }
         if verdict.is_some() {
-            self.deferred_launches.fetch_add(1, Release);
+            self.deferred_launches.store(self.deferred_launches.load(Acquire) + 1, Release);
         }
         Ok(())
     }

@@ -3,7 +3,7 @@
 mod common;
 
 use common::*;
-use cudarc::driver::sys::{CUgraphInstantiate_flags, CUstreamCaptureMode};
+use cudarc::driver::sys::{CUgraphInstantiate_flags, CUstreamCaptureMode, CUstreamCaptureStatus};
 use cudarc::driver::{CudaContext, LaunchConfig, PushKernelArg};
 use devvec::prelude::*;
 
@@ -19,18 +19,22 @@ fn a_call_in_a_capture_is_right_on_every_replay_or_refused() -> Outcome {
     let stream = unsafe { device.cudarc_stream(&context) }?;
 
     stream.begin_capture(CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_GLOBAL)?;
+    let assert_fails = |outcome: devvec::Result<()>, words: &str| {
+        assert_eq!(stream.capture_status(), Ok(CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_ACTIVE), "{outcome:?}");
+        assert_fails(outcome, words);
+    };
     y.copy_from(&x)?;
     device.repeat(9, || x.reverse())?;
     device.deferred(|| x.slice_mut(..2)?.fill_zero())?;
     assert_fails(x.inclusive_scan_into(op::Sum, &mut y), "scratch");
     assert_fails(y.sort(), "capturing");
-    assert_fails(x.sum(), "scratch");
+    assert_fails(x.sum().map(drop), "scratch");
     assert_fails(x.gather_into(&spare, &mut y), "can fault");
     assert_fails(device.deferred(|| x.scatter(&spare, &mut y)), "can fault");
-    assert_fails(x.try_clone(), "capturing");
+    assert_fails(x.try_clone().map(drop), "capturing");
     assert_fails(roomy.resize(5, 1u32), "grows");
-    assert_fails(x.to_vec(), "waits");
-    assert_fails(pending.to_vec(), "waits");
+    assert_fails(x.to_vec().map(drop), "waits");
+    assert_fails(pending.to_vec().map(drop), "waits");
     assert_fails(x.set(0, 1), "waits");
     assert_fails(device.synchronize().or(device.trim()), "waits");
     drop(spare);

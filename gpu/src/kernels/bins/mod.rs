@@ -213,7 +213,7 @@ impl<S: Source<Item = (I, T)>, I: Index, T: Element, O: BinaryOp<T>> ReduceBins<
             let of = |copy: usize| simt::load(plan.tables.add(copy * self.bins + bin)).get();
             let mut total = fold_strided((first, plan.copies, stride), &self.op, of);
             if is_by_blocks {
-                total = block::reduce_warps(warp::reduce(total, &self.op), &self.op, Shared::at(0));
+                total = block::reduce_warps(warp::reduce(total, &self.op), LANES, &self.op, Shared::at(0));
             }
             if first == 0 {
                 let total = total.map_or(self.initial, |total| self.op.apply(self.initial, total));

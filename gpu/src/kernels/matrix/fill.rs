@@ -40,8 +40,17 @@ pub struct FillWith<'a, T, F> {
 pub struct Plan {
     /// The patches side by side.
     pub across: Divisor,
-    /// Whether a patch is one item. That is for a matrix so small that its launch lasts as long as its slowest thread.
-    pub is_spread: bool,
+    /// Not zero if there is a thread for each item instead. That is for a matrix so small that its launch lasts as long as one
+    /// warp's instructions do. It is then the [`spread_reciprocal`] of the number of columns.
+    pub spread: u64,
+}
+
+/// The most items of a matrix that has a thread for each.
+pub const MOST_SPREAD: usize = 1 << 20;
+
+/// One over the columns of such a matrix, rounded up, with 42 bits after the point. That is exact for any thread's number.
+pub fn spread_reciprocal(columns: usize) -> u64 {
+    (1u64 << 42).div_ceil(columns as u64)
 }
 
 impl<T, F> FillWith<'_, T, F> {
@@ -81,26 +90,29 @@ impl<T: Element, F: Fn(usize, usize) -> T + Sync> Program for FillWith<'_, T, F>
     #[inline(always)]
     unsafe fn run_given<const PHASE: usize>(&self, plan: Plan, arguments: &impl Argument) {
         let (Self { output, function, .. }, Shape { width, rows }) = (self, Self::PATCH);
+        if plan.spread > 0 {
+            // SAFETY: the plan is for this matrix.
+            return unsafe { self.fill_item(plan.spread, arguments) };
+        }
         let (down, across) = plan.across.divide(simt::grid_thread());
-        let (top, left) = if plan.is_spread { (down, across) } else { (down * rows, across * width) };
+        let (top, left) = (down * rows, across * width);
         // SAFETY: each item is in one thread's patch and is checked against the matrix.
         unsafe {
             // This lets the compiler drop the function's tests for negative indices.
             core::hint::assert_unchecked(top < 1 << 62);
             core::hint::assert_unchecked(left < 1 << 62);
             let is_inner = |start: usize, len: usize, end: usize| (start >= HALO) & (start + len + HALO <= end);
-            let is_plain = !plan.is_spread
-                & is_inner(top, rows, output.rows())
+            let is_plain = is_inner(top, rows, output.rows())
                 & is_inner(left, width, output.columns())
                 & arguments.has_shape(self.extent());
             // A warp takes one copy or the other, since it would run both in turn.
             #[allow(clippy::if_same_then_else)]
             if is_plain & (simt::ballot(!is_plain) == 0) {
                 self.fill_patch(top, left);
-            } else if !plan.is_spread & (top + rows <= output.rows()) & (left + width <= output.columns()) {
+            } else if (top + rows <= output.rows()) & (left + width <= output.columns()) {
                 self.fill_patch(top, left);
             } else {
-                for slot in 0..simt::rolled(if plan.is_spread { 1 } else { (rows * width) as u32 }) as usize {
+                for slot in 0..simt::rolled((rows * width) as u32) as usize {
                     let (row, column) = (top + slot / width, left + slot % width);
                     if (row < output.rows()) & (column < output.columns()) {
                         simt::store(output.address(row, column), function(row, column));
@@ -112,6 +124,26 @@ impl<T: Element, F: Fn(usize, usize) -> T + Sync> Program for FillWith<'_, T, F>
 }
 
 impl<T: Element, F: Fn(usize, usize) -> T + Sync> FillWith<'_, T, F> {
+    /// # Safety
+    /// The matrix has at most [`MOST_SPREAD`] items and a thread for each, and this is its [`spread_reciprocal`].
+    #[inline(always)]
+    unsafe fn fill_item(&self, reciprocal: u64, arguments: &impl Argument) {
+        let (Self { output, function, .. }, item) = (self, simt::block() * THREADS + simt::thread());
+        let row = ((u64::from(item) * reciprocal) >> 42) as u32;
+        let (row, column) = (row as usize, (item - row * output.columns() as u32) as usize);
+        // SAFETY: the column is a remainder, and the item is this thread's.
+        unsafe {
+            core::hint::assert_unchecked(column < output.columns());
+            // In the first copy the compiler drops the checks of the item's own row and column.
+            #[allow(clippy::if_same_then_else)]
+            if (row < output.rows()) & arguments.has_shape(self.extent()) {
+                simt::store(output.address(row, column), function(row, column));
+            } else if row < output.rows() {
+                simt::store(output.address(row, column), function(row, column));
+            }
+        }
+    }
+
     /// # Safety
     /// The patch is inside the matrix, and is this thread's.
     #[inline(always)]

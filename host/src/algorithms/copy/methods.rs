@@ -107,7 +107,13 @@ impl<T: Storable> DeviceSlice<T> {
 
     /// A copy in a new vector on the same device.
     pub fn try_clone(&self) -> Result<DeviceVec<T>> {
-        self.to_device(self.device())
+        // While the length is on the device, all the room for it is copied.
+        let copy_to = |copy: &mut Self| {
+            let room = 0..copy.span.len;
+            copy.span.part(room.clone()).as_mut_slice().copy_from(self.span.part(room).as_slice())
+        };
+        // SAFETY: `copy_from` writes every item, and moves only bytes.
+        unsafe { DeviceVec::written_like(self, copy_to) }
     }
 
     /// The start of the slice, for a result of so many items.

@@ -25,7 +25,8 @@ const SECTOR: usize = 32;
 
 impl<T: Element, F: Fn(usize, usize) -> T + Sync> Execute for FillWith<'_, T, F> {
     unsafe fn on_gpu(&self, gpu: &mut Gpu) -> Outcome<()> {
-        let is_spread = self.output.rows() * self.output.columns() <= SPREAD_ITEMS * gpu.multiprocessors();
+        let is_spread =
+            self.output.rows() * self.output.columns() <= fill::MOST_SPREAD.min(SPREAD_ITEMS * gpu.multiprocessors());
         let Shape { width, rows } = if is_spread { Shape { width: 1, rows: 1 } } else { Self::PATCH };
         let across = self.output.columns().div_ceil(width);
         let blocks = (self.output.rows().div_ceil(rows) * across).div_ceil(fill::THREADS as usize);
@@ -37,7 +38,10 @@ impl<T: Element, F: Fn(usize, usize) -> T + Sync> Execute for FillWith<'_, T, F>
             gpu.launch(
                 0,
                 Grid { blocks, threads: fill::THREADS, shared: 0 },
-                fill::Plan { across: Divisor::new(across), is_spread },
+                fill::Plan {
+                    across: Divisor::new(across),
+                    spread: if is_spread { fill::spread_reciprocal(across) } else { 0 },
+                },
             )
         }
     }

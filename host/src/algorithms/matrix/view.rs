@@ -232,10 +232,11 @@ unsafe impl<'a, T: Element> Lend<Borrowed> for Matrix<'a, T> {
     }
 
     fn lend(view: Self::Host, call: &Call) -> Result<Self> {
-        let items = view.span();
-        call.check_lendable(&items)?;
+        let len = view.dimensions.span().expect("a view is inside a slice");
+        call.device().check_same(view.device)?;
+        view.device.check_lendable((view.start.addr(), len), view.taint)?;
         // SAFETY: the view borrows its whole span, as a `Slice`'s host form does.
-        Ok(unsafe { Matrix::from_raw_parts(Slice::from_raw_parts(view.start, items.len()), view.dimensions) })
+        Ok(unsafe { Matrix::from_raw_parts(Slice::from_raw_parts(view.start, len), view.dimensions) })
     }
 }
 

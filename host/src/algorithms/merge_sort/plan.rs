@@ -202,9 +202,10 @@ impl<T: Element, F: Comparison<T>, const SEGMENTED: bool> Execute for MergeSort<
                         let start = tile as usize - 1;
                         passes = passes.min(Crossing::new(start, start.saturating_add(longest), 0, tile).passes.into());
                     }
+                    // A deferred call does not wait for the number. The passes that are too many find nothing to do.
+                    None if gpu.is_deferred() => {}
                     None => {
-                        device.memory().download(most_passes.start(), (&raw mut passes).cast(), size_of::<u64>())?;
-                        gpu.settle()?;
+                        device.memory().download(most_passes.start(), (&raw mut passes).cast(), size_of::<u64>())?
                     }
                 }
             }

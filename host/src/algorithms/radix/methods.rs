@@ -8,7 +8,7 @@ use devvec_gpu::order::Order;
 use super::{shipped, tuning};
 use crate::count::Length;
 use crate::slice::Span;
-use crate::{DeviceSlice, DeviceVec, Error, Index, Integer, Number, Result, Storable, ViewMut};
+use crate::{DeviceSlice, DeviceVec, Index, Integer, Number, Result, Storable, ViewMut};
 
 impl<T: Number> DeviceSlice<T> {
     /// Sorts the items, least first. Floats sort by `total_cmp`, and keep all their bits.
@@ -68,13 +68,13 @@ impl<T: Number> DeviceSlice<T> {
     /// ```
     pub fn argsort(&self) -> Result<DeviceVec<usize>> {
         // SAFETY: an index is written for each item.
-        unsafe { DeviceVec::written_by(self.device(), self.len(), |output| self.argsort_into(output)) }
+        unsafe { DeviceVec::written_like(self, |output| self.argsort_into(output)) }
     }
 
     /// [`Self::argsort`], greatest first. The indices of equal items still rise.
     pub fn argsort_descending(&self) -> Result<DeviceVec<usize>> {
         // SAFETY: an index is written for each item.
-        unsafe { DeviceVec::written_by(self.device(), self.len(), |output| self.argsort_descending_into(output)) }
+        unsafe { DeviceVec::written_like(self, |output| self.argsort_descending_into(output)) }
     }
 
     /// [`Self::argsort`] into a slice of the same length.
@@ -138,10 +138,9 @@ fn front<'a, T>(items: &'a mut DeviceSlice<T>, length: &Option<Length>) -> ViewM
 }
 
 fn argsort<K: Integer>(keys: &DeviceSlice<K>, order: Order<K>, output: &mut DeviceSlice<usize>) -> Result<()> {
-    keys.device().check_same(output.device()).and(Error::same_len(keys.len(), output.len()))?;
+    keys.device().check_same(output.device()).and(keys.check_same_len(output))?;
     // SAFETY: the sort writes every key.
-    unsafe { DeviceVec::written_by(keys.device(), keys.len(), |sorted| sort_into(keys, order, sorted, output)) }
-        .map(drop)
+    unsafe { DeviceVec::written_like(keys, |sorted| sort_into(keys, order, sorted, output)) }.map(drop)
 }
 
 /// The order of `len` keys that have one or more words. Each word has `len` items of `words`, the least significant

@@ -43,10 +43,10 @@ impl<S: Source<Item: Element>, O: BinaryOp<S::Item>, R: Element, F: Fn(Option<S:
         let blocks = (len - lead).div_ceil(share * warps).max(1);
         let (span, hop) = if O::COMMUTES && !is_spread { (step, step * warps * blocks) } else { (share, step) };
         let grid = Grid { blocks, threads: THREADS, shared: reduce::shared_bytes::<S::Item>() };
-        let to = if is_on_host { gpu.mailbox() } else { result };
+        let (posts, counter, to) = (gpu.posts(blocks), gpu.counter(), if is_on_host { gpu.mailbox() } else { result });
         // SAFETY: the spans cover the source, there is a partial for each block, and the kernel writes the result.
         unsafe {
-            gpu.launch(0, grid, Plan::<S::Item, R> { lead, span, hop, partials, counter: gpu.counter(), result: to })?;
+            gpu.launch(0, grid, Plan::<S::Item, R> { lead, span, hop, posts, partials, counter, result: to })?;
             if is_on_host {
                 result.write(gpu.receive()?);
             }

@@ -36,7 +36,7 @@ pub struct DeviceSegments {
 
 impl DeviceSegments {
     /// The segments `offsets[n]..offsets[n + 1]` of `items` items. An offset that is negative, falls or passes the end is
-    /// an error. This waits, and keeps a copy of the offsets, in 32 bits if they fit.
+    /// an error. This waits for the length of the longest, and keeps a copy of the offsets, in 32 bits if they fit.
     #[track_caller]
     pub fn new(offsets: &DeviceSlice<impl Index>, items: usize) -> Result<Self> {
         let _call = offsets.device().calling("DeviceSegments::new");

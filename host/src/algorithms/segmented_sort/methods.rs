@@ -22,7 +22,9 @@ impl<T: Number> DeviceSlice<T> {
     /// assert_eq!(x.to_vec()?, [1, 2, 3, 8, 9, 0]);
     /// # Ok::<(), devvec::Error>(())
     /// ```
+    #[track_caller]
     pub fn sort_segments(&mut self, offsets: &DeviceSlice<impl Index>) -> Result<()> {
+        let _call = self.device().calling("sort_segments");
         self.sort_within(offsets.as_segments())
     }
 
@@ -34,11 +36,13 @@ impl<T: Number> DeviceSlice<T> {
     /// [`Self::sort_segments`] of keys that each have a value. Equal keys keep their order.
     ///
     /// Segments of more than about a thousand items may take scratch for a copy of all the keys and values.
+    #[track_caller]
     pub fn sort_segments_with_values<V: Storable>(
         &mut self,
         values: &mut DeviceSlice<V>,
         offsets: &DeviceSlice<impl Index>,
     ) -> Result<()> {
+        let _call = self.device().calling("sort_segments_with_values");
         self.sort_within_with_values(values, offsets.as_segments())
     }
 

@@ -64,12 +64,14 @@ impl<K: Integer, const HAS_VALUES: bool> Execute for SegmentedSort<'_, K, HAS_VA
         let (mut plan, threads) = (shape(self, gpu), tuning::SURVEY.threads);
         let blocks = (segments + 1).div_ceil(threads as usize).min(tuning::SURVEY_BLOCKS * gpu.multiprocessors());
         let survey = Grid { blocks, threads, shared: 16 };
+        let up_to = |longest: usize| 2 * Class::of(longest, plan).bit() - 1;
         let classes = match self.segments.longest() {
-            Some(longest) => 2 * Class::of(longest, plan).bit() - 1,
+            Some(longest) => up_to(longest),
             // SAFETY: any grid covers the offsets, and the check writes the classes.
             None => unsafe {
                 gpu.launch(SURVEY, survey, plan)?;
-                gpu.receive::<u64>()? as u32
+                // A deferred call does not wait for them, and so plans for a segment of any length.
+                if gpu.is_deferred() { up_to(len) } else { gpu.receive::<u64>()? as u32 }
             },
         };
 

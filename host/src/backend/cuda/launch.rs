@@ -33,7 +33,7 @@ pub struct Module {
 }
 
 impl Cuda {
-    /// The code's module, which is loaded at its first use. The context is current.
+    /// The code's module, which is loaded at its first use.
     fn module(&self, code: &Code) -> Result<Module> {
         let key = (
             ptr::from_ref(code.kernel.kernels).addr(),
@@ -48,7 +48,11 @@ impl Cuda {
     }
 
     fn compile(&self, code: &Code) -> Result<Module> {
-        let record = code.kernel.record()?;
+        let (_current, record) = (self.context.enter()?, code.kernel.record()?);
+        // Such a kernel is told where the alarm is, and growing the stack waits for the context. Either would ruin a capture.
+        if (record.fallible || record.stack > 0) && self.is_capturing() {
+            return Err(Error::in_capture("a kernel that can fault"));
+        }
         let damaged = || code.kernel.error("its kernel file is damaged");
         let ptx = str::from_utf8(record.code).map_err(|_| damaged())?;
         let ptx = archive::adapted(ptx, self.info.compute_capability, code.is_sm_90);
@@ -100,9 +104,6 @@ impl Cuda {
             }
             call!(self.context, cuFuncSetAttribute(function, shared, self.capability.block_shared() as i32))?;
             if record.fallible {
-                if self.is_capturing() {
-                    return Err(Error::in_capture("a kernel that can fault"));
-                }
                 call!(self.context, cuModuleGetGlobal_v2(&mut variable, &mut 0, handle, c"devvec_fault".as_ptr()))?;
                 let addresses = [code.alarm.addr(), self.report().addr()];
                 self.upload(
@@ -146,9 +147,9 @@ impl Cuda {
 
 impl Launcher for Cuda {
     fn load(&self, code: &Code) -> Result<Function> {
-        let _current = self.context.enter()?;
         let module = self.module(code)?;
         if module.stack > 0 {
+            let _current = self.context.enter()?;
             self.reserve_stack(module.stack as usize)?;
         }
         Ok(Function { handle: module.function.expose_provenance(), is_fallible: module.is_fallible })

@@ -1,11 +1,11 @@
 //! The CUDA back end.
 
-use std::collections::HashMap;
 use std::ptr;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use cudarc::driver::sys::{self, CUdevice_attribute, CUmemoryPool, CUstream};
+use rustc_hash::FxHashMap;
 
 use self::driver::{Context, call};
 use super::{Capability, MAILBOX};
@@ -39,7 +39,7 @@ pub struct Cuda {
     mailbox: *mut u8,
     /// Held while a download uses those.
     landing: Mutex<()>,
-    modules: Mutex<HashMap<launch::Key, launch::Module>>,
+    modules: Mutex<FxHashMap<launch::Key, launch::Module>>,
     /// Those of the loop that is being recorded, the latest last.
     graphs: Mutex<Vec<graph::Graph>>,
     /// Whether the driver has programmatic dependent launch, in graphs too.
