@@ -4,6 +4,7 @@
 //! kernels read the length. Anything else asks `DeviceSlice::len`, which waits for it once. So every algorithm is right on such a
 //! vector without knowing of them.
 
+use std::panic::RefUnwindSafe;
 use std::sync::{Arc, OnceLock};
 
 use crate::{DeviceVec, Error, Result};
@@ -16,6 +17,9 @@ pub struct Count {
     /// The number once the host has asked for it, or why `len` could not have it.
     known: OnceLock<Result<usize, Arc<Error>>>,
 }
+
+/// The error is set once and then only read, so no panic can leave it half changed.
+impl RefUnwindSafe for Count {}
 
 impl Count {
     pub fn new(word: DeviceVec<usize>, bound: usize) -> Self {

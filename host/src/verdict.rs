@@ -3,6 +3,7 @@
 //! A [`Verdict`] covers the calls that a scope makes from one wait to the next. A vector that they write has a [`Taint`] that
 //! refers to it, since a kernel that was skipped has left that vector's memory as it found it.
 
+use std::panic::RefUnwindSafe;
 use std::ptr;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock};
@@ -72,6 +73,9 @@ pub struct Verdict {
     /// Whether a loop that was stopped has been found to have no vector left from the rounds that were skipped.
     is_acquitted: AtomicBool,
 }
+
+/// The outcome is set once and then only read, so no panic can leave it half changed.
+impl RefUnwindSafe for Verdict {}
 
 #[derive(Default)]
 struct Sites {

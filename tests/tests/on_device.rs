@@ -124,7 +124,7 @@ fn sorts_take_one() {
         let mut expected = Vec::from_iter(0..items.len());
         expected.sort_by_key(|&index| !items[index]);
         assert_same(&order.to_vec()?, &expected);
-        let orders: [fn(&u32) -> (u32, u32); 4] = [|&a| (0, !a), |&a| (a % 256, 0), |&a| (a % 3, a), |&a| (0, a)];
+        let orders: [fn(&u32) -> _; 4] = [|&a| (0, !a), |&a| (a % 256, 0), |&a| (a % 3, a), |&a| (0, a)];
         for (sorted, key) in copies.iter().zip(orders) {
             let mut expected = items.clone();
             expected.sort_by_key(key);

@@ -31,7 +31,6 @@ impl<T: Storable> DeviceSlice<T> {
 
 impl<T: Storable> OnDevice<'_, T> {
     /// [`DeviceSlice::len`], as a vector of one item.
-    #[expect(clippy::len_without_is_empty, reason = "this gives no number to the host")]
     pub fn len(&self) -> Result<DeviceVec<usize>> {
         let span = &self.0.span;
         span.check_lendable()?;

@@ -69,16 +69,16 @@ impl<S: Source<Item = usize>, F: Fn(usize) -> usize + Sync> Histogram<S, F> {
     unsafe fn each(&self, shape: Shape, mut visit: impl FnMut(usize)) {
         let mut visit = |slot: Option<usize>| _ = slot.filter(|&slot| slot < self.slots).map(&mut visit);
         let (len, tile) = (self.source.positions(), shape.slots() * simt::threads() as usize);
-        let (whole, mut start) = (len - len % tile, simt::block() as usize * tile);
+        let mut index = simt::block() as usize;
         // SAFETY: every position is below the length.
         unsafe {
-            while start < whole {
-                let batch = shape.striped(start, simt::thread(), simt::threads());
+            while index < len / tile {
+                let batch = shape.striped(index * tile, simt::thread(), simt::threads());
                 let fetched = self.source.fetch(batch);
                 batch.each(|entry| visit(self.source.unpack(&fetched, entry)));
-                start += simt::blocks() as usize * tile;
+                index += simt::blocks() as usize;
             }
-            let mut position = whole + simt::grid_thread();
+            let mut position = len - len % tile + simt::grid_thread();
             while position < len {
                 visit(self.source.item_at(position));
                 position += simt::blocks() as usize * simt::threads() as usize;
