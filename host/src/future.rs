@@ -114,8 +114,11 @@ impl<R> Future for Finished<R> {
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Result<R>> {
         Pin::new(&mut self.arrival).poll(context).map(|arrived| {
-            let failure = self.verdict.as_deref().and_then(Verdict::failure).map(Failure::error);
-            arrived.and(failure.map_or(Ok(()), Err)).and(self.result.take().expect("an arrival comes once"))
+            let result = self.result.take().expect("an arrival comes once");
+            arrived.and(match self.verdict.as_deref().and_then(Verdict::failure) {
+                Some(failure) => Err(failure.prevail(result)),
+                None => result,
+            })
         })
     }
 }

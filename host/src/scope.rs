@@ -80,7 +80,14 @@ impl Device {
     pub fn deferred<R>(&self, work: impl FnOnce() -> Result<R>) -> Result<R> {
         self.in_scope(|scope, is_outermost| {
             let result = work();
-            if is_outermost { scope.settle() } else { scope.check() }.and(result)
+            if !is_outermost {
+                return scope.check().and(result);
+            }
+            scope.conclude()?;
+            match scope.failure() {
+                Some(failure) => Err(failure.prevail(result)),
+                None => result,
+            }
         })
     }
 

@@ -45,6 +45,15 @@ impl Failure {
         }
     }
 
+    /// The error of a scope whose own work has given this result. The failure came first, unless it only says that a loop's body
+    /// had run too far when it gave an error of its own.
+    pub fn prevail<R>(&self, result: Result<R>) -> Error {
+        match (self, result) {
+            (Self::Stopped { .. }, Err(error)) => error,
+            _ => self.error(),
+        }
+    }
+
     pub fn error(&self) -> Error {
         match self {
             Self::Fault { fault, message, site, .. } => {
@@ -52,7 +61,7 @@ impl Failure {
             }
             Self::Stopped { rounds, .. } => Error::invalid(format!(
                 "the flag of `repeat_until` was set after {rounds} rounds, but the host had run the body further, and it then \
-                 made other calls than before. A body must make the same calls in every round, or differ from its second on"
+                 failed, or made other calls than before. A body must make the same calls in every round, or differ from its second on"
             )),
             Self::HostValue(caller) => Error::invalid(format!(
                 "the body of `repeat` asked for a host value, in {caller}. It runs ahead of the device, so leave the value \

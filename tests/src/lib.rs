@@ -27,7 +27,8 @@ pub fn device() -> &'static Device {
     &DEVICE
 }
 
-fn is_small() -> bool {
+/// Whether the tests are to do less, for a sanitizer.
+pub fn is_small() -> bool {
     std::env::var("DEVVEC_TEST_SCALE").is_ok_and(|scale| scale == "small")
 }
 

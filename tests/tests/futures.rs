@@ -110,8 +110,8 @@ async fn other_tasks_run_on_the_same_thread_meanwhile() -> Result<()> {
     assert_same(&x.to_vec_async().await?, &items);
     assert!(ticks.try_iter().count() > 0);
 
-    if device.kind() == DeviceKind::Cuda {
-        // This keeps a GPU busy for many milliseconds.
+    if device.kind() == DeviceKind::Cuda && !is_small() {
+        // This keeps a GPU busy for many milliseconds. A sanitizer has ended each launch before the call returns.
         let mut ballast = DeviceVec::filled(&device, 1 << 26, 1u32)?;
         (0..200).try_for_each(|item| ballast.fill(item))?;
         device.finished().await?;

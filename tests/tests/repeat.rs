@@ -247,9 +247,8 @@ fn until(device: &Device, wanted: u32, mut body: impl FnMut() -> Result<()>) -> 
 #[test]
 fn a_flag_stops_a_loop_with_its_vectors_where_the_plain_one_leaves_them() -> Result<()> {
     let device = &Device::auto()?;
-    for (wanted, ring) in
-        [1, 2, 3, 4, 5, 6, 40, 41, 42, 187, 500, 501].into_iter().flat_map(|wanted| [(wanted, 2), (wanted, 3)])
-    {
+    let stops: &[u32] = if is_small() { &[1, 2, 5, 41] } else { &[1, 2, 3, 4, 5, 6, 40, 41, 42, 187, 500, 501] };
+    for (wanted, ring) in stops.iter().flat_map(|&wanted| [(wanted, 2), (wanted, 3)]) {
         let mut vectors = (0..ring).map(|_| start(device)).collect::<Result<Vec<_>>>()?;
         let (waits, rounds) = until(device, wanted, || {
             let [x, y, ..] = &mut vectors[..] else { unreachable!() };
@@ -286,6 +285,29 @@ fn a_body_that_does_not_repeat_itself_is_exact_or_an_error() -> Result<()> {
                 assert_eq!((rounds, x.to_vec()?), (wanted as usize, mixed(rounds + usize::from(wanted >= change))))
             }
             Err(error) => assert!(wanted < change && error.to_string().contains("other calls"), "{error}"),
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn a_round_too_many_that_fails_gives_its_own_error() -> Result<()> {
+    let device = &Device::auto()?;
+    for failing in 1..40 {
+        let run = || {
+            let (mut count, mut flag, mut round) =
+                (DeviceVec::zeros(device, 1)?, DeviceVec::filled(device, 1, false)?, 0);
+            device.repeat_until(500, &mut flag, |flag| {
+                round += 1;
+                DeviceVec::<u8>::with_capacity(device, if round == failing { 1 << 50 } else { 8 })?;
+                kernels::count_up(&mut count, u32::MAX).and_then(|()| kernels::has_reached(&count, 5, flag))
+            })
+        };
+        for outcome in [run(), block_on(device.deferred_async(run))] {
+            match outcome {
+                Ok(rounds) => assert!(rounds == 5 && failing > 5),
+                Err(error) => assert!(matches!(error, Error::OutOfMemory { .. }), "{error}"),
+            }
         }
     }
     Ok(())
