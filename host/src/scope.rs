@@ -37,7 +37,7 @@ pub struct Scope {
 struct Round {
     /// A hash of the pipelines that it calls and of the slices that those take.
     footprint: u64,
-    /// The memory that it has allocated, whose addresses say nothing about it.
+    /// The memory that it has allocated, whose addresses say nothing about it. Nor does their order, since scratch may be optional.
     allocations: Vec<Range<usize>>,
     /// Those of the vectors that it has made or grown.
     doubts: Vec<Weak<Doubt>>,
@@ -202,7 +202,11 @@ impl Scope {
 
     /// The error of [`Self::failure`], unless that is only the end of a loop.
     pub fn check(&self) -> Result<()> {
-        if self.stopped_after().is_some() { Ok(()) } else { self.outcome() }
+        // Another thread may pass the verdict at any moment, so it is read once.
+        match self.failure().as_deref() {
+            None | Some(Failure::Stopped { .. }) => Ok(()),
+            Some(failure) => Err(failure.error()),
+        }
     }
 
     /// The number of rounds that the device has run, if the host knows that a loop's flag has stopped it.
@@ -311,8 +315,8 @@ impl Scope {
     /// Notes that a call uses so many items at this address, or the kernels there.
     pub fn note_use(&self, address: usize, len: usize) {
         self.with_round(|round| {
-            let own = round.allocations.iter().rposition(|allocation| allocation.contains(&address));
-            for word in [own.unwrap_or(address), len] {
+            let is_own = round.allocations.iter().any(|allocation| allocation.contains(&address));
+            for word in [if is_own { 0 } else { address }, len] {
                 round.footprint = (round.footprint.rotate_left(23) ^ word as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15);
             }
         });

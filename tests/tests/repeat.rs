@@ -264,6 +264,47 @@ fn a_flag_stops_a_loop_with_its_vectors_where_the_plain_one_leaves_them() -> Res
 }
 
 #[test]
+fn a_flag_stops_a_body_of_any_calls_as_it_would_the_plain_loop() -> Result<()> {
+    type Step = fn(&mut DeviceVec<u32>, &mut DeviceVec<u64>) -> Result<DeviceVec<u32>>;
+    let steps: [(&str, Step); 9] = [
+        ("sort", |x, _| x.sort().and_then(|()| x.try_clone())),
+        ("argsort", |x, _| x.gather(&x.argsort()?)),
+        ("histogram", |x, bins| x.histogram_into(.., bins).and_then(|()| x.try_clone())),
+        ("filter", |x, _| x.on_device().filter_range(..1 << 31)?.inclusive_scan(op::Max)),
+        ("dedup", |x, _| x.on_device().dedup()?.on_device().filter_range(1 << 30..)),
+        ("filter and sort", |x, _| {
+            let mut low = x.on_device().filter_range(..1 << 31)?;
+            low.sort().and_then(|()| low.on_device().reduce_by_key(&low, op::Max)).map(|(_, highest)| highest)
+        }),
+        ("merge", |x, _| x.sort().and_then(|()| x.merge(x))),
+        ("top-k", |x, _| x.top_k(5)),
+        ("transpose", |x, _| x.as_matrix(30, 100)?.transpose()),
+    ];
+    let device = &Device::auto()?;
+    // The host runs an odd number of rounds too many for one of these, and an even number for the other.
+    let stops: &[u32] = if is_small() { &[4] } else { &[4, 5] };
+    for ((name, step), &wanted) in steps.into_iter().flat_map(|step| stops.iter().map(move |stop| (step, stop))) {
+        let run = |is_plain: bool| {
+            let (mut x, mut bins) = (DeviceVec::sequence(device, 3000, 0, 0x9e37_79b1)?, DeviceVec::zeros(device, 8)?);
+            let mut sum = DeviceVec::zeros(device, 1)?;
+            let mut body = || {
+                sum.copy_from(&step(&mut x, &mut bins)?.on_device().sum()?)?;
+                x.inclusive_scan_in_place(op::Sum)
+            };
+            if is_plain {
+                (0..wanted).try_for_each(|_| body())?;
+            } else {
+                let (waits, rounds) = until(device, wanted, body).inspect_err(|_| println!("in {name}"))?;
+                assert!(rounds == wanted as usize && waits <= 3, "{name}: {waits} waits for {rounds} rounds");
+            }
+            Ok::<_, Error>((x.to_vec()?, bins.to_vec()?, sum.get(0)?))
+        };
+        assert!(run(false)? == run(true)?, "{name}");
+    }
+    Ok(())
+}
+
+#[test]
 fn a_body_that_does_not_repeat_itself_is_exact_or_an_error() -> Result<()> {
     let device = &Device::auto()?;
     let mut history = vec![start(device)?];

@@ -301,9 +301,11 @@ impl Call {
         outcome.flatten().map_err(|stop| stop.into_error(self.kernels.is_shipped))
     }
 
-    /// The failure that keeps this thread's calls from doing anything, if the host knows of one.
+    /// The failure that keeps this thread's calls from doing anything, if the host knows of one. After a loop's stop, a GPU's calls
+    /// are still planned and only their launches are dropped, so that those rounds look to `repeat_until` like the earlier ones.
     fn failure(&self) -> Option<Error> {
-        self.device.scope()?.outcome().err()
+        let scope = self.device.scope()?;
+        if self.device.kind() == DeviceKind::Cpu { scope.outcome() } else { scope.check() }.err()
     }
 
     /// Makes a fault on the CPU the failure of this thread's scope, as it would be on a GPU, and gives that. Anything else stays
