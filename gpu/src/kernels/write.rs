@@ -59,6 +59,13 @@ pub const fn blocks<S: Source>(len: usize) -> usize {
     len / tile::<S>() + (len % tile::<S>()).div_ceil(THREADS as usize)
 }
 
+/// Whether a grid has a thread for each position in place of tiles. Where a tile gives each thread just one, every grid has, and
+/// the tiles are kept for their wide loads and stores.
+#[inline(always)]
+const fn is_spread<S: Source>(blocks: usize, len: usize) -> bool {
+    (const { tile::<S>() > THREADS as usize }) && blocks * THREADS as usize >= len
+}
+
 /// The shared memory of a block, through which rows of more than 16 bytes are stored.
 pub const fn shared_bytes<S: Source>() -> u32 {
     let row = shape::<S>().width * size_of::<S::Item>();
@@ -88,7 +95,7 @@ const fn shape<S: Source>() -> Shape {
 #[inline(always)]
 pub unsafe fn write_tile<S: Source<Item: Element>, K: Sink>(source: &S, sink: &K, row: impl Fn(S::Item) -> K::Item) {
     let (start, len) = (simt::block() as usize * tile::<S>(), source.positions());
-    let is_spread = simt::blocks() as usize * THREADS as usize >= len;
+    let is_spread = is_spread::<S>(simt::blocks() as usize, len);
     // SAFETY: every position is below the length and has one thread, and the shape fits the items into registers.
     unsafe {
         if (start + tile::<S>() <= len) & !is_spread {
@@ -146,5 +153,20 @@ impl<S: crate::source::IndexedSource<Item: Element>, K: Sink<Item = S::Item>> Pr
     unsafe fn run<const PHASE: usize>(&self, (): ()) {
         // SAFETY: passed on to the caller.
         unsafe { write_tile(&self.source, &self.sink, |item| item) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::slice::Slice;
+
+    #[test]
+    fn a_long_input_goes_in_tiles_whatever_the_size_of_its_items() {
+        fn is_tiled<T: Element>() -> bool {
+            [1 << 20, 100_000_001].iter().all(|&len| !is_spread::<Slice<T>>(blocks::<Slice<T>>(len), len))
+        }
+        assert!(is_tiled::<u8>() && is_tiled::<u64>() && is_tiled::<[u32; 3]>() && is_tiled::<[u64; 3]>());
+        assert!(is_tiled::<[f32; 8]>() && is_tiled::<[u32; 15]>() && is_tiled::<[u64; 64]>());
     }
 }
