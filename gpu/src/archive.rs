@@ -1,9 +1,9 @@
 //! The file that holds one pipeline's kernels. `devvec-build` writes it and `devvec` embeds it.
 //!
 //! It is one LZMA stream, since the instances of a pipeline have most of their text in common. In it is a run of records,
-//! each: the name, the place, the layout fingerprint (u64), whether the kernel can fault (u8), the stack (u32), the code.
-//! Numbers are little-endian, and text follows its length (u32). A file is only ever read by the version of devvec that
-//! wrote it.
+//! each: the name, the place, the layout fingerprint (u64), whether the kernel can fault (u8), whether it is brief (u8),
+//! the stack (u32), the code. Numbers are little-endian, and text follows its length (u32). A file is only ever read by the
+//! version of devvec that wrote it.
 
 use std::borrow::Cow;
 use std::vec::Vec;
@@ -23,10 +23,33 @@ pub const SM_90_TAG: &str = "//sm_90 ";
 /// Starts a line of PTX that is code only in the variant that reads a length from device memory.
 pub const COUNTED_TAG: &str = "//counted ";
 
+/// Starts a line of PTX that is code only in the variants that have a [gate](crate::fault::Gate).
+pub const GATED_TAG: &str = "//gated ";
+
+/// Starts a line of PTX that is code only in those that have none.
+pub const UNGATED_TAG: &str = "/*ungated*/ ";
+
+/// What a kernel's variant does before its work. Each does all that the one before does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Start {
+    /// Nothing.
+    Plain,
+    /// It waits for the kernel before, which it may overlap, and exits if its [gate](crate::fault::Gate) is shut.
+    Gated,
+    /// It reads a length from device memory.
+    Counted,
+}
+
 /// A kernel's PTX as it is compiled for a GPU of this compute capability, in the variant for `sm_90` if that is asked for.
-pub fn adapted(ptx: &str, compute_capability: (u32, u32), is_sm_90: bool) -> Cow<'_, str> {
+pub fn adapted(ptx: &str, compute_capability: (u32, u32), is_sm_90: bool, start: Start) -> Cow<'_, str> {
     let variant = is_sm_90.then(|| for_sm_90(ptx)).flatten().map_or(Cow::Borrowed(ptx), Cow::Owned);
-    (compute_capability >= (12, 0)).then(|| for_sm_120(&variant)).flatten().map_or(variant, Cow::Owned)
+    let variant = (compute_capability >= (12, 0)).then(|| for_sm_120(&variant)).flatten().map_or(variant, Cow::Owned);
+    let gated = || variant.replace(GATED_TAG, "").replace(UNGATED_TAG, "//");
+    match start {
+        Start::Plain => variant,
+        Start::Gated => gated().into(),
+        Start::Counted => gated().replace(COUNTED_TAG, "").into(),
+    }
 }
 
 /// A kernel's variant for `sm_90` and later, if its PTX has one. It needs a driver for CUDA 12.
@@ -56,6 +79,8 @@ pub struct Record<'a> {
     pub layout: u64,
     /// Whether any path through the kernel raises a fault.
     pub fallible: bool,
+    /// Whether each thread's work is bounded, as it is with no loop over the data.
+    pub brief: bool,
     /// The bytes of stack that each thread needs if the driver cannot work that out, and else zero.
     pub stack: u32,
     /// The PTX.
@@ -68,7 +93,7 @@ impl Record<'_> {
         put_sized(file, self.name.as_bytes());
         put_sized(file, self.place.as_bytes());
         file.extend(self.layout.to_le_bytes());
-        file.push(self.fallible.into());
+        file.extend([self.fallible, self.brief].map(u8::from));
         file.extend(self.stack.to_le_bytes());
         put_sized(file, self.code);
     }
@@ -96,9 +121,9 @@ pub fn records(mut file: &[u8]) -> impl Iterator<Item = Record<'_>> {
         let name = str::from_utf8(take_sized(&mut file)?).ok()?;
         let place = str::from_utf8(take_sized(&mut file)?).ok()?;
         let layout = u64::from_le_bytes(take(&mut file)?);
-        let [fallible] = take(&mut file)?;
+        let [fallible, brief] = take(&mut file)?.map(|flag| flag != 0);
         let stack = u32::from_le_bytes(take(&mut file)?);
-        Some(Record { name, place, layout, fallible: fallible != 0, stack, code: take_sized(&mut file)? })
+        Some(Record { name, place, layout, fallible, brief, stack, code: take_sized(&mut file)? })
     })
 }
 

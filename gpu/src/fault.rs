@@ -99,7 +99,7 @@ pub fn checked(index: impl Index, len: usize, at: &Location) -> usize {
 pub struct Alarm {
     /// Not zero after a fault. The guards in `simt` rely on it coming first.
     pub raised: u32,
-    /// The host's number for the deferred call that is running, or that was when the alarm was raised.
+    /// The host's number for a deferred call. A thread writes that of its own before it faults.
     pub call: u32,
 }
 
@@ -111,25 +111,6 @@ pub struct Gate(pub *const Alarm);
 impl Gate {
     /// For a kernel that has no such one before it.
     pub const NONE: Self = Self(core::ptr::null());
-
-    /// Whether a thread of the deferred call of this number may start. If so, any fault that it raises will have that number.
-    ///
-    /// # Safety
-    /// The gate is [`Self::NONE`], or as for [`Self::is_shut`]. Every thread of the block calls this before it can fault.
-    #[inline(always)]
-    pub unsafe fn admits(self, call: u32) -> bool {
-        if self.0.is_null() {
-            return true;
-        }
-        // SAFETY: the caller vouches for the address, and all the blocks of a launch write the same number. Each makes sure
-        // of it by itself, since none is known to run first. A store from every warp would outlast a short kernel.
-        unsafe {
-            let alarm = simt::load(self.0);
-            let is_new = (alarm.raised == 0) & (alarm.call != call);
-            simt::before_any_fault(|| simt::store_if(is_new, (&raw const (*self.0).call).cast_mut(), call));
-            alarm.raised == 0
-        }
-    }
 
     /// Whether an earlier kernel has faulted. The thread must then leave before it writes or trusts anything.
     ///

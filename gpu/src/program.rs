@@ -129,6 +129,8 @@ pub struct Header {
     pub scale: u32,
     /// The number of a deferred call.
     pub call: u32,
+    /// If this is 1 and not 0, the next launch of a graph may start as soon as this one has waited for the one before.
+    pub lets_next_start: u64,
     /// Room for a [`Program::Plan`]. If there is an expansion, the last word is the address of its table.
     pub plan: [MaybeUninit<u64>; 16],
 }
@@ -137,7 +139,8 @@ impl Header {
     /// For a launch with no gate and no count, whose plan has yet to be written. The room that it leaves is zeros, so that two
     /// equal launches have the same bytes.
     pub fn new(extent: [usize; 2]) -> Self {
-        Self { extent, gate: Gate::NONE, count: core::ptr::null(), scale: 0, call: 0, plan: [MaybeUninit::zeroed(); _] }
+        let (gate, count, plan) = (Gate::NONE, core::ptr::null(), [MaybeUninit::zeroed(); _]);
+        Self { extent, gate, count, scale: 0, call: 0, lets_next_start: 0, plan }
     }
 
     /// Tells the kernels of an expansion's table, and of the extent that the program has with it.
@@ -206,15 +209,14 @@ unsafe fn begin<const PHASE: usize, A: Argument, P: Program>(Launch { header, ar
     if const { bounds::<P>(PHASE).is_none() } {
         return false;
     }
-    simt::wait_for_previous_grid();
     // SAFETY: the gate is the device's, and the host gives the counted variant a count that an earlier launch has written. If
     // that one was skipped, the gate is shut.
     unsafe {
-        if !header.gate.admits(header.call) {
+        if !simt::pass_gate(header.gate, header.call) {
             return false;
         }
         if const { P::IS_ELASTIC } && simt::is_counted() {
-            let count = simt::load(header.count);
+            let count = simt::load_count(header.count);
             arguments.set_count(count);
             if header.scale > 0 {
                 header.extent[0] = count * header.scale as usize;

@@ -127,6 +127,34 @@ fn a_fault_in_any_round_ends_the_loop_there() -> Result<()> {
 }
 
 #[test]
+fn kernels_that_overlap_see_all_that_the_one_before_wrote_and_its_fault() -> Result<()> {
+    let (rows, columns) = if device().kind() == DeviceKind::Cuda && !is_small() { (301, 333) } else { (9, 37) };
+    let diffuse = |from: Vec<u32>| {
+        Vec::from_iter((0..from.len()).map(|at| match at < columns || (at + 1) % columns == 0 {
+            true => from[at].wrapping_add(1),
+            false => from[at - columns].wrapping_mul(3).wrapping_add(from[at + 1]),
+        }))
+    };
+    let first = random(1, rows * columns, u32::sample);
+    for steps in [3, 51, 150] {
+        // Each step adds one to the last cell.
+        let forbidden = first[first.len() - 1].wrapping_add(steps);
+        let [mut x, mut y, mut z] = [(); 3].map(|()| upload(&first));
+        let outcome = device().repeat(100, || {
+            kernels::diffuse(x.as_matrix(rows, columns)?, y.as_matrix_mut(rows, columns)?)?;
+            kernels::diffuse(y.as_matrix(rows, columns)?, z.as_matrix_mut(rows, columns)?)?;
+            kernels::diffuse(z.as_matrix(rows, columns)?, y.as_matrix_mut(rows, columns)?)?;
+            kernels::copy_unless(y.as_matrix(rows, columns)?, forbidden, x.as_matrix_mut(rows, columns)?)
+        });
+        assert_fails(outcome, &["`copy_unless` at", "kernels/repeat.rs"]);
+        let before_last = (1..steps).fold(first.clone(), |cells, _| diffuse(cells));
+        assert_same(&z.to_vec()?, &before_last);
+        assert_same(&y.to_vec()?, &diffuse(before_last));
+    }
+    Ok(())
+}
+
+#[test]
 fn a_panic_an_error_and_nesting_end_as_the_plain_loop_would() -> Result<()> {
     let device = &Device::auto()?;
     let (mut count, mut round) = (DeviceVec::zeros(device, 1)?, 0);

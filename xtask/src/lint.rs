@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::{Context, Result, bail, ensure};
+use devvec_gpu::archive::{self, Start};
 use rayon::prelude::*;
 use xxhash_rust::xxh3::xxh3_128;
 
@@ -14,6 +15,9 @@ use crate::workspace::{Run, root};
 
 /// The architectures of NVIDIA's GPUs from the oldest that the kernels run on. `DEVVEC_LINT` can name fewer, with commas.
 const ARCHITECTURES: &str = "sm_75,sm_80,sm_86,sm_89,sm_90,sm_100,sm_120";
+
+/// The gated variants differ in few lines, so they are assembled for one architecture, which keeps all of those.
+const GATED_ARCHITECTURE: &str = "sm_90";
 
 pub fn run(args: &[String]) -> Result<()> {
     let (flags, filters): (Vec<_>, Vec<_>) = args.iter().partition(|arg| *arg == "-v");
@@ -30,21 +34,23 @@ fn assemble_all(filter: &str, verbose: bool) -> Result<()> {
     ensure!(!kernels.is_empty(), "no shipped kernel has `{filter}` in its name");
     let named = std::env::var("DEVVEC_LINT").unwrap_or_else(|_| ARCHITECTURES.to_owned());
     let (architectures, ptxas) = (Vec::from_iter(named.split(',')), Ptxas::find()?);
+    let gated = architectures.iter().filter(|&&arch| arch == GATED_ARCHITECTURE).map(|&arch| (arch, Start::Gated));
+    let variants = Vec::from_iter(architectures.iter().map(|&arch| (arch, Start::Plain)).chain(gated));
     fs::create_dir_all(&ptxas.cache)?;
-    let verdict = |kernel, arch| ptxas.report(kernel, arch).and_then(|report| registers(&report));
+    let verdict = |kernel, (arch, start)| ptxas.report(kernel, arch, start).and_then(|report| registers(&report));
     let verdicts: Vec<_> = kernels
         .par_iter()
-        .map(|kernel| Vec::from_iter(architectures.iter().map(|arch| verdict(kernel, arch))))
+        .map(|kernel| Vec::from_iter(variants.iter().map(|&variant| verdict(kernel, variant))))
         .collect();
 
     let mut failures = 0;
     for (kernel, verdicts) in kernels.iter().zip(verdicts) {
         failures += usize::from(verdicts.iter().any(Result::is_err));
-        for (arch, verdict) in architectures.iter().zip(verdicts) {
+        for ((arch, start), verdict) in variants.iter().zip(verdicts) {
             match verdict {
-                Ok(registers) if verbose => println!("{registers:>3} registers  {arch}  {}", kernel.name),
+                Ok(registers) if verbose => println!("{registers:>3} registers  {arch}  {start:?}  {}", kernel.name),
                 Ok(_) => {}
-                Err(error) => eprintln!("error: {} for {arch}: {error:#}", kernel.name),
+                Err(error) => eprintln!("error: {} for {arch}, {start:?}: {error:#}", kernel.name),
             }
         }
     }
@@ -67,9 +73,9 @@ impl Ptxas {
     }
 
     /// What `ptxas -v` says of a kernel. An undefined symbol makes it fail.
-    fn report(&self, kernel: &Kernel, arch: &str) -> Result<String> {
+    fn report(&self, kernel: &Kernel, arch: &str, start: Start) -> Result<String> {
         let number = arch.trim_start_matches("sm_").parse::<u32>().unwrap_or(0);
-        let code = devvec_gpu::archive::adapted(&kernel.ptx, (number / 10, number % 10), number >= 90);
+        let code = archive::adapted(&kernel.ptx, (number / 10, number % 10), number >= 90, start);
         let hash = xxh3_128(format!("{arch} {} {code}", kernel.name).as_bytes());
         let report = self.cache.join(format!("{hash:032x}.txt"));
         if !report.exists() {

@@ -51,7 +51,8 @@ pub fn entries(kernel_crate: &KernelCrate, toolchain: &Toolchain) -> Result<Vec<
 /// A module's lines of PTX, where those of a function that spills count for more. The driver's time goes by this.
 fn length(code: &str) -> usize {
     let of_function = |function: &str| {
-        function.lines().count() * ptx::register_bytes(function.lines()).max(SPILLING_BYTES) / SPILLING_BYTES
+        let lines = function.lines().filter(|line| !line.starts_with("//")).count();
+        lines * ptx::register_bytes(function.lines()).max(SPILLING_BYTES) / SPILLING_BYTES
     };
     code.split(".func ").flat_map(|part| part.split(".visible .entry ")).map(of_function).sum()
 }
@@ -97,7 +98,14 @@ mod tests {
         let entry = |instance, (phase, &lines)| Entry {
             name: format!("scan__0a_{instance}_{phase}"),
             place: "1:1".into(),
-            kernel: Some(Kernel { layout: 0, borrows: true, fallible: false, stack: 0, code: "ret;\n".repeat(lines) }),
+            kernel: Some(Kernel {
+                layout: 0,
+                borrows: true,
+                fallible: false,
+                brief: false,
+                stack: 0,
+                code: "ret;\n".repeat(lines),
+            }),
         };
         let phases = instances.iter().enumerate();
         phases

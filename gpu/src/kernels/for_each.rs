@@ -46,6 +46,7 @@ pub unsafe fn visit_tile<S: Source>(source: &S, shape: Shape, visit: impl Fn(S::
             let mut position = start + simt::thread() as usize;
             while position < len {
                 _ = source.item_at(position).map(&visit);
+                simt::mark_few_rounds();
                 position += THREADS as usize;
             }
         }

@@ -154,6 +154,9 @@ pub struct Plan {
 }
 
 impl<U: Element, R: Route, const IS_WHOLE: bool> Transfer<U, R, IS_WHOLE> {
+    /// The bound of [`MOVE`]. With none, ptxas squeezes the gated variant of a narrow gather into 32 registers, and spills.
+    const MOVING_BLOCKS: u32 = if R::CHECKS_MOVES && IS_WHOLE && rows::<U>() == MOST_ROWS { 4 } else { 0 };
+
     /// # Safety
     /// The route has the work's moves, and they keep inside `input` and the output. The input can be written if the route
     /// swaps, and the work has one unit for each item if `IS_WHOLE`.
@@ -288,6 +291,7 @@ impl<U: Element, R: Route, const IS_WHOLE: bool> Transfer<U, R, IS_WHOLE> {
             route.check(greatest_from(first).max(route.bounded(own)));
             let read = simt::load(self.input.add(route.origin(number.min(last), own) * per_item + place));
             while (first + FEW_ROWS as u32 * FEW_THREADS) as usize <= last {
+                simt::mark_few_rounds();
                 first += FEW_ROWS as u32 * FEW_THREADS;
                 route.check(greatest_from(first));
             }
@@ -321,7 +325,7 @@ impl<U: Element, R: Route, const IS_WHOLE: bool> Program for Transfer<U, R, IS_W
     type Items = ();
     type Plan = Plan;
     const PHASES: &'static [Bounds] = [
-        Bounds { threads: THREADS, blocks: 0 },
+        Bounds { threads: THREADS, blocks: Self::MOVING_BLOCKS },
         Bounds { threads: THREADS, blocks: 4 },
         Bounds { threads: FEW_THREADS, blocks: 1 },
     ]

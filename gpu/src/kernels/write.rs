@@ -91,7 +91,7 @@ const fn shape<S: Source>() -> Shape {
 ///
 /// # Safety
 /// The source is indexed and has passed its check, the sink has its length, and the grid has at least the [`blocks`] for
-/// that length or a greater one, with [`shared_bytes`]. No field of an item is larger in the sink.
+/// that length or, in the counted variant, a greater one, with [`shared_bytes`]. No field of an item is larger in the sink.
 #[inline(always)]
 pub unsafe fn write_tile<S: Source<Item: Element>, K: Sink>(source: &S, sink: &K, row: impl Fn(S::Item) -> K::Item) {
     let (start, len) = (simt::block() as usize * tile::<S>(), source.positions());
@@ -119,11 +119,15 @@ pub unsafe fn write_tile<S: Source<Item: Element>, K: Sink>(source: &S, sink: &K
                 sink.put_batch(batch, |slot| row(items.get(slot)));
             }
         } else {
-            // The loop runs once, unless the grid is for a greater length.
             let (whole, threads) = (if is_spread { 0 } else { len / tile::<S>() }, THREADS as usize);
             let mut position = whole * (tile::<S>() - threads) + simt::grid_thread();
             while position < len {
                 sink.put(position, row(source.item_at(position).unwrap_unchecked()));
+                // Only a length on the device can be less than the one that the grid is for.
+                if !simt::is_counted() {
+                    break;
+                }
+                simt::mark_few_rounds();
                 position += (simt::blocks() as usize - whole) * threads;
             }
         }

@@ -12,7 +12,7 @@ use core::arch::{asm, global_asm, nvptx};
 use core::panic::{Location, PanicInfo};
 
 use super::{Lane, Piece, Word};
-use crate::fault::{Alarm, Cause, Report};
+use crate::fault::{Alarm, Cause, Gate, Report};
 
 // The host sets `devvec_fault` to the addresses of the device's `Alarm` and `Report` when it loads the module.
 global_asm!(".extern .shared .align 16 .b8 devvec_shared[];", ".visible .global .align 8 .u64 devvec_fault[2];");
@@ -159,7 +159,7 @@ pub(super) fn pin(word: Word) -> Word {
 pub(super) fn never() -> bool {
     let clock: u32;
     // SAFETY: reads a special register. Its last value is centuries away, which the compiler cannot know.
-    unsafe { asm!("mov.u32 {}, %clock_hi;", out(reg32) clock, options(nomem, nostack)) };
+    unsafe { asm!("mov.u32 {}, %clock_hi; // devvec.few_rounds", out(reg32) clock, options(nomem, nostack)) };
     clock == u32::MAX
 }
 
@@ -273,18 +273,24 @@ pub fn is_counted() -> bool {
 }
 
 #[inline(always)]
-pub fn wait_for_previous_grid() {
-    // SAFETY: only waits.
-    unsafe { asm!("//sm_90 griddepcontrol.wait;", options(nostack)) };
+pub fn mark_few_rounds() {
+    // SAFETY: a comment.
+    unsafe { asm!("// devvec.few_rounds", options(nostack, nomem)) };
 }
 
 #[inline(always)]
-pub fn before_any_fault(work: impl FnOnce()) {
-    if thread() == 0 {
-        work();
-    }
-    // SAFETY: only synchronizes.
-    unsafe { asm!("/*guard*/ barrier.sync 0;", options(nostack)) };
+pub unsafe fn load_count(address: *const usize) -> usize {
+    let count;
+    // SAFETY: the load is code only in the counted variant, where the caller vouches for the address.
+    unsafe {
+        asm!("//counted ld.global.u64 {0}, [{1}];", out(reg64) count, in(reg64) address, options(nostack, readonly))
+    };
+    count
+}
+
+#[inline(always)]
+pub unsafe fn pass_gate(_: Gate, _: u32) -> bool {
+    true
 }
 
 #[inline(always)]

@@ -9,7 +9,7 @@ use core::ptr::copy_nonoverlapping;
 use std::boxed::Box;
 
 use super::{LANES, Lane, Piece, Word};
-use crate::fault::{Cause, Fault};
+use crate::fault::{Cause, Fault, Gate};
 
 /// Where the running GPU thread is.
 #[derive(Clone, Copy, Default)]
@@ -251,13 +251,29 @@ pub fn is_counted() -> bool {
     with(|machine| machine.place().is_counted)
 }
 
-/// Waits until the launch before this one has ended and its writes can be seen. Only a programmatic dependent launch starts
-/// before that. Every thread calls this before it touches global memory.
-pub fn wait_for_previous_grid() {}
+/// Tells `devvec-build` that the loop around this runs only a few times, so that the kernel can still be
+/// [brief](crate::archive::Record::brief).
+pub fn mark_few_rounds() {}
 
-/// Has at least one thread of the block do the work before any of them can go on to fault. Every thread makes the call.
-pub fn before_any_fault(work: impl FnOnce()) {
-    work();
+/// Reads the length on the device, if [`is_counted`]. It is no instruction in the other variants, where a load would bring the
+/// gate forward to this place.
+pub unsafe fn load_count(address: *const usize) -> usize {
+    // SAFETY: the caller vouches for the address.
+    unsafe { super::load(address) }
+}
+
+/// Whether a thread of the deferred call of this number may start. If so, any fault that it raises will have that number.
+///
+/// On a GPU this is no code. `devvec-build` puts the same into the PTX, where each path first touches memory.
+pub unsafe fn pass_gate(gate: Gate, call: u32) -> bool {
+    // SAFETY: the caller gives `Gate::NONE` or the device's alarm, and all the threads of a launch write the same number.
+    unsafe {
+        if gate.0.is_null() || gate.is_shut() {
+            return gate.0.is_null();
+        }
+        super::store((&raw const (*gate.0).call).cast_mut(), call);
+    }
+    true
 }
 
 /// Starts to bring a range into the L2 cache with one instruction, if [`is_sm_90`]. The address and the length are

@@ -4,6 +4,7 @@ use std::alloc::Layout;
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use devvec_gpu::archive::Start;
 use devvec_gpu::fault::{Alarm, Report};
 use devvec_gpu::program::Header;
 
@@ -166,8 +167,7 @@ pub struct Code {
     pub kernel: KernelId,
     /// Whether it is the variant for `sm_90`.
     pub is_sm_90: bool,
-    /// Whether it is the variant that reads a length from device memory.
-    pub is_counted: bool,
+    pub start: Start,
     /// For the kernel to raise on a fault. It is the same for all on a device.
     pub alarm: *mut Alarm,
     /// The kernel as host code: one thread's work, given the phase and the parameter.
@@ -181,6 +181,8 @@ pub struct Function {
     pub handle: usize,
     /// Whether it may have written a fault report by the time it ends.
     pub is_fallible: bool,
+    /// See [`Record::brief`](devvec_gpu::archive::Record::brief).
+    pub is_brief: bool,
 }
 
 /// One launch of one kernel, but for its parameter.
@@ -189,7 +191,7 @@ pub struct Job {
     pub code: Code,
     pub function: Function,
     pub grid: Grid,
-    /// Whether it may be started while the kernel before it is ending.
+    /// Whether it may be started while the kernel before it runs. Its code is then not [`Start::Plain`].
     pub may_overlap: bool,
 }
 

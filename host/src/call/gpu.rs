@@ -3,6 +3,7 @@
 use std::cell::Cell;
 use std::sync::MutexGuard;
 
+use devvec_gpu::archive::Start;
 use devvec_gpu::collective::posts::{self, Posts};
 use devvec_gpu::collective::scanner::Scanner;
 use devvec_gpu::fault::{Gate, Report};
@@ -293,7 +294,11 @@ impl<'a> Gpu<'a> {
         Code {
             kernel: KernelId { phase, ..id },
             is_sm_90,
-            is_counted: self.kernel.length.is_some(),
+            start: match self.kernel.length {
+                Some(_) => Start::Counted,
+                None if self.is_deferred() => Start::Gated,
+                None => Start::Plain,
+            },
             alarm: self.control().cast(),
             emulate,
         }

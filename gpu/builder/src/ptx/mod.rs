@@ -8,14 +8,19 @@
 //! | `// devvec.raise` | This code raises a fault, so any kernel that reaches it is fallible |
 //! | `// devvec.place own LINE:COLUMN MODULE` | Where a user's pipeline is. It is `shared`, not `own`, if its file may be part of other modules too |
 //! | `// devvec.dropped FILE LINE COLUMN` | A step is dropped here. The three are registers |
+//! | `// devvec.few_rounds` | A loop through here runs only a few times |
 //! | `// devvec.trunc` | This truncation is no part of a float `%` |
 //! | `// devvec.fused`, `// devvec.approximate` | The pipeline has this option. [`relax`] lists the comments that answer to them |
 //! | `// devvec.read_only` | This copies the address of memory that the kernel does not write |
 //! | `/*guard*/` at the start of a line | The line watches for faults, so only fallible kernels keep it |
 //! | `//sm_90 ` at the start of a line | The line is kept as a comment, which the host turns into code on such a GPU |
 //! | `//counted ` at the start of a line | The same, for a call whose length is on the device |
+//!
+//! [`gate`] adds the lines of one more variant, for a deferred call.
 
+mod brief;
 mod dropped;
+mod gate;
 mod parse;
 mod print;
 mod read_only;
@@ -23,6 +28,7 @@ mod registers;
 mod relax;
 mod remainder;
 mod stack;
+mod statement;
 #[cfg(test)]
 mod tests;
 
@@ -49,6 +55,7 @@ pub struct Kernel {
     pub layout: u64,
     pub borrows: bool,
     pub fallible: bool,
+    pub brief: bool,
     pub stack: u32,
     pub code: String,
 }
@@ -98,6 +105,7 @@ fn kernel<'a>(name: &str, entry: &'a Item<'a>, symbols: &Symbols<'a>) -> Result<
     }
     let relaxed = relax::rewritten(entry, &used, symbols);
     let (entry, used) = relaxed.split_first().map_or((entry, used), |(entry, used)| (entry, Vec::from_iter(used)));
+    let (brief, entry) = (brief::is_brief(entry), &gate::gated(entry, fallible));
     let code = match recursion {
         None => print::module(name, entry, &used, &launch, fallible),
         Some(stack) => {
@@ -109,7 +117,7 @@ fn kernel<'a>(name: &str, entry: &'a Item<'a>, symbols: &Symbols<'a>) -> Result<
         }
     };
     let stack = stack.map_or(0, |stack| stack.bytes()).try_into()?;
-    Ok(Some(Kernel { layout: launch.layout, borrows: launch.borrows, fallible, stack, code }))
+    Ok(Some(Kernel { layout: launch.layout, borrows: launch.borrows, fallible, brief, stack, code }))
 }
 
 /// All that `entry` refers to, directly or not, each after what it refers to in turn.

@@ -41,6 +41,11 @@ impl Line<'_> {
         code.lines().map(Self::new).collect()
     }
 
+    /// The braces that it opens, less those that it closes.
+    pub fn opened_braces(&self) -> i32 {
+        self.code.bytes().map(|byte| i32::from(byte == b'{') - i32::from(byte == b'}')).sum()
+    }
+
     pub fn instruction(&self) -> Option<Instruction<'_>> {
         let (opcode, operands) = self.code.strip_suffix(';')?.split_once([' ', '\t'])?;
         let is_opcode = opcode.starts_with(|first: char| first.is_ascii_lowercase());
@@ -79,8 +84,9 @@ pub fn items(ptx: &str) -> Result<Vec<Item<'_>>> {
             continue;
         }
         let (first_line, guard) = (*first.get_or_insert(code), code.strip_prefix(GUARD_TAG));
-        lines.push(Line { code: guard.unwrap_or(code).trim_ascii().into(), note, is_guard: guard.is_some() });
-        depth += code.bytes().map(|byte| i32::from(byte == b'{') - i32::from(byte == b'}')).sum::<i32>();
+        let line = Line { code: guard.unwrap_or(code).trim_ascii().into(), note, is_guard: guard.is_some() };
+        depth += line.opened_braces();
+        lines.push(line);
         if depth == 0 && code.ends_with([';', '}']) {
             let (name, kind) = identify(first_line, code).with_context(|| format!("unexpected PTX: {first_line}"))?;
             items.push(Item { name, kind, lines });

@@ -1,3 +1,5 @@
+mod paths;
+
 use super::*;
 
 const PTX: &str = r"
@@ -81,9 +83,11 @@ mov.u32 %r1,devvec_shared;
 @%p1 bra $L1;
 }
 ";
+    let mut kernel = find(PTX, "fill__7_0_0").unwrap();
+    kernel.code = String::from_iter(kernel.code.split_inclusive('\n').filter(|line| !line.starts_with("//")));
     assert_eq!(
-        find(PTX, "fill__7_0_0"),
-        Some(Kernel { borrows: true, layout: u64::MAX, fallible: false, stack: 0, code: code.into() })
+        kernel,
+        Kernel { borrows: true, layout: u64::MAX, fallible: false, brief: false, stack: 0, code: code.into() }
     );
 }
 

@@ -113,6 +113,7 @@ impl<T: Element, F: Fn(usize, usize) -> T + Sync> Program for FillWith<'_, T, F>
                 self.fill_patch(top, left);
             } else {
                 for slot in 0..simt::rolled((rows * width) as u32) as usize {
+                    simt::mark_few_rounds();
                     let (row, column) = (top + slot / width, left + slot % width);
                     if (row < output.rows()) & (column < output.columns()) {
                         simt::store(output.address(row, column), function(row, column));

@@ -8,6 +8,7 @@ use std::ffi::c_void;
 use std::ptr;
 
 use cudarc::driver::sys::{CUDA_MEMSET_NODE_PARAMS, CUgraph, CUgraphExec, CUgraphNode};
+use devvec_gpu::program::Header;
 
 use super::Cuda;
 use super::driver::call;
@@ -19,6 +20,10 @@ use crate::backend::{Job, lock};
 /// A loop whose body is cut into more kinds of batch than this builds their graphs anew each time, which costs about what plain
 /// launches do.
 const MOST_GRAPHS: usize = 16;
+
+/// A brief kernel of up to so many threads starts while the one before still runs. Its blocks then go wherever there is room, and
+/// not evenly over the multiprocessors, which can double the time of a longer one.
+const MOST_EARLY_THREADS: usize = 1 << 17;
 
 pub struct Graph {
     graph: CUgraph,
@@ -52,6 +57,18 @@ fn has_same_shape(one: &Batch, other: &Batch) -> bool {
         })
 }
 
+/// Tells each kernel whether to let the next one start early.
+fn allow_early_starts(batch: &mut Batch) {
+    for steps in batch.steps.windows(2) {
+        if let [Step::Launch(_, place), Step::Launch(Job { function, grid, .. }, _)] = steps {
+            let is_short = function.is_brief && grid.blocks * grid.threads as usize <= MOST_EARLY_THREADS;
+            let header = batch.parameters[place.clone()].as_mut_ptr().cast::<Header>();
+            // SAFETY: a parameter starts with a header.
+            unsafe { (*header).lets_next_start = is_short.into() };
+        }
+    }
+}
+
 /// Gives the padding in a batch's parameters some value, so that they can be compared.
 fn freeze(parameters: &mut [Piece]) {
     // SAFETY: the compiler must assume that this writes every byte. That it leaves those that had a value alone is then true.
@@ -76,6 +93,7 @@ impl Cuda {
     /// Each of the batch's steps is valid after those before it.
     pub(super) unsafe fn launch_graph(&self, batch: &mut Batch) -> Result<()> {
         let (_current, mut graphs) = (self.context.enter()?, lock(&self.graphs));
+        allow_early_starts(batch);
         freeze(&mut batch.parameters);
         let mut graph = match graphs.iter().rposition(|graph| has_same_shape(&graph.batch, batch)) {
             Some(index) => self.update(graphs.remove(index), batch)?,

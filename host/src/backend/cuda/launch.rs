@@ -9,7 +9,7 @@ use std::time::Instant;
 use cudarc::driver::sys::{
     CUdevice_attribute, CUfunction, CUfunction_attribute, CUjit_option, CUlimit, CUmodule, CUresult,
 };
-use devvec_gpu::archive::{self, Record};
+use devvec_gpu::archive::{self, Record, Start};
 use devvec_gpu::program::Header;
 
 use super::Cuda;
@@ -21,13 +21,14 @@ use crate::error::Outcome;
 use crate::{Error, Result};
 
 /// The address of a pipeline's kernels, the instance, the phase, and the variant.
-pub type Key = (usize, usize, usize, [bool; 2]);
+pub type Key = (usize, usize, usize, bool, Start);
 
 #[derive(Clone, Copy)]
 pub struct Module {
     pub handle: CUmodule,
     function: CUfunction,
     is_fallible: bool,
+    is_brief: bool,
     /// See `Record::stack`.
     stack: u32,
 }
@@ -39,7 +40,8 @@ impl Cuda {
             ptr::from_ref(code.kernel.kernels).addr(),
             code.kernel.instance,
             code.kernel.phase,
-            [code.is_sm_90, code.is_counted],
+            code.is_sm_90,
+            code.start,
         );
         Ok(match lock(&self.modules).entry(key) {
             Entry::Occupied(entry) => *entry.get(),
@@ -55,8 +57,7 @@ impl Cuda {
         }
         let damaged = || code.kernel.error("its kernel file is damaged");
         let ptx = str::from_utf8(record.code).map_err(|_| damaged())?;
-        let ptx = archive::adapted(ptx, self.info.compute_capability, code.is_sm_90);
-        let ptx = if code.is_counted { ptx.replace(archive::COUNTED_TAG, "") } else { ptx.into_owned() };
+        let ptx = archive::adapted(ptx, self.info.compute_capability, code.is_sm_90, code.start).into_owned();
         let (ptx, name) =
             (CString::new(ptx).map_err(|_| damaged())?, CString::new(record.name).map_err(|_| damaged())?);
         let (mut handle, mut log) = (ptr::null_mut(), [0u8; 4096]);
@@ -113,11 +114,11 @@ impl Cuda {
                 )?;
             }
         }
-        Ok(Module { handle, function, is_fallible: record.fallible, stack: record.stack })
+        Ok(Module { handle, function, is_fallible: record.fallible, is_brief: record.brief, stack: record.stack })
     }
 
-    /// Whether the job can be a programmatic dependent launch. Each kernel's variant for `sm_90` starts by waiting for the one
-    /// before, and none lets the next start before its own blocks have all ended, so only the latency of the launch is overlapped.
+    /// Whether the job can be a programmatic dependent launch. A gated kernel's variant for `sm_90` waits for the one before
+    /// only where it first touches memory, so its launch, and in a graph also its work on addresses, can be overlapped.
     pub(super) fn can_overlap(&self, job: &Job) -> bool {
         job.may_overlap && job.code.is_sm_90 && self.has_dependent_launch
     }
@@ -152,7 +153,8 @@ impl Launcher for Cuda {
             let _current = self.context.enter()?;
             self.reserve_stack(module.stack as usize)?;
         }
-        Ok(Function { handle: module.function.expose_provenance(), is_fallible: module.is_fallible })
+        let Module { function, is_fallible, is_brief, .. } = module;
+        Ok(Function { handle: function.expose_provenance(), is_fallible, is_brief })
     }
 
     unsafe fn launch(&self, job: &Job, parameter: *const Header) -> Outcome<()> {

@@ -6,6 +6,7 @@ use std::ptr::NonNull;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
+use devvec_gpu::archive::Start;
 use devvec_gpu::fault::{Gate, Report};
 use devvec_gpu::program::Header;
 use devvec_gpu::simt::Place;
@@ -111,11 +112,12 @@ impl Memory for Emulator {
 impl Launcher for Emulator {
     fn load(&self, code: &Code) -> Result<Function> {
         // The PTX is not run, but a GPU would need it to be there and to match.
-        Ok(Function { handle: 0, is_fallible: code.kernel.record()?.fallible })
+        let record = code.kernel.record()?;
+        Ok(Function { handle: 0, is_fallible: record.fallible, is_brief: record.brief })
     }
 
     unsafe fn launch(&self, Job { code, grid, .. }: &Job, parameter: *const Header) -> Outcome<()> {
-        let variant = Place { is_sm_90: code.is_sm_90, is_counted: code.is_counted, ..Place::default() };
+        let variant = Place { is_sm_90: code.is_sm_90, is_counted: code.start == Start::Counted, ..Place::default() };
         // SAFETY: the caller vouches for the parameter.
         let (kernel, Gate(alarm)) = unsafe { (|| (code.emulate)(code.kernel.phase, parameter), (*parameter).gate) };
         match schedule::run(self, *grid, (&self.switches, variant), &kernel) {
