@@ -11,6 +11,7 @@
 #include <cub/block/block_reduce.cuh>
 
 #include "data.cuh"
+#include "launches.cuh"
 
 namespace {
 
@@ -20,36 +21,20 @@ constexpr u32 chain_keys = 10000;
 
 int blocks(int n) { return (n + threads - 1) / threads; }
 
-using Stream = std::unique_ptr<CUstream_st, Releaser<cudaStreamDestroy>>;
-using Graph = std::unique_ptr<CUgraphExec_st, Releaser<cudaGraphExecDestroy>>;
-
-// A stream that is ordered with the default one, on which the buffers are made and read.
-Stream new_stream() {
-    cudaStream_t stream;
-    check(cudaStreamCreate(&stream));
-    return Stream(stream);
-}
-
-Graph capture(cudaStream_t stream, const Step& work) {
-    cudaGraph_t graph;
-    cudaGraphExec_t executable;
-    check(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
-    work();
-    check(cudaStreamEndCapture(stream, &graph));
-    check(cudaGraphInstantiate(&executable, graph));
-    check(cudaGraphDestroy(graph));
-    return Graph(executable);
+// The fastest of these forms of a case. Their sums can be atomic, so only that one's result is checked.
+template <Measurement (*... forms)(int)> Measurement fastest(int n) {
+    return std::min({forms(n)...}, [](auto& first, auto& second) { return first.microseconds < second.microseconds; });
 }
 
 // Times a body that goes back and forth between two buffers: as plain launches, or as a graph that is replayed.
-template <class T, bool is_graph, class Launch> Measurement ping_pong(int n, Launch launch) {
+template <class T, bool is_graph, class Call> Measurement ping_pong(int n, Call call) {
     auto in = uniform_items<T>(0, n);
     Buffer<T> first(n), second(n);
     Stream stream = new_stream();
     auto body = [&] {
-        for (int call = 0; call < calls; call += 2) {
-            launch(stream.get(), first.get(), second.get());
-            launch(stream.get(), second.get(), first.get());
+        for (int made = 0; made < calls; made += 2) {
+            call(stream.get(), first.get(), second.get());
+            call(stream.get(), second.get(), first.get());
         }
     };
     Graph graph = is_graph ? capture(stream.get(), body) : nullptr;
@@ -62,39 +47,46 @@ template <class T, bool is_graph, class Launch> Measurement ping_pong(int n, Lau
     return {time, checksum(first.get(), n)};
 }
 
-__global__ void stencil_kernel(const f32* __restrict__ from, f32* __restrict__ to, int rows) {
+template <Overlap overlap> __global__ void stencil_kernel(const f32* from, f32* to, int rows) {
     int row = blockIdx.x, column = threadIdx.x, at = row * plate_width + column;
     bool is_edge = row == 0 || column == 0 || row + 1 == rows || column + 1 == plate_width;
+    wait_for_previous<overlap>();
     to[at] = is_edge ? from[at]
                      : 0.2f * (from[at] + from[at - plate_width] + from[at + plate_width] + from[at - 1] + from[at + 1]);
 }
 
-template <bool is_graph> Measurement stencil(int n) {
+template <Overlap overlap, bool is_graph = true> Measurement stencil(int n) {
     return ping_pong<f32, is_graph>(n, [=](cudaStream_t stream, const f32* from, f32* to) {
-        stencil_kernel<<<n / plate_width, plate_width, 0, stream>>>(from, to, n / plate_width);
+        launch<overlap>(stencil_kernel<overlap>, n / plate_width, plate_width, stream, from, to, n / plate_width);
     });
 }
 
-__global__ void gather_kernel(const u32* __restrict__ from, const u32* __restrict__ indices, u32* __restrict__ to, int n) {
+// The indices never change, so they can be read while the kernel before still runs.
+template <Overlap overlap>
+__global__ void gather_kernel(const u32* from, const u32* __restrict__ indices, u32* to, int n) {
     int at = blockIdx.x * threads + threadIdx.x;
-    if (at < n) to[at] = from[indices[at]];
+    if (at >= n) return;
+    u32 index = indices[at];
+    wait_for_previous<overlap>();
+    to[at] = from[index];
 }
 
-template <bool is_graph> Measurement gather(int n) {
+template <Overlap overlap, bool is_graph = true> Measurement gather(int n) {
     auto indices = generate<u32>(n, [=] __device__(u64 i) { return permuted(i, n); });
     return ping_pong<u32, is_graph>(n, [&](cudaStream_t stream, const u32* from, u32* to) {
-        gather_kernel<<<blocks(n), threads, 0, stream>>>(from, indices.get(), to, n);
+        launch<overlap>(gather_kernel<overlap>, blocks(n), threads, stream, from, indices.get(), to, n);
     });
 }
 
-__global__ void map_kernel(const u32* __restrict__ from, u32* __restrict__ to, int n) {
+template <Overlap overlap> __global__ void map_kernel(const u32* from, u32* to, int n) {
     int at = blockIdx.x * threads + threadIdx.x;
+    wait_for_previous<overlap>();
     if (at < n) to[at] = from[at] * 3 + 1;
 }
 
-template <bool is_graph> Measurement map(int n) {
+template <Overlap overlap, bool is_graph = true> Measurement map(int n) {
     return ping_pong<u32, is_graph>(n, [=](cudaStream_t stream, const u32* from, u32* to) {
-        map_kernel<<<blocks(n), threads, 0, stream>>>(from, to, n);
+        launch<overlap>(map_kernel<overlap>, blocks(n), threads, stream, from, to, n);
     });
 }
 
@@ -201,34 +193,40 @@ __global__ void norm_kernel(System system, Sums* sums) {
     add_block(row < system.n ? system.r[row] * system.r[row] : 0, &sums->rr[0]);
 }
 
-__global__ void multiply_kernel(System system, Sums* sums, int own) {
+template <Overlap overlap> __global__ void multiply_kernel(System system, Sums* sums, int own) {
     int row = blockIdx.x * threads + threadIdx.x;
+    wait_for_previous<overlap>();
     if (row == 0) sums->rr[1 - own] = 0;
     add_block(row < system.n ? system.multiply(row) : 0, &sums->pq[own]);
 }
 
-__global__ void descend_kernel(System system, Sums* sums, int own) {
+template <Overlap overlap> __global__ void descend_kernel(System system, Sums* sums, int own) {
     int row = blockIdx.x * threads + threadIdx.x;
+    wait_for_previous<overlap>();
     if (row == 0) sums->pq[1 - own] = 0;
     add_block(row < system.n ? system.descend(row, sums->rr[own] / sums->pq[own]) : 0, &sums->rr[1 - own]);
 }
 
-__global__ void turn_kernel(System system, const Sums* sums, int own) {
+template <Overlap overlap> __global__ void turn_kernel(System system, const Sums* sums, int own) {
     int row = blockIdx.x * threads + threadIdx.x;
+    wait_for_previous<overlap>();
     if (row < system.n) system.turn(row, sums->rr[own] / sums->pq[own], sums->rr[1 - own] / sums->rr[own]);
 }
 
 // The sums are atomic, so their last bits differ between runs. The graph holds 20 iterations.
-Measurement graph_conjugate_gradient(int n) {
+template <Overlap overlap> Measurement solver(int n) {
     return poisson(n, [=](System system, const Step& start) {
         constexpr int in_graph = 20;
         Buffer<Sums> sums(1);
         Stream stream = new_stream();
         Graph graph = capture(stream.get(), [&] {
             for (int iteration = 0; iteration < in_graph; iteration++) {
-                multiply_kernel<<<blocks(n), threads, 0, stream.get()>>>(system, sums.get(), iteration % 2);
-                descend_kernel<<<blocks(n), threads, 0, stream.get()>>>(system, sums.get(), iteration % 2);
-                turn_kernel<<<blocks(n), threads, 0, stream.get()>>>(system, sums.get(), iteration % 2);
+                auto step = [&](auto kernel) {
+                    launch<overlap>(kernel, blocks(n), threads, stream.get(), system, sums.get(), iteration % 2);
+                };
+                step(multiply_kernel<overlap>);
+                step(descend_kernel<overlap>);
+                step(turn_kernel<overlap>);
             }
         });
         return measure(Clock::blocking, [&] {
@@ -264,15 +262,22 @@ Measurement thrust_chain(int n) {
     return {time, checksum(distinct.get(), totals.get(), runs) ^ sum};
 }
 
+constexpr Overlap none = Overlap::none, at_exit = Overlap::at_exit, after_wait = Overlap::after_wait,
+                  at_once = Overlap::at_once;
+
 const Cases cases{
-    {"cuda/launches-stencil", stencil<false>},
-    {"cuda/launches-gather", gather<false>},
-    {"cuda/launches-map", map<false>},
-    {"cuda/graph-stencil", stencil<true>},
-    {"cuda/graph-gather", gather<true>},
-    {"cuda/graph-map", map<true>},
+    {"cuda/launches-stencil", stencil<none, false>},
+    {"cuda/launches-gather", gather<none, false>},
+    {"cuda/launches-map", map<none, false>},
+    {"cuda/graph-stencil", stencil<none>},
+    {"cuda/overlapped-stencil", fastest<stencil<at_exit>, stencil<after_wait>, stencil<at_once>>},
+    {"cuda/graph-gather", gather<none>},
+    {"cuda/overlapped-gather", fastest<gather<at_exit>, gather<after_wait>, gather<at_once>>},
+    {"cuda/graph-map", map<none>},
+    {"cuda/overlapped-map", fastest<map<at_exit>, map<after_wait>, map<at_once>>},
     {"thrust/conjugate-gradient", thrust_conjugate_gradient},
-    {"cuda/graph-conjugate-gradient", graph_conjugate_gradient},
+    {"cuda/graph-conjugate-gradient", solver<none>},
+    {"cuda/overlapped-conjugate-gradient", fastest<solver<at_exit>, solver<after_wait>, solver<at_once>>},
     {"thrust/chain", thrust_chain},
 };
 

@@ -108,13 +108,13 @@ pub fn rows(bench: &Bench) -> Vec<Row<'_>> {
         let deferred = Row::new(format!("loop/deferred/{name}"), &[n], move |n| work(bench, n, None));
         let repeat = Row::new(format!("loop/repeat/{name}"), &[n], move |n| work(bench, n, Some(ROUNDS)));
         rows.push(deferred.target(1.0).against(format!("cuda/launches-{case}")));
-        rows.push(repeat.target(0.9).against(format!("cuda/graph-{case}")));
+        rows.push(repeat.target(0.9).against(format!("cuda/graph-{case}")).against(format!("cuda/overlapped-{case}")));
     }
     let solver =
         |target| Row::new("loop/conjugate-gradient", &[100_000], move |n| conjugate_gradient(bench, n)).target(target);
     rows.extend([
         solver(3.0).against("thrust/conjugate-gradient"),
-        solver(0.9).against("cuda/graph-conjugate-gradient"),
+        solver(0.9).against("cuda/graph-conjugate-gradient").against("cuda/overlapped-conjugate-gradient"),
         Row::new("loop/chain", &[100_000], move |n| chain(bench, n)).target(1.5).against("thrust/chain"),
     ]);
     rows
