@@ -27,22 +27,22 @@ inline Graph capture(cudaStream_t stream, const Step& work) {
 }
 
 // When a kernel lets the next one start. All but `none` are programmatic dependent launches.
-enum class Overlap { none, at_exit, after_wait, at_once };
+enum Overlap { none, at_exit, after_wait, at_once };
 
 // Waits until the kernel before has ended. No load of what that one writes may be read-only unless its address comes from a
 // later load, since ptxas is free to move it above the wait.
 template <Overlap overlap> __device__ void wait_for_previous() {
 #if __CUDA_ARCH__ >= 900
-    if constexpr (overlap == Overlap::at_once) cudaTriggerProgrammaticLaunchCompletion();
-    if constexpr (overlap != Overlap::none) cudaGridDependencySynchronize();
-    if constexpr (overlap == Overlap::after_wait) cudaTriggerProgrammaticLaunchCompletion();
+    if constexpr (overlap == at_once) cudaTriggerProgrammaticLaunchCompletion();
+    if constexpr (overlap != none) cudaGridDependencySynchronize();
+    if constexpr (overlap == after_wait) cudaTriggerProgrammaticLaunchCompletion();
 #endif
 }
 
 // Launches a kernel that calls `wait_for_previous<overlap>`. Before `sm_90`, every launch is an ordinary one.
 template <Overlap overlap, class... Parameters, class... Arguments>
 void launch(void (*kernel)(Parameters...), int blocks, int threads, cudaStream_t stream, Arguments... arguments) {
-    if constexpr (overlap == Overlap::none || std::min({__CUDA_ARCH_LIST__}) < 900) {
+    if constexpr (overlap == none || std::min({__CUDA_ARCH_LIST__}) < 900) {
         kernel<<<blocks, threads, 0, stream>>>(arguments...);
     } else {
         cudaLaunchAttribute attribute{cudaLaunchAttributeProgrammaticStreamSerialization};

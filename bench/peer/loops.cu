@@ -21,9 +21,10 @@ constexpr u32 chain_keys = 10000;
 
 int blocks(int n) { return (n + threads - 1) / threads; }
 
-// The fastest of these forms of a case. Their sums can be atomic, so only that one's result is checked.
-template <Measurement (*... forms)(int)> Measurement fastest(int n) {
-    return std::min({forms(n)...}, [](auto& first, auto& second) { return first.microseconds < second.microseconds; });
+using Form = Measurement (*)(int n);
+
+template <Form first, Form second, Form third> Measurement fastest(int n) {
+    return faster(first(n), faster(second(n), third(n)));
 }
 
 // Times a body that goes back and forth between two buffers: as plain launches, or as a graph that is replayed.
@@ -239,6 +240,12 @@ template <Overlap overlap> Measurement solver(int n) {
     });
 }
 
+// `faster` would want the forms to have the same bits, so only the fastest one's result is checked.
+Measurement overlapped_solver(int n) {
+    return std::min({solver<at_exit>(n), solver<after_wait>(n), solver<at_once>(n)},
+                    [](auto& first, auto& second) { return first.microseconds < second.microseconds; });
+}
+
 struct ValueBelow {
     u32 bound;
     __host__ __device__ bool operator()(cuda::std::tuple<u32, u32> row) const { return cuda::std::get<1>(row) < bound; }
@@ -262,9 +269,6 @@ Measurement thrust_chain(int n) {
     return {time, checksum(distinct.get(), totals.get(), runs) ^ sum};
 }
 
-constexpr Overlap none = Overlap::none, at_exit = Overlap::at_exit, after_wait = Overlap::after_wait,
-                  at_once = Overlap::at_once;
-
 const Cases cases{
     {"cuda/launches-stencil", stencil<none, false>},
     {"cuda/launches-gather", gather<none, false>},
@@ -277,7 +281,7 @@ const Cases cases{
     {"cuda/overlapped-map", fastest<map<at_exit>, map<after_wait>, map<at_once>>},
     {"thrust/conjugate-gradient", thrust_conjugate_gradient},
     {"cuda/graph-conjugate-gradient", solver<none>},
-    {"cuda/overlapped-conjugate-gradient", fastest<solver<at_exit>, solver<after_wait>, solver<at_once>>},
+    {"cuda/overlapped-conjugate-gradient", overlapped_solver},
     {"thrust/chain", thrust_chain},
 };
 
