@@ -1,5 +1,7 @@
 mod paths;
 
+use devvec_gpu::archive::GATED_TAG;
+
 use super::*;
 
 const PTX: &str = r"
@@ -84,7 +86,7 @@ mov.u32 %r1,devvec_shared;
 }
 ";
     let mut kernel = find(PTX, "fill__7_0_0").unwrap();
-    kernel.code = String::from_iter(kernel.code.split_inclusive('\n').filter(|line| !line.starts_with("//")));
+    kernel.code = String::from_iter(kernel.code.split_inclusive('\n').filter(|line| !line.starts_with(GATED_TAG)));
     assert_eq!(
         kernel,
         Kernel { borrows: true, layout: u64::MAX, fallible: false, brief: false, stack: 0, code: code.into() }
