@@ -7,9 +7,9 @@ use core::panic::Location;
 use crate::argument::{Argument, Borrowed, Elided};
 use crate::fault;
 use crate::fingerprint::Fingerprint;
+use crate::machine::Change;
+use crate::machine::atomic::{narrow, wide};
 use crate::number::{Integer, Number, Primitive};
-use crate::simt::Change;
-use crate::simt::atomic::{narrow, wide};
 use crate::slice::Slice;
 
 /// A [`Number`] of 32 or 64 bits, which [`Atomics`] can hold. This trait is sealed.

@@ -2,8 +2,8 @@
 
 use core::panic::Location;
 
+use crate::machine;
 use crate::number::Index;
-use crate::simt;
 
 /// What the lengths alone show to be wrong.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -74,7 +74,7 @@ pub fn check_index(index: usize, len: usize, at: &Location) {
 #[inline(always)]
 pub fn check_below(index: usize, len: usize, cause: Cause, at: &Location) {
     if index >= len {
-        simt::raise(cause, index as u64, len as u64, at);
+        machine::raise(cause, index as u64, len as u64, at);
     }
 }
 
@@ -82,7 +82,7 @@ pub fn check_below(index: usize, len: usize, cause: Cause, at: &Location) {
 #[inline(always)]
 pub fn position_below<I: Index>(index: I, len: usize, [past, negative]: [Cause; 2], at: &Location) -> usize {
     if (index < I::ZERO) | (index.position() >= len) {
-        simt::raise(if index < I::ZERO { negative } else { past }, index.position() as u64, len as u64, at);
+        machine::raise(if index < I::ZERO { negative } else { past }, index.position() as u64, len as u64, at);
     }
     index.position()
 }
@@ -97,7 +97,7 @@ pub fn checked(index: impl Index, len: usize, at: &Location) -> usize {
 #[derive(Clone, Copy)]
 #[repr(C, align(8))]
 pub struct Alarm {
-    /// Not zero after a fault. The guards in `simt` rely on it coming first.
+    /// Not zero after a fault. The guards in `machine` rely on it coming first.
     pub raised: u32,
     /// The host's number for a deferred call. A thread writes that of its own before it faults.
     pub call: u32,
@@ -120,7 +120,7 @@ impl Gate {
     pub unsafe fn is_shut(self) -> bool {
         // SAFETY: the caller vouches for the address. A plain load will do for an earlier kernel's write, and being cached,
         // it does not make every warp of the grid queue at one address.
-        unsafe { simt::load(&raw const (*self.0).raised) != 0 }
+        unsafe { machine::load(&raw const (*self.0).raised) != 0 }
     }
 }
 

@@ -6,9 +6,9 @@ use core::panic::Location;
 use crate::argument::{Argument, Borrowed, Elided};
 use crate::fault::{Cause, Misuse};
 use crate::fingerprint::Fingerprint;
+use crate::machine;
 use crate::number::Index;
 use crate::seal::Sealed;
-use crate::simt;
 use crate::slice::Slice;
 use crate::source::{Batch, BatchEntry, IndexedSource, Source};
 
@@ -66,7 +66,7 @@ impl<'a> AnyIndices<'a> {
         unsafe {
             match self.width {
                 4 => self.words.indexed_at(position) as usize,
-                8 => simt::load(self.words.as_ptr().cast::<usize>().add(position)),
+                8 => machine::load(self.words.as_ptr().cast::<usize>().add(position)),
                 _ => position.wrapping_mul(self.step).min(self.end),
             }
         }
@@ -95,7 +95,7 @@ impl<'a> AnyIndices<'a> {
         let index = unsafe { self.get(position) };
         if index >= self.end_of_positive(len) {
             let (cause, shown) = self.negative(index).map_or((Cause::Index, index), |at| (Cause::NegativeIndex, at));
-            simt::raise(cause, shown as u64, len as u64, Location::caller());
+            machine::raise(cause, shown as u64, len as u64, Location::caller());
         }
         index
     }
@@ -116,7 +116,7 @@ impl<'a> AnyIndices<'a> {
                 None if falls => (Cause::OffsetFalls, offset, previous),
                 None => (Cause::OffsetPastEnd, offset, len),
             };
-            simt::raise(cause, shown as u64, other as u64, Location::caller());
+            machine::raise(cause, shown as u64, other as u64, Location::caller());
         }
     }
 }

@@ -10,7 +10,7 @@
 //! | [`kernels`] | One [`program::Program`] per algorithm, with its tuning |
 //! | [`collective`] | Warp, block and grid cooperation |
 //! | [`source`], [`sink`] | Lazy inputs and outputs |
-//! | [`simt`] | The machine: all inline PTX and intrinsics |
+//! | [`machine`] | The machine: all inline PTX and intrinsics |
 
 #![no_std]
 #![cfg_attr(
@@ -38,6 +38,7 @@ pub mod indices;
 pub mod items;
 pub mod kernel;
 pub mod kernels;
+pub mod machine;
 pub mod math;
 pub mod matrix;
 pub mod number;
@@ -51,7 +52,6 @@ pub mod remainder;
 pub mod scalar;
 mod seal;
 pub mod search;
-pub mod simt;
 pub mod sink;
 pub mod slice;
 pub mod source;

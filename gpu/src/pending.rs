@@ -2,7 +2,7 @@
 
 use core::panic::Location;
 
-use crate::simt;
+use crate::machine;
 
 /// A field of every step that does work, which stands for the line that made the step.
 ///
@@ -23,6 +23,6 @@ impl Pending {
 impl Drop for Pending {
     #[inline(always)]
     fn drop(&mut self) {
-        simt::announce_dropped(self.0);
+        machine::announce_dropped(self.0);
     }
 }

@@ -7,7 +7,7 @@ use crate::argument::Argument;
 use crate::fault::{Gate, Misuse};
 use crate::fingerprint::Fingerprint;
 use crate::kernels::expand;
-use crate::simt;
+use crate::machine;
 use crate::source::{Expansion, Group, Never};
 
 /// The most phases that a program can have: `#[pipeline]` makes this many entries, and the unused ones are dropped.
@@ -123,7 +123,7 @@ pub struct Header {
     pub extent: [usize; 2],
     /// In a deferred call, shut once an earlier one has faulted.
     pub gate: Gate,
-    /// For the [counted](simt::is_counted) variant, the number that [`Argument::set_count`] is to get.
+    /// For the [counted](machine::is_counted) variant, the number that [`Argument::set_count`] is to get.
     pub count: *const usize,
     /// If this is not zero, the extent's first number is so many times that count.
     pub scale: u32,
@@ -212,11 +212,11 @@ unsafe fn begin<const PHASE: usize, A: Argument, P: Program>(Launch { header, ar
     // SAFETY: the gate is the device's, and the host gives the counted variant a count that an earlier launch has written. If
     // that one was skipped, the gate is shut.
     unsafe {
-        if !simt::pass_gate(header.gate, header.call) {
+        if !machine::pass_gate(header.gate, header.call) {
             return false;
         }
-        if const { P::IS_ELASTIC } && simt::is_counted() {
-            let count = simt::load_count(header.count);
+        if const { P::IS_ELASTIC } && machine::is_counted() {
+            let count = machine::load_count(header.count);
             arguments.set_count(count);
             if header.scale > 0 {
                 header.extent[0] = count * header.scale as usize;
@@ -248,14 +248,14 @@ pub unsafe fn enter<const PHASE: usize, A: Argument, P: Program>(mut launch: Lau
             });
             if low_bits == 0 {
                 launch.arguments.map_inputs(&mut |address| {
-                    let marked = simt::read_only(address);
+                    let marked = machine::read_only(address);
                     core::hint::assert_unchecked(marked.addr().is_multiple_of(16));
                     marked
                 });
                 return build_and_run::<PHASE, A, P>(launch, body);
             }
         }
-        launch.arguments.map_inputs(&mut simt::read_only);
+        launch.arguments.map_inputs(&mut machine::read_only);
         build_and_run::<PHASE, A, P>(launch, body)
     }
 }
@@ -264,19 +264,19 @@ pub unsafe fn enter<const PHASE: usize, A: Argument, P: Program>(mut launch: Lau
 #[inline(always)]
 unsafe fn build_and_run<const PHASE: usize, A: Argument, P: Program>(launch: Launch<A>, body: impl FnOnce(A) -> P) {
     if const { bounds::<P>(PHASE).is_some() } {
-        simt::announce::<PhaseOf<A, P, PHASE>>();
+        machine::announce::<PhaseOf<A, P, PHASE>>();
         // SAFETY: arguments have nothing to drop, and this copy is only asked for its sizes.
         let arguments = ManuallyDrop::new(unsafe { core::ptr::read(&launch.arguments) });
         let (Header { extent, plan, .. }, mut program) = (launch.header, ManuallyDrop::new(body(launch.arguments)));
         // Safe code can make a body that differs between the targets. Its plan would not fit.
         if program.check().is_err() {
-            simt::trap();
+            machine::trap();
         }
         // SAFETY: the host wrote a plan for this phase and extent, and before a program's own phases it has made a table.
         unsafe {
             if const { PHASE >= expand::LIST } {
                 let Some(expansion) = program.expansion().filter(|expansion| expansion.inputs() == extent[0]) else {
-                    simt::trap()
+                    machine::trap()
                 };
                 return expand::run::<PHASE, _>(expansion, plan.as_ptr().cast::<expand::Plan<_>>().read());
             }
@@ -285,11 +285,11 @@ unsafe fn build_and_run<const PHASE: usize, A: Argument, P: Program>(launch: Lau
             }
             let here = program.extent();
             if (here[0] != extent[0]) | (here[1] != extent[1]) {
-                simt::trap();
+                machine::trap();
             }
             if const { PHASE < P::PHASES.len() } {
                 let mut plan = plan.as_ptr().cast::<P::Plan>().read();
-                if const { P::IS_ELASTIC } && simt::is_counted() && !program.fit::<PHASE>(&mut plan) {
+                if const { P::IS_ELASTIC } && machine::is_counted() && !program.fit::<PHASE>(&mut plan) {
                     return;
                 }
                 program.run_given::<PHASE>(plan, &*arguments);

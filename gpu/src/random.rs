@@ -5,10 +5,10 @@ use core::ops::Range;
 
 use crate::items::Indexed;
 use crate::kernel::Element;
+use crate::machine::float::double::sqrt;
+use crate::machine::wide_product;
 use crate::number::{Integer, Primitive};
 use crate::permutation::Network;
-use crate::simt::float::double::sqrt;
-use crate::simt::wide_product;
 use crate::source::from_fn;
 
 mod bulk;
@@ -84,7 +84,7 @@ impl Random {
         let (network, mut place) = (Network::new(self, len), index);
         loop {
             let (mut halves, mut key) = (network.halves(place), network.first_key());
-            for _ in 0..crate::simt::rolled(Network::ROUNDS) {
+            for _ in 0..crate::machine::rolled(Network::ROUNDS) {
                 (halves, key) = (network.round(halves, key), network.key_after(key));
             }
             place = network.whole(halves);
@@ -110,7 +110,7 @@ impl Random {
 /// The bits of this are promised. So it is `libm` on every back end, and a call that a pipeline's options leave alone.
 #[inline(never)]
 fn box_muller(radius: f64, turn: f64) -> f64 {
-    crate::simt::float::keep_exact();
+    crate::machine::float::keep_exact();
     sqrt(-2.0 * libm::log(radius)) * libm::cos(TAU * turn)
 }
 

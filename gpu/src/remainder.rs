@@ -1,7 +1,7 @@
 //! Rust's `%` for floats, which is exact. The GPU has no instruction for it, and LLVM's stand-in rounds, so
 //! `devvec-build` replaces that with calls of these functions.
 
-use crate::simt::float::{double, keep_exact, single};
+use crate::machine::float::{double, keep_exact, single};
 
 macro_rules! remainders {
     ($($name:ident: $type:ty;)*) => {$(

@@ -4,8 +4,8 @@ use crate::columns::{Split, Unzipped, Zipped};
 use crate::element::Element;
 use crate::fault::Misuse;
 use crate::fingerprint::Fingerprint;
+use crate::machine::{self, LANES, Piece, Registers, Shared};
 use crate::seal::Sealed;
-use crate::simt::{self, LANES, Piece, Registers, Shared};
 use crate::slice::SliceMut;
 use crate::source::{Batch, Shape};
 
@@ -75,7 +75,7 @@ unsafe impl<T: Element> Sink for SliceMut<'_, T> {
     #[inline(always)]
     unsafe fn put(&self, position: usize, item: T) {
         // SAFETY: passed on to the caller.
-        unsafe { simt::store(self.as_ptr().add(position), item) }
+        unsafe { machine::store(self.as_ptr().add(position), item) }
     }
 
     #[inline(always)]
@@ -96,7 +96,7 @@ unsafe impl<T: Element> Sink for SliceMut<'_, T> {
 
     #[inline(always)]
     unsafe fn put_staged(&self, batch: Batch, stage: Shared<Piece>, item: impl Fn(usize) -> T) {
-        let (width, lane) = (batch.shape.width, simt::lane());
+        let (width, lane) = (batch.shape.width, machine::lane());
         let start_of = |position: usize| self.as_ptr().wrapping_add(position - lane as usize * width);
         // SAFETY: the lanes' rows are neighbours, so the warp's run is theirs to write. Runs are multiples of 32 bytes, so
         // all are aligned if the first is, and every lane agrees on that. Barriers part the stage's writes from its reads.
@@ -104,15 +104,15 @@ unsafe impl<T: Element> Sink for SliceMut<'_, T> {
             if !is_staged(width * size_of::<T>()) || !start_of(batch.first).addr().is_multiple_of(16) {
                 return self.put_batch(batch, item);
             }
-            simt::mark("staged store");
+            machine::mark("staged store");
             batch.each_row(
                 #[inline(always)]
                 |row| {
                     let mut items = Registers::new();
                     batch.each_in_row(row, |entry| items.set(entry.column, item(entry.slot)));
-                    simt::warp_barrier();
+                    machine::warp_barrier();
                     stage.cast::<T>().write_group(lane * width as u32, width, &items, 0);
-                    simt::warp_barrier();
+                    machine::warp_barrier();
                     let (to, pieces) = (start_of(row.position).cast::<Piece>(), width * size_of::<T>() * 2);
                     for turn in 0..pieces.div_ceil(LANES as usize) as u32 {
                         let (piece, mut words) = (turn * LANES + lane, Registers::new());

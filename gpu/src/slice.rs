@@ -8,7 +8,7 @@ use crate::argument::{Argument, Borrowed};
 use crate::element::Element;
 use crate::fault::{self, Cause, Misuse};
 use crate::fingerprint::Fingerprint;
-use crate::simt::{self, Registers};
+use crate::machine::{self, Registers};
 use crate::source::{Batch, BatchEntry, IndexedSource, Source, width_for};
 
 /// Device memory that a pipeline reads: a source of its items, which a closure can also capture and index.
@@ -72,7 +72,7 @@ impl<'a, T: Element> Slice<'a, T> {
     #[track_caller]
     pub(crate) fn readable_ptr(&self) -> *const T {
         if cfg!(not(target_arch = "nvptx64")) && self.readable != self.len {
-            simt::raise(Cause::EagerRead, 0, 0, Location::caller());
+            machine::raise(Cause::EagerRead, 0, 0, Location::caller());
         }
         self.start
     }
@@ -180,7 +180,7 @@ unsafe impl<T: Element> Source for Slice<'_, T> {
     #[inline(always)]
     unsafe fn item_at(&self, position: usize) -> Option<T> {
         // SAFETY: the caller keeps below the length.
-        Some(unsafe { simt::load(self.start.add(position)) })
+        Some(unsafe { machine::load(self.start.add(position)) })
     }
 
     #[inline(always)]
@@ -195,7 +195,7 @@ unsafe impl<T: Element> Source for Slice<'_, T> {
             } else if fits && (size_of::<T>() < 4 || batch.shape.rows <= 4) {
                 // A row at a time, or every narrow item of the batch would take a register of its own.
                 batch.each_row(|row| {
-                    simt::aside(|| {
+                    machine::aside(|| {
                         let mut loaded = Registers::new();
                         batch.each_in_row(row, |entry| loaded.set(entry.column, self.indexed_at(entry.position)));
                         items.set_packed(row.slot, width, &loaded);

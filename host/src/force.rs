@@ -22,7 +22,7 @@ impl<'a> Force<'a> {
         self.device.switches().was_used(self.name)
     }
 
-    /// Whether a kernel on the emulator has called `simt::mark` with this path since a switch was last set.
+    /// Whether a kernel on the emulator has called `machine::mark` with this path since a switch was last set.
     pub fn reached(&self, path: &str) -> bool {
         self.device.switches().has_reached(path)
     }

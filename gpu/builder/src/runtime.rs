@@ -15,7 +15,7 @@ extern "C" fn devvec_remainder_f64(dividend: f64, divisor: f64) -> f64 {
 
 #[unsafe(no_mangle)]
 extern "C" fn devvec_stack_overflow() -> ! {
-    devvec::simt::raise(devvec::fault::Cause::StackOverflow, 0, 0, core::panic::Location::caller())
+    devvec::machine::raise(devvec::fault::Cause::StackOverflow, 0, 0, core::panic::Location::caller())
 }
 
 // Calls of this one are put in by `copies.rs`.
@@ -23,7 +23,7 @@ extern "C" fn devvec_stack_overflow() -> ! {
 #[unsafe(no_mangle)]
 unsafe extern "C" fn devvec_copy(to: *mut u8, from: *const u8, len: usize) {
     // SAFETY: the call stands for a loop that would have copied these bytes.
-    unsafe { devvec::simt::copy_forward(to, from, len) }
+    unsafe { devvec::machine::copy_forward(to, from, len) }
 }
 
 // These are the C functions that `core` calls.

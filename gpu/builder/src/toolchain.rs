@@ -110,7 +110,7 @@ impl Toolchain {
     /// All builds that name the same `lane` share a target folder, and so their dependencies, but take turns.
     pub fn cargo(&self, subcommand: &str, lane: usize) -> Result<Command> {
         let sysroot = format!("--sysroot={}", utf8(&self.sysroot()?)?);
-        // Rust has had several ABIs for LLVM's intrinsics, so `simt` is told whether this compiler has the newest.
+        // Rust has had several ABIs for LLVM's intrinsics, so `machine` is told whether this compiler has the newest.
         let conventions = run(Command::new(&self.rustc).args(["--print", "calling-conventions"]))?;
         let abi = conventions.lines().any(|abi| abi == "llvm-intrinsic").then_some("--cfg=has_llvm_intrinsic_abi");
         let mut cargo = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));

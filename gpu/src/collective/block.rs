@@ -1,8 +1,8 @@
 //! What a block does together. Every thread must make the call.
 
 use super::warp;
+use crate::machine::{self, Shared};
 use crate::op::BinaryOp;
-use crate::simt::{self, Shared};
 
 /// Combines the values that lane 0 of each warp has, in order. Thread 0 gets the result.
 ///
@@ -17,14 +17,18 @@ pub unsafe fn reduce_warps<T: Copy>(
 ) -> Option<T> {
     // SAFETY: each warp writes its own slot, and the barrier comes before the reads.
     unsafe {
-        if simt::lane() == 0 {
-            slots.write(simt::warp(), value);
+        if machine::lane() == 0 {
+            slots.write(machine::warp(), value);
         }
-        simt::barrier();
-        if simt::warp() > 0 {
+        machine::barrier();
+        if machine::warp() > 0 {
             return None;
         }
-        warp::reduce_first(if simt::lane() < simt::warps() { slots.read(simt::lane()) } else { None }, most_warps, op)
+        warp::reduce_first(
+            if machine::lane() < machine::warps() { slots.read(machine::lane()) } else { None },
+            most_warps,
+            op,
+        )
     }
 }
 
@@ -36,10 +40,10 @@ pub unsafe fn reduce_warps<T: Copy>(
 pub unsafe fn broadcast<T: Copy>(slot: Shared<T>, make: impl FnOnce() -> T) -> T {
     // SAFETY: the barrier stands between the write and the reads.
     unsafe {
-        if simt::thread() == 0 {
+        if machine::thread() == 0 {
             slot.write(0, make());
         }
-        simt::barrier();
+        machine::barrier();
         slot.read(0)
     }
 }
@@ -53,10 +57,10 @@ pub unsafe fn is_last(counter: *mut u32, slot: Shared<bool>) -> bool {
     // SAFETY: passed on to the caller.
     unsafe {
         broadcast(slot, || {
-            simt::fence();
-            let is_last = simt::take_ticket(counter, simt::blocks()) == simt::blocks() - 1;
+            machine::fence();
+            let is_last = machine::take_ticket(counter, machine::blocks()) == machine::blocks() - 1;
             if is_last {
-                simt::fence();
+                machine::fence();
             }
             is_last
         })

@@ -8,8 +8,8 @@ use core::ops::Range;
 
 use super::stage::Stage;
 use super::warp;
+use crate::machine::{self, LANES, Lane, Registers, Shared};
 use crate::op::{BinaryOp, Max, Sum};
-use crate::simt::{self, LANES, Lane, Registers, Shared};
 
 /// The rows that are marked or listed at once. A row is one position for each lane, and has one word of the bitmap.
 const ROWS: u32 = 4;
@@ -33,7 +33,7 @@ impl Heads {
     /// The keys have been loaded. The bitmap has [`Self::words`] words.
     #[inline(always)]
     pub unsafe fn mark_keys<K: Copy>(self, keys: Stage<K>, above: Option<K>, same: &impl Fn(&K, &K) -> bool) {
-        let (lane, mut first) = (simt::lane(), 0);
+        let (lane, mut first) = (machine::lane(), 0);
         // SAFETY: every index is inside the span.
         unsafe {
             let mut forced = u32::from(keys.len > 0 && above.is_none_or(|above| !same(&above, &keys.items.read(0))));
@@ -43,26 +43,27 @@ impl Heads {
                     0 => (keys.items.read((first + lane).saturating_sub(1)), own.read(0)),
                     distance => (own.read(distance - 1), own.read(distance)),
                 });
-                let mut words: [_; ROWS as usize] =
-                    from_fn(|row| simt::ballot((row > 0 || first + lane > 0) && !same(&pairs[row].0, &pairs[row].1)));
-                words[0] |= core::mem::replace(&mut forced, simt::rolled(0));
+                let mut words: [_; ROWS as usize] = from_fn(|row| {
+                    machine::ballot((row > 0 || first + lane > 0) && !same(&pairs[row].0, &pairs[row].1))
+                });
+                words[0] |= core::mem::replace(&mut forced, machine::rolled(0));
                 if lane == 0 {
                     self.0.skip(first / LANES).cast().write(0, words);
                 }
-                first = simt::rolled(first + ROWS * LANES);
+                first = machine::rolled(first + ROWS * LANES);
             }
             // The last few rows, and all those of large keys, go one at a time.
             while first < keys.len.next_multiple_of(ROWS * LANES) {
                 let inside = (first + lane).min(keys.len - 1);
                 let (previous, key) = (keys.items.read(inside.saturating_sub(1)), keys.items.read(inside));
-                let word = simt::ballot((first + lane).wrapping_sub(1) < keys.len - 1 && !same(&previous, &key));
+                let word = machine::ballot((first + lane).wrapping_sub(1) < keys.len - 1 && !same(&previous, &key));
                 if lane == 0 {
                     self.0.write(first / LANES, word | forced);
                 }
-                (first, forced) = (simt::rolled(first + LANES), simt::rolled(0));
+                (first, forced) = (machine::rolled(first + LANES), machine::rolled(0));
             }
         }
-        simt::warp_barrier();
+        machine::warp_barrier();
     }
 
     /// The bits from `index` to the end of its word.
@@ -114,13 +115,13 @@ impl Heads {
     /// Combines what `value` makes of each word and its first position. The operator commutes, and zero is its identity.
     #[inline(always)]
     unsafe fn combine_words(self, len: u32, value: impl Fn(u32, u32) -> u32, op: &impl BinaryOp<u32>) -> u32 {
-        let (mut total, mut row) = (0, simt::lane());
+        let (mut total, mut row) = (0, machine::lane());
         while row * LANES < len {
             // SAFETY: the row is inside the span.
             total = op.apply(total, value(row * LANES, unsafe { self.0.read(row) }));
-            row = simt::rolled(row + LANES);
+            row = machine::rolled(row + LANES);
         }
-        simt::shuffle(warp::reduce_full(total, op), Lane::At(0))
+        machine::shuffle(warp::reduce_full(total, op), Lane::At(0))
     }
 
     /// The warp lists the positions of its heads, from the row that starts at `*next` on, for as long as the list is sure
@@ -130,10 +131,10 @@ impl Heads {
     /// As for [`Self::count`]. The list is the warp's own, with `room` places, at least 128.
     #[inline(always)]
     pub unsafe fn list(self, next: &mut u32, len: u32, list: Shared<u16>, room: u32) -> u32 {
-        let (lane, mut count) = (simt::lane(), 0);
+        let (lane, mut count) = (machine::lane(), 0);
         // SAFETY: the marks go on to a multiple of four rows, and each head has a place of its own below the room.
         unsafe {
-            simt::warp_barrier();
+            machine::warp_barrier();
             while *next < len && count + ROWS * LANES <= room {
                 let mut words = Registers::new();
                 self.0.read_group(*next / LANES, ROWS as usize, &mut words, 0);
@@ -151,7 +152,7 @@ impl Heads {
                 }
                 *next += ROWS * LANES;
             }
-            simt::warp_barrier();
+            machine::warp_barrier();
         }
         count
     }

@@ -14,8 +14,8 @@ use num_traits::PrimInt;
 
 use super::warp;
 use crate::comparison::Comparison;
+use crate::machine::{self, LANES, Lane, Registers, Shared};
 use crate::search::partition_point;
-use crate::simt::{self, LANES, Lane, Registers, Shared};
 
 /// [`partition_point`] from zero, where the answer is likely to be small.
 #[inline(always)]
@@ -113,18 +113,18 @@ pub fn warp_multiway_cut<T: Copy>(
     item_at: impl Fn(usize) -> T,
     is_less: impl Fn(&T, &T) -> bool,
 ) -> usize {
-    let (first_lane, place) = (simt::lane() / LANES_PER_RUN * LANES_PER_RUN, simt::lane() % LANES_PER_RUN);
+    let (first_lane, place) = (machine::lane() / LANES_PER_RUN * LANES_PER_RUN, machine::lane() % LANES_PER_RUN);
     while rank > 0 {
         let (step, wanted) = (((rank + 3) / 11).max(1), rank.min(LANES_PER_RUN as usize) as u32);
         let position = start + (place as usize + 1) * step - 1;
         let sample = if position < end { MaybeUninit::new(item_at(position)) } else { MaybeUninit::zeroed() };
-        let (present, mut before) = (simt::ballot(position < end), place);
-        for turn in 1..simt::rolled(4) {
+        let (present, mut before) = (machine::ballot(position < end), place);
+        for turn in 1..machine::rolled(4) {
             let (other, mut count) = ((first_lane + turn * LANES_PER_RUN) % LANES, 0);
-            for probe in 0..simt::rolled(4) {
+            for probe in 0..machine::rolled(4) {
                 // A binary search by steps of 4, 2 and 1 counts up to seven samples, and one more step finds the eighth.
                 let (stride, wins_ties) = ((4 >> probe).max(1), other < first_lane);
-                let theirs = simt::shuffle(sample, Lane::At(other + count + stride - 1));
+                let theirs = machine::shuffle(sample, Lane::At(other + count + stride - 1));
                 if (position < end) & (present >> (other + count + stride - 1) & 1 == 1) {
                     let (first, second) = if wins_ties { (sample, theirs) } else { (theirs, sample) };
                     // SAFETY: both lanes have loaded a sample.
@@ -134,11 +134,11 @@ pub fn warp_multiway_cut<T: Copy>(
             }
             before += count;
         }
-        let mut taken = simt::ballot((position < end) & (before < wanted));
+        let mut taken = machine::ballot((position < end) & (before < wanted));
         // Only an inconsistent comparator gives another number, and then any samples will do.
         if taken.count_ones() != wanted {
-            simt::mark("inconsistent samples");
-            taken = simt::ballot((position < end) & ((present & warp::lanes_before()).count_ones() < wanted));
+            machine::mark("inconsistent samples");
+            taken = machine::ballot((position < end) & ((present & warp::lanes_before()).count_ones() < wanted));
         }
         start += ((taken >> first_lane) as u8).count_ones() as usize * step;
         rank -= wanted as usize * step;
@@ -196,13 +196,13 @@ impl<'a, T: Copy, C: Comparison<T>> Tile<'a, T, C> {
     /// The first of this thread's places.
     #[inline(always)]
     pub fn first(&self) -> u32 {
-        simt::thread() * self.items
+        machine::thread() * self.items
     }
 
     /// The first of this warp's places.
     #[inline(always)]
     pub fn warp_first(&self) -> u32 {
-        simt::warp() * LANES * self.items
+        machine::warp() * LANES * self.items
     }
 
     /// Puts a key at a place.
@@ -239,7 +239,7 @@ impl<'a, T: Copy, C: Comparison<T>> Tile<'a, T, C> {
     #[inline(always)]
     pub unsafe fn fill(&self, len: u32, item: impl Fn(u32) -> T) {
         // SAFETY: passed on to the caller.
-        unsafe { self.fill_strided(self.warp_first() + simt::lane(), LANES, len, item) }
+        unsafe { self.fill_strided(self.warp_first() + machine::lane(), LANES, len, item) }
     }
 
     /// Each warp fills its own places with two runs, one after the other. Those of most warps lie in one run, and then a
@@ -247,7 +247,7 @@ impl<'a, T: Copy, C: Comparison<T>> Tile<'a, T, C> {
     #[inline(always)]
     pub unsafe fn fill_both(&self, lens: [u32; 2], left: impl Fn(usize) -> T, right: impl Fn(usize) -> T) {
         let (own, end, len) =
-            (self.warp_first() + simt::lane(), self.warp_first() + LANES * self.items, lens[0] + lens[1]);
+            (self.warp_first() + machine::lane(), self.warp_first() + LANES * self.items, lens[0] + lens[1]);
         let (mut held, rows) = (Held::new(), || (0..self.items).map(|row| (row as usize, row * LANES)));
         // SAFETY: every index is inside its run, and the places are the warp's own.
         unsafe {
@@ -296,13 +296,14 @@ impl<'a, T: Copy, C: Comparison<T>> Tile<'a, T, C> {
     /// that has the lane's number.
     #[inline(always)]
     pub unsafe fn drain(&self, count: u32, put: impl Fn(u32, T)) {
-        let (slots, reach) = (self.slots.skip(self.warp_first() + simt::lane()), count.saturating_sub(simt::lane()));
+        let (slots, reach) =
+            (self.slots.skip(self.warp_first() + machine::lane()), count.saturating_sub(machine::lane()));
         let mut held = Held::new();
         // SAFETY: passed on to the caller, and only the rows below the reach are looked at.
         unsafe {
             // Unrolled, decoding would take too many registers.
             if self.order.has_keys() {
-                for row in 0..reach.div_ceil(LANES).min(simt::rolled(self.items)) {
+                for row in 0..reach.div_ceil(LANES).min(machine::rolled(self.items)) {
                     put(row * LANES, self.order.decode(slots.read(row * LANES).assume_init()));
                 }
                 return;

@@ -4,8 +4,8 @@
 //! all the rest of a short reduction. Here each 32 bits of a value are posted in a word whose other half shows that they have
 //! arrived, so it takes a store and a load. Only the last block waits, so two resident blocks are enough for progress.
 
+use crate::machine::{self, LANES, Registers, Word};
 use crate::op::BinaryOp;
-use crate::simt::{self, LANES, Registers, Word};
 
 /// The most blocks, of which each thread of the last takes [`EACH`].
 pub const MOST_BLOCKS: usize = 768;
@@ -58,9 +58,9 @@ impl Posts {
         unsafe {
             registers.set(0, value.map_or(core::mem::MaybeUninit::zeroed(), core::mem::MaybeUninit::new));
             for word in 0..size_of::<T>().div_ceil(4) {
-                let bits = u64::from(simt::freeze(*registers.words().add(word)));
-                simt::store_relaxed(
-                    self.word(simt::block(), word),
+                let bits = u64::from(machine::freeze(*registers.words().add(word)));
+                machine::store_relaxed(
+                    self.word(machine::block(), word),
                     bits | if value.is_some() { VALUE } else { NO_VALUE },
                 );
             }
@@ -73,8 +73,8 @@ impl Posts {
     /// Every thread of the last block calls this once, with the type that was sent.
     #[inline(always)]
     pub unsafe fn receive<T: Copy>(self, op: &impl BinaryOp<T>) -> Option<T> {
-        let (first, last) = (simt::thread() * EACH as u32, simt::blocks() - 1);
-        if simt::warp() * LANES * EACH as u32 > last {
+        let (first, last) = (machine::thread() * EACH as u32, machine::blocks() - 1);
+        if machine::warp() * LANES * EACH as u32 > last {
             return None;
         }
         // SAFETY: the words are on the board, and each of a block that is in the grid has one writer and then one warp as its
@@ -84,21 +84,21 @@ impl Posts {
             loop {
                 let mut least = VALUE;
                 for (slot, word) in Self::places::<T>() {
-                    seen[slot][word] = simt::load_relaxed(self.word(last.min(first + slot as u32), word));
+                    seen[slot][word] = machine::load_relaxed(self.word(last.min(first + slot as u32), word));
                     least = least.min(seen[slot][word]);
                 }
                 // The lanes leave together, since a warp that has split is slow to shuffle.
-                if simt::ballot(least < NO_VALUE) == 0 {
+                if machine::ballot(least < NO_VALUE) == 0 {
                     break;
                 }
                 // A pause looks for a fault, which takes twice as long as a try.
                 tries = tries.wrapping_add(1);
                 if tries.is_multiple_of(32) {
-                    simt::pause(0);
+                    machine::pause(0);
                 }
             }
             for (slot, word) in Self::places::<T>() {
-                simt::store_if(first + slot as u32 <= last, self.word(first + slot as u32, word), 0u64);
+                machine::store_if(first + slot as u32 <= last, self.word(first + slot as u32, word), 0u64);
             }
             (0..EACH).fold(None, |folded, slot| {
                 let mut registers = Registers::new();

@@ -26,8 +26,8 @@ use core::mem::MaybeUninit;
 
 use super::{block, warp};
 use crate::element::Element;
+use crate::machine::{self, LANES, Registers, Shared, Word};
 use crate::op::BinaryOp;
-use crate::simt::{self, LANES, Registers, Shared, Word};
 
 /// Between two polls of a tile.
 const PAUSE_NANOSECONDS: u32 = 40;
@@ -97,7 +97,7 @@ impl Scanner {
 
     #[inline(always)]
     fn is_in_grid(self) -> bool {
-        simt::blocks() > self.tiles
+        machine::blocks() > self.tiles
     }
 
     /// Cuts the tiles down to those that `len` positions fill, and says whether this block is one that those need. With no
@@ -110,11 +110,11 @@ impl Scanner {
     #[inline(always)]
     pub unsafe fn fit(&mut self, len: usize, tile_len: u32, count: *mut usize) -> bool {
         self.tiles = len.div_ceil(tile_len.max(1) as usize) as u32;
-        if (len == 0) & !count.is_null() & (simt::grid_thread() == 0) {
+        if (len == 0) & !count.is_null() & (machine::grid_thread() == 0) {
             // SAFETY: the caller vouches for the address.
-            unsafe { simt::store(count, 0) };
+            unsafe { machine::store(count, 0) };
         }
-        (len > 0) & (simt::block() <= self.tiles)
+        (len > 0) & (machine::block() <= self.tiles)
     }
 
     /// This block's tile. If the block is the scanner, this does all its work and gives `None`.
@@ -126,8 +126,8 @@ impl Scanner {
         // SAFETY: the counter starts at zero, the ticket's slot is used for nothing else, and the whole block has one
         // ticket.
         unsafe {
-            let blocks = if simt::is_counted() { simt::blocks().min(self.tiles + 1) } else { simt::blocks() };
-            let ticket = block::broadcast(Shared::at(0), || simt::take_ticket(self.counter, blocks));
+            let blocks = if machine::is_counted() { machine::blocks().min(self.tiles + 1) } else { machine::blocks() };
+            let ticket = block::broadcast(Shared::at(0), || machine::take_ticket(self.counter, blocks));
             let tile = ticket.checked_sub(self.is_in_grid().into());
             if tile.is_none() {
                 self.serve(op);
@@ -169,35 +169,35 @@ impl Scanner {
         op: &impl BinaryOp<T>,
         work: impl FnOnce() -> R,
     ) -> (Option<T>, R) {
-        let (slots, lane) = (Shared::<Option<T>>::at(SLOTS), simt::lane());
+        let (slots, lane) = (Shared::<Option<T>>::at(SLOTS), machine::lane());
         // SAFETY: barriers separate each warp's use of its slot from warp 0's use of all. The tile has a total, because
         // warp 0 has a value, and each of its two values has one writer.
         unsafe {
             if lane == LANES - 1 {
-                slots.write(simt::warp(), value);
+                slots.write(machine::warp(), value);
             }
-            simt::barrier();
+            machine::barrier();
             let mut in_tile = warp::Scanned { before: None, total: None };
-            if simt::warp() == 0 {
-                in_tile = warp::scan(if lane < simt::warps() { slots.read(lane) } else { None }, op);
+            if machine::warp() == 0 {
+                in_tile = warp::scan(if lane < machine::warps() { slots.read(lane) } else { None }, op);
                 if lane == 0 {
                     self.post(Posted::Total, tile, in_tile.total.unwrap_unchecked());
                 }
             }
             let result = work();
             // The warp's number is read anew, or LLVM would copy the work into both arms of the branch above.
-            if simt::freeze(Word::new(simt::warp())) == 0 {
+            if machine::freeze(Word::new(machine::warp())) == 0 {
                 let before_tile = tile.checked_sub(1).map(|previous| self.wait_for(previous));
                 if lane == 0 && !self.is_in_grid() {
-                    simt::mark("no scanner");
+                    machine::mark("no scanner");
                     self.post(Posted::Prefix, tile, op.after(before_tile, in_tile.total.unwrap_unchecked()));
                 }
-                if lane < simt::warps() {
+                if lane < machine::warps() {
                     slots.write(lane, op.join(before_tile, in_tile.before));
                 }
             }
-            simt::barrier();
-            (slots.read(simt::warp()), result)
+            machine::barrier();
+            (slots.read(machine::warp()), result)
         }
     }
 
@@ -208,7 +208,7 @@ impl Scanner {
             unsafe {
                 match self.peek::<T>(Posted::Prefix, tile) {
                     (true, prefix) => return prefix.assume_init(),
-                    _ => simt::pause(PAUSE_NANOSECONDS),
+                    _ => machine::pause(PAUSE_NANOSECONDS),
                 }
             }
         }
@@ -218,15 +218,15 @@ impl Scanner {
     #[inline(always)]
     unsafe fn serve<T: Element>(self, op: &impl BinaryOp<T>) {
         let (each, end) = (each::<T>(), self.tiles - 1);
-        let chunk_len = each * simt::threads().min(WARPS * LANES);
+        let chunk_len = each * machine::threads().min(WARPS * LANES);
         // The chunks that are done are `earlier` followed by `recent`.
         let (mut chunk, mut earlier, mut recent, mut posted) = (0, None, None, 0);
         // SAFETY: every tile is cut to the last one, and only totals that have arrived are looked at. The whole block goes
         // round the loop together, and a thread posts each of its prefixes once.
         unsafe {
             while chunk * chunk_len < end {
-                let first = chunk * chunk_len + simt::thread() * each;
-                let wanted = if simt::warp() < WARPS { end.saturating_sub(first).min(each) } else { 0 };
+                let first = chunk * chunk_len + machine::thread() * each;
+                let wanted = if machine::warp() < WARPS { end.saturating_sub(first).min(each) } else { 0 };
                 let (arrived, scanned) = self.poll(first, wanted, op);
                 let own = ((arrived == wanted) & (wanted > 0)).then(|| scanned[each as usize - 1].assume_init());
                 let Chunk { is_ready, before, whole } = scan_chunk(own, arrived == wanted, op);
@@ -243,17 +243,17 @@ impl Scanner {
                         }
                     }
                     posted = arrived;
-                    simt::mark(if whole.is_some() { "whole chunk" } else { "part of a chunk" });
+                    machine::mark(if whole.is_some() { "whole chunk" } else { "part of a chunk" });
                 }
-                simt::barrier();
+                machine::barrier();
                 let Some(whole) = whole else {
-                    simt::pause(0);
+                    machine::pause(0);
                     continue;
                 };
                 self.warm::<T>(end.min(first + WARMED_AHEAD));
                 (chunk, recent, posted) = (chunk + 1, Some(op.after(recent, whole)), 0);
                 if const { T::LAYOUT.has_floats } && chunk.is_multiple_of(CHAIN) {
-                    simt::mark("chain ends");
+                    machine::mark("chain ends");
                     earlier = op.join(earlier, recent.take());
                 }
             }
@@ -303,10 +303,10 @@ impl Scanner {
     #[inline(always)]
     unsafe fn warm<T>(self, tile: u32) {
         // Neighbouring threads share a sector, so each of them asks for another of their tiles.
-        let tile = tile / each::<T>() * each::<T>() + simt::thread() % each::<T>();
-        for row in 0..simt::rolled(2 * words_of::<T>() as u32) {
+        let tile = tile / each::<T>() * each::<T>() + machine::thread() % each::<T>();
+        for row in 0..machine::rolled(2 * words_of::<T>() as u32) {
             // SAFETY: the caller gives a tile of this launch, and the rows of the prefixes follow those of the totals.
-            unsafe { simt::prefetch(self.word::<T>(Posted::Total, tile, row as usize).cast()) };
+            unsafe { machine::prefetch(self.word::<T>(Posted::Total, tile, row as usize).cast()) };
         }
     }
 
@@ -317,8 +317,8 @@ impl Scanner {
         unsafe {
             registers.set(0, value);
             for word in 0..words_of::<T>() {
-                let tagged = u64::from(self.epoch) << 32 | u64::from(simt::freeze(*registers.words().add(word)));
-                simt::store_relaxed(self.word::<T>(posted, tile, word), tagged);
+                let tagged = u64::from(self.epoch) << 32 | u64::from(machine::freeze(*registers.words().add(word)));
+                machine::store_relaxed(self.word::<T>(posted, tile, word), tagged);
             }
         }
     }
@@ -330,7 +330,7 @@ impl Scanner {
         // SAFETY: as in `post`. Words of this epoch all come from the one value that is posted there.
         unsafe {
             for word in 0..words_of::<T>() {
-                let tagged = simt::load_relaxed(self.word::<T>(posted, tile, word));
+                let tagged = machine::load_relaxed(self.word::<T>(posted, tile, word));
                 *registers.words().add(word) = Word::new(tagged as u32);
                 is_whole &= (tagged >> 32) as u32 == self.epoch;
             }
@@ -356,21 +356,21 @@ struct Chunk<T> {
 /// [`Scanner::shared_bytes`].
 #[inline(always)]
 unsafe fn scan_chunk<T: Copy>(own: Option<T>, is_complete: bool, op: &impl BinaryOp<T>) -> Chunk<T> {
-    let (warps, slots) = (simt::warps().min(WARPS), Shared::<Option<T>>::at(SLOTS));
-    let flags = Shared::<bool>::at(SLOTS + Shared::<Option<T>>::bytes(simt::warps()));
-    let (missing, in_warp) = (simt::ballot(!is_complete), warp::scan(own, op));
+    let (warps, slots) = (machine::warps().min(WARPS), Shared::<Option<T>>::at(SLOTS));
+    let flags = Shared::<bool>::at(SLOTS + Shared::<Option<T>>::bytes(machine::warps()));
+    let (missing, in_warp) = (machine::ballot(!is_complete), warp::scan(own, op));
     let (mut is_ready, mut before, mut is_whole, mut whole) = (false, None, true, None);
     // SAFETY: each warp writes its own slot and flag, and the barrier stands before the reads.
     unsafe {
-        if simt::lane() == 0 {
-            slots.write(simt::warp(), in_warp.total);
-            flags.write(simt::warp(), missing == 0);
+        if machine::lane() == 0 {
+            slots.write(machine::warp(), in_warp.total);
+            flags.write(machine::warp(), missing == 0);
         }
-        simt::barrier();
+        machine::barrier();
         // For small values the loop is unrolled, so that all its reads are in flight together.
-        for warp in 0..if each::<T>() > 1 { WARPS } else { simt::rolled(warps) } {
+        for warp in 0..if each::<T>() > 1 { WARPS } else { machine::rolled(warps) } {
             let (flag, total) = (flags.read(warp.min(warps - 1)), slots.read(warp.min(warps - 1)));
-            if warp == simt::warp() {
+            if warp == machine::warp() {
                 (is_ready, before) = (is_whole & (missing & warp::lanes_before() == 0), whole);
             }
             is_whole &= flag;

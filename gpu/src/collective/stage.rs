@@ -7,8 +7,8 @@ use core::mem::MaybeUninit;
 use core::ops::Range;
 
 use super::heads::Heads;
+use crate::machine::{self, LANES, Registers, Shared};
 use crate::op::BinaryOp;
-use crate::simt::{self, LANES, Registers, Shared};
 use crate::sink::{self, Sink};
 use crate::slice::SliceMut;
 use crate::source::{self, Batch, IndexedSource, Shape, width_for};
@@ -43,7 +43,7 @@ impl<T: Copy> Stage<T> {
     /// This warp's part of a tile of `len` items, in runs of `run`.
     #[inline(always)]
     pub fn new(tile: Shared<T>, len: u32, run: u32) -> Self {
-        let offset = simt::warp() * LANES * run;
+        let offset = machine::warp() * LANES * run;
         Self { items: tile.skip(offset), offset, len: len.saturating_sub(offset).min(LANES * run), run }
     }
 
@@ -74,14 +74,16 @@ impl<T: Copy> Stage<T> {
         source.arrays(start, &mut |address, _| array = address);
         // SAFETY: every index is below the length, and has one lane.
         unsafe {
-            let done =
-                if const { S::IS_ARRAY && size_of::<T>() > 0 } && simt::is_sm_90() && array.addr().is_multiple_of(16) {
-                    self.copy_groups(array)
-                } else {
-                    self.load_groups(source, start)
-                };
-            if done + simt::lane() < self.len {
-                self.items.write(done + simt::lane(), source.indexed_at(start + (done + simt::lane()) as usize));
+            let done = if const { S::IS_ARRAY && size_of::<T>() > 0 }
+                && machine::is_sm_90()
+                && array.addr().is_multiple_of(16)
+            {
+                self.copy_groups(array)
+            } else {
+                self.load_groups(source, start)
+            };
+            if done + machine::lane() < self.len {
+                self.items.write(done + machine::lane(), source.indexed_at(start + (done + machine::lane()) as usize));
             }
         }
     }
@@ -89,12 +91,12 @@ impl<T: Copy> Stage<T> {
     /// Copies all but the last few items from an aligned array, with the whole span in flight at once. Gives their number.
     #[inline(always)]
     unsafe fn copy_groups(self, array: *const u8) -> u32 {
-        let together = const { (16 / simt::piece_bytes(size_of::<T>())) as u32 };
-        let (count, mut offset) = (self.len / together * together, simt::lane() * 16);
-        simt::mark("asynchronous copy");
+        let together = const { (16 / machine::piece_bytes(size_of::<T>())) as u32 };
+        let (count, mut offset) = (self.len / together * together, machine::lane() * 16);
+        machine::mark("asynchronous copy");
         while offset < count * size_of::<T>() as u32 {
             // SAFETY: these items are whole 16-byte pieces, and a span starts on a multiple of 32 bytes.
-            unsafe { simt::copy_async(self.items.address(0) + offset, array.add(offset as usize)) };
+            unsafe { machine::copy_async(self.items.address(0) + offset, array.add(offset as usize)) };
             offset += LANES * 16;
         }
         count
@@ -109,7 +111,7 @@ impl<T: Copy> Stage<T> {
                 if Self::GROUP <= 4 { ROWS } else { 32 / Self::GROUP as usize },
             )
         };
-        let (groups, mut group) = (self.len / Self::GROUP, simt::lane());
+        let (groups, mut group) = (self.len / Self::GROUP, machine::lane());
         while group < groups {
             let live = (groups - group).div_ceil(LANES).min(shape.rows as u32);
             let batch = Batch { live, ..shape.striped(start, group, LANES) };
@@ -133,8 +135,8 @@ impl<T: Copy> Stage<T> {
     /// The items have been loaded and are not read again, and the output has room for the tile.
     #[inline(always)]
     pub unsafe fn store<U: crate::Element>(self, output: *mut U, project: impl Fn(T) -> U) {
-        let (shape, row, lane) = (Shape { width: Self::GROUP as usize, rows: 1 }, Self::GROUP * LANES, simt::lane());
-        simt::warp_barrier();
+        let (shape, row, lane) = (Shape { width: Self::GROUP as usize, rows: 1 }, Self::GROUP * LANES, machine::lane());
+        machine::warp_barrier();
         // SAFETY: every index is below the length, and has one lane.
         unsafe {
             let (output, mut done) =
@@ -186,8 +188,9 @@ impl<T: Copy> Stage<T> {
         // are therefore in one word.
         unsafe {
             // If LLVM could see that only the first group is forced, it would peel that off, and the loop would stay rolled.
-            let mut bits_from =
-                |index| core::mem::replace(&mut forced, simt::rolled(0)) | heads.map_or(0, |heads| heads.from(index));
+            let mut bits_from = |index| {
+                core::mem::replace(&mut forced, machine::rolled(0)) | heads.map_or(0, |heads| heads.from(index))
+            };
             while index + Self::GROUP <= end {
                 let (mut items, mut bits) = (Registers::new(), [0; 4]);
                 let groups = ((end - index) / Self::GROUP).min(Self::GROUPS_AT_ONCE as u32);
@@ -220,7 +223,7 @@ impl<T: Copy> Stage<T> {
                 if WRITES {
                     self.items.write(index, item);
                 }
-                index = simt::rolled(index + 1);
+                index = machine::rolled(index + 1);
             }
         }
     }
@@ -263,8 +266,8 @@ impl<T: Copy> Stage<T> {
 /// Waits until the warp's stages have their items.
 #[inline(always)]
 pub fn end_loads() {
-    simt::wait_for_copies();
-    simt::warp_barrier();
+    machine::wait_for_copies();
+    machine::warp_barrier();
 }
 
 /// How an input is cut into tiles, one for each block.
@@ -299,14 +302,14 @@ impl StageTiling {
     /// tile's and is known without waiting for a ticket.
     #[inline(always)]
     pub fn prefetch(self, source: &impl IndexedSource) {
-        let tile_len = self.run * simt::threads();
-        source::prefetch_bulk(source, (simt::block() + self.ahead) as usize * tile_len as usize, tile_len);
+        let tile_len = self.run * machine::threads();
+        source::prefetch_bulk(source, (machine::block() + self.ahead) as usize * tile_len as usize, tile_len);
     }
 
     /// The first position of one of the tiles of `len` items, and this warp's part of it, which goes to `items`.
     #[inline(always)]
     pub fn stage<T: Copy>(self, tile: u32, len: usize, items: Shared<T>) -> (usize, Stage<T>) {
-        let tile_len = (self.run * simt::threads()) as usize;
+        let tile_len = (self.run * machine::threads()) as usize;
         let start = tile as usize * tile_len;
         (start, Stage::new(items, (len - start).min(tile_len) as u32, self.run))
     }

@@ -9,9 +9,9 @@
 use core::array::from_fn;
 
 use super::values::copy_rows;
+use crate::machine::{self, Shared};
 use crate::number::Integer;
 use crate::order::Order;
-use crate::simt::{self, Shared};
 
 /// The most that [`keys_at_once`] gives.
 const MOST_KEYS: usize = 8;
@@ -75,7 +75,7 @@ impl<K: Integer> Table<K> {
             let (probes, mut found) = (self.items.wrapping_add(half - 1), [K::ZERO; MOST_KEYS]);
             for row in 0..keys_at_once::<K>() {
                 // SAFETY: the halves add up to less than the spacing, so every probe is inside its range.
-                found[row] = unsafe { simt::load(probes.add(counts[row])) };
+                found[row] = unsafe { machine::load(probes.add(counts[row])) };
             }
             for row in 0..keys_at_once::<K>() {
                 counts[row] += if self.order.key(found[row]) < keys[row] { half } else { 0 };
@@ -101,18 +101,18 @@ impl<K: Integer> Tree<K> {
     #[inline(always)]
     pub unsafe fn plant(table: Table<K>, shape: TreeShape, offset: u32) -> Self {
         let (nodes, count) = (Shared::at(offset), 1u32 << shape.levels);
-        let node = |row| 1 + row * simt::threads() + simt::thread();
+        let node = |row| 1 + row * machine::threads() + machine::thread();
         // SAFETY: only positions below the length are read, and each node has one thread.
         unsafe {
             copy_rows(
-                count.div_ceil(simt::threads().max(1)),
+                count.div_ceil(machine::threads().max(1)),
                 #[inline(always)]
                 |row| {
                     // Shifted up, the node's number is its place in sorted order, after a leading one.
                     let below = shape.levels.wrapping_sub(1 + (node(row) | 1).ilog2());
                     let end = ((2 * node(row) + 1).wrapping_shl(below) & (count - 1)) as usize * shape.spacing;
                     let is_real = (node(row) < count) & (end <= table.len);
-                    if is_real { simt::load(table.items.add(end - 1)) } else { table.order.bits_of(!K::ZERO) }
+                    if is_real { machine::load(table.items.add(end - 1)) } else { table.order.bits_of(!K::ZERO) }
                 },
                 #[inline(always)]
                 |row, bits| {
@@ -122,7 +122,7 @@ impl<K: Integer> Tree<K> {
                 },
             );
         }
-        simt::barrier();
+        machine::barrier();
         Self { table, shape, nodes }
     }
 

@@ -5,7 +5,7 @@
 
 use core::mem::MaybeUninit;
 
-use crate::simt::{self, Registers};
+use crate::machine::{self, Registers};
 
 /// Evaluates the expression with `$unit` as the type of a unit of so many bytes. Any bytes are a valid unit.
 macro_rules! with_unit {
@@ -47,11 +47,11 @@ pub fn copy_rows<T: Copy>(rows: u32, get: impl Fn(u32) -> T, mut put: impl FnMut
 /// Loads a unit if the condition holds. Otherwise it is zero, so that the load need not wait for an earlier one.
 ///
 /// # Safety
-/// As for [`simt::load`], if the condition holds.
+/// As for [`machine::load`], if the condition holds.
 #[inline(always)]
 pub unsafe fn load_if<U: Copy>(condition: bool, from: *const MaybeUninit<U>) -> MaybeUninit<U> {
     // SAFETY: the caller vouches for the address.
-    if condition { unsafe { simt::load(from) } } else { MaybeUninit::zeroed() }
+    if condition { unsafe { machine::load(from) } } else { MaybeUninit::zeroed() }
 }
 
 /// The block starts to bring so many bytes into the L2 cache.
@@ -60,10 +60,10 @@ pub unsafe fn load_if<U: Copy>(condition: bool, from: *const MaybeUninit<U>) -> 
 /// The bytes are inside an allocation.
 #[inline(always)]
 pub unsafe fn prefetch(start: *const u8, bytes: u32) {
-    let mut line = simt::thread();
+    let mut line = machine::thread();
     while line < bytes.div_ceil(128) {
         // SAFETY: the line starts inside the bytes.
-        unsafe { simt::prefetch(start.add(line as usize * 128)) };
-        line += simt::threads();
+        unsafe { machine::prefetch(start.add(line as usize * 128)) };
+        line += machine::threads();
     }
 }

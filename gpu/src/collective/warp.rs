@@ -3,8 +3,8 @@
 use core::mem::MaybeUninit;
 use core::ops::Range;
 
+use crate::machine::{self, LANES, Lane};
 use crate::op::BinaryOp;
-use crate::simt::{self, LANES, Lane};
 
 /// Combines the lanes' values in order. Lane 0 gets the result.
 #[inline(always)]
@@ -17,14 +17,14 @@ pub fn reduce<T: Copy>(value: Option<T>, op: &impl BinaryOp<T>) -> Option<T> {
 /// One vote tells which lanes have one, so that no tag is shuffled and no test has to wait for a shuffle.
 #[inline(always)]
 pub fn reduce_first<T: Copy>(value: Option<T>, lanes: u32, op: &impl BinaryOp<T>) -> Option<T> {
-    let present = simt::ballot(value.is_some()) >> simt::lane();
+    let present = machine::ballot(value.is_some()) >> machine::lane();
     let mut value = value.map_or(MaybeUninit::uninit(), MaybeUninit::new);
     // For a small value, a loop's own instructions would take longer than the steps do.
-    let steps = if const { size_of::<T>() <= 8 } { lanes.ilog2() } else { simt::rolled(lanes.ilog2()) };
+    let steps = if const { size_of::<T>() <= 8 } { lanes.ilog2() } else { machine::rolled(lanes.ilog2()) };
     // SAFETY: before each step, a lane has a value if any of the `distance` lanes from it on had one at the start.
     unsafe {
         for distance in (0..steps).map(|step| 1 << step) {
-            let (later, window) = (simt::shuffle(value, Lane::After(distance)), (1 << distance) - 1);
+            let (later, window) = (machine::shuffle(value, Lane::After(distance)), (1 << distance) - 1);
             if present >> distance & window != 0 {
                 value.write(op.after((present & window != 0).then(|| value.assume_init()), later.assume_init()));
             }
@@ -37,8 +37,8 @@ pub fn reduce_first<T: Copy>(value: Option<T>, lanes: u32, op: &impl BinaryOp<T>
 #[inline(always)]
 pub fn reduce_full<T: Copy>(mut value: T, op: &impl BinaryOp<T>) -> T {
     for step in 0..LANES.ilog2() {
-        let later = simt::shuffle(value, Lane::After(1 << step));
-        if simt::lane() + (1 << step) < LANES {
+        let later = machine::shuffle(value, Lane::After(1 << step));
+        if machine::lane() + (1 << step) < LANES {
             value = op.apply(value, later);
         }
     }
@@ -51,12 +51,12 @@ pub fn reduce_full<T: Copy>(mut value: T, op: &impl BinaryOp<T>) -> T {
 /// Neighbours first trade rows, halving those that each has, so four rows take 8 shuffles and not 20.
 #[inline(always)]
 pub fn reduce_rows<T: Copy, const N: usize>(mut rows: [T; N], count: usize, op: &impl BinaryOp<T>) -> T {
-    let (lane, trades) = (simt::lane(), count.ilog2());
+    let (lane, trades) = (machine::lane(), count.ilog2());
     for step in 0..trades {
         let is_later = lane >> step & 1 == 1;
         for row in 0..count >> (step + 1) {
             let (even, odd) = (rows[2 * row % N], rows[(2 * row + 1) % N]);
-            let got = simt::shuffle(if is_later { even } else { odd }, Lane::At(lane ^ 1 << step));
+            let got = machine::shuffle(if is_later { even } else { odd }, Lane::At(lane ^ 1 << step));
             rows[row % N] = op.apply(if is_later { got } else { even }, if is_later { odd } else { got });
         }
     }
@@ -64,7 +64,7 @@ pub fn reduce_rows<T: Copy, const N: usize>(mut rows: [T; N], count: usize, op: 
     let mut value = rows[0];
     for turn in 0..LANES.ilog2() {
         let distance = 1 << ((turn + trades) % LANES.ilog2());
-        let later = simt::shuffle(value, Lane::After(distance));
+        let later = machine::shuffle(value, Lane::After(distance));
         let is_spent = if distance < count as u32 {
             !(count as u32 - 1) | (2 * distance - 1)
         } else {
@@ -89,19 +89,19 @@ pub struct Scanned<T> {
 /// Combines the values of the lanes up to the first that has none, in order.
 #[inline(always)]
 pub fn scan<T: Copy>(value: Option<T>, op: &impl BinaryOp<T>) -> Scanned<T> {
-    let (lane, count) = (simt::lane(), simt::ballot(value.is_some()).trailing_ones());
+    let (lane, count) = (machine::lane(), machine::ballot(value.is_some()).trailing_ones());
     let (mut through, mut distance) = (value.map_or(MaybeUninit::uninit(), MaybeUninit::new), 1);
     // SAFETY: only what the lanes below the count have is looked at.
     unsafe {
         while distance < count {
-            let earlier = simt::shuffle(through, Lane::Before(distance));
+            let earlier = machine::shuffle(through, Lane::Before(distance));
             if (distance..count).contains(&lane) {
                 through.write(op.apply(earlier.assume_init(), through.assume_init()));
             }
             distance *= 2;
         }
-        let before = simt::shuffle(through, Lane::At(lane.min(count).wrapping_sub(1)));
-        let total = simt::shuffle(through, Lane::At(count.wrapping_sub(1)));
+        let before = machine::shuffle(through, Lane::At(lane.min(count).wrapping_sub(1)));
+        let total = machine::shuffle(through, Lane::At(count.wrapping_sub(1)));
         Scanned {
             before: (lane.min(count) > 0).then(|| before.assume_init()),
             total: (count > 0).then(|| total.assume_init()),
@@ -113,8 +113,8 @@ pub fn scan<T: Copy>(value: Option<T>, op: &impl BinaryOp<T>) -> Scanned<T> {
 #[inline(always)]
 pub fn scan_full<T: Copy>(mut value: T, op: &impl BinaryOp<T>) -> T {
     for step in 0..LANES.ilog2() {
-        let earlier = simt::shuffle(value, Lane::Before(1 << step));
-        if simt::lane() >= 1 << step {
+        let earlier = machine::shuffle(value, Lane::Before(1 << step));
+        if machine::lane() >= 1 << step {
             value = op.apply(earlier, value);
         }
     }
@@ -125,10 +125,10 @@ pub fn scan_full<T: Copy>(mut value: T, op: &impl BinaryOp<T>) -> T {
 #[inline(always)]
 pub fn matching(takes_part: bool, key: usize, bits: u32) -> u32 {
     // This is a vote on each bit, since `match.any` takes a turn for each distinct value.
-    let (mut peers, mut bit) = (simt::ballot(takes_part), 0);
+    let (mut peers, mut bit) = (machine::ballot(takes_part), 0);
     while bit < bits {
         let is_set = key >> bit & 1 == 1;
-        peers &= simt::ballot(is_set) ^ if is_set { 0 } else { !0 };
+        peers &= machine::ballot(is_set) ^ if is_set { 0 } else { !0 };
         bit += 1;
     }
     if takes_part { peers } else { 0 }
@@ -142,13 +142,13 @@ pub fn matching(takes_part: bool, key: usize, bits: u32) -> u32 {
 pub unsafe fn reduce_matching<T: Copy>(peers: u32, value: &mut MaybeUninit<T>, op: &impl BinaryOp<T>) {
     // In each round the lanes of even rank take in their next peer, and those of odd rank drop out.
     let (mut rank, mut later) = ((peers & lanes_before()).count_ones(), peers & !lanes_before() << 1);
-    while simt::ballot(later != 0) != 0 {
-        let (next, drops_out) = (simt::shuffle(*value, Lane::At(later.trailing_zeros() % LANES)), rank & 1 == 1);
+    while machine::ballot(later != 0) != 0 {
+        let (next, drops_out) = (machine::shuffle(*value, Lane::At(later.trailing_zeros() % LANES)), rank & 1 == 1);
         if (later != 0) & !drops_out {
             // SAFETY: both lanes are in the set.
             value.write(unsafe { op.apply(value.assume_init(), next.assume_init()) });
         }
-        later &= !simt::ballot(drops_out) & if drops_out { 0 } else { !0 };
+        later &= !machine::ballot(drops_out) & if drops_out { 0 } else { !0 };
         rank >>= 1;
     }
 }
@@ -159,8 +159,8 @@ pub unsafe fn reduce_matching<T: Copy>(peers: u32, value: &mut MaybeUninit<T>, o
 pub fn partition_point(Range { mut start, mut end }: Range<usize>, is_before: impl Fn(usize) -> bool) -> usize {
     while start < end {
         let step = (end - start) / LANES as usize + 1;
-        let probe = start + (simt::lane() as usize + 1) * step - 1;
-        start += simt::ballot(probe < end && is_before(probe)).trailing_ones() as usize * step;
+        let probe = start + (machine::lane() as usize + 1) * step - 1;
+        start += machine::ballot(probe < end && is_before(probe)).trailing_ones() as usize * step;
         end = end.min(start + step - 1);
     }
     start
@@ -169,5 +169,5 @@ pub fn partition_point(Range { mut start, mut end }: Range<usize>, is_before: im
 /// One bit for each lane before this one.
 #[inline(always)]
 pub fn lanes_before() -> u32 {
-    !(u32::MAX << simt::lane())
+    !(u32::MAX << machine::lane())
 }

@@ -9,10 +9,10 @@ use crate::fault::Cause;
 use crate::indices::AnyIndices;
 use crate::kernels::find::Find;
 use crate::kernels::histogram::Histogram;
+use crate::machine;
 use crate::number::{Index, Ring};
 use crate::pending::Pending;
 use crate::search::partition_point;
-use crate::simt;
 use crate::slice::Slice;
 use crate::source::Source;
 
@@ -107,7 +107,7 @@ impl<'a, T: Element> Slice<'a, T> {
         });
         let after = offsets.search_sorted(places, |offset, &place| *offset < Ring::ZERO || offset.position() <= place);
         self.gather(after.map(move |after| match (after, offsets.get(0)) {
-            (0, Some(first)) => simt::raise(Cause::FirstOffset, first.position() as u64, 0, at),
+            (0, Some(first)) => machine::raise(Cause::FirstOffset, first.position() as u64, 0, at),
             _ => after.saturating_sub(1),
         }))
     }

@@ -16,10 +16,10 @@ use crate::columns::{Columns, Split, Starts, Zipped};
 use crate::element::Element;
 use crate::fault::Misuse;
 use crate::fingerprint::Fingerprint;
+use crate::machine::{self, LANES, Lane, Registers, Shared, Word};
 use crate::op::Sum;
 use crate::pending::Pending;
 use crate::program::{Bounds, Program, expands_as};
-use crate::simt::{self, LANES, Lane, Registers, Shared, Word};
 use crate::slice::SliceMut;
 use crate::source::{self, Batch, IndexedSource, Shape, Source};
 
@@ -130,14 +130,14 @@ impl<T: Copy, const BOTH: bool> WarpBuffer<T, BOTH> {
             let (mut before, mut totals) = ([0; 2], [0; 2]);
             for word in 0..batch.shape.rows.div_ceil(4).min(2) {
                 let through = warp::scan_full(counts[word], &Sum);
-                (before[word], totals[word]) = (through - counts[word], simt::shuffle(through, Lane::At(LANES - 1)));
+                (before[word], totals[word]) = (through - counts[word], machine::shuffle(through, Lane::At(LANES - 1)));
             }
             batch.each_row(|row| {
                 let field = |words: [u64; 2]| u32::from((words[row.row / 4 % 2] >> (row.row % 4 * 16)) as u16);
                 let mut rank = self.kept + field(before);
                 batch.each_in_row(row, |entry| {
                     let is_kept = mask >> entry.slot & 1 == 1;
-                    let offset = offset + (entry.row as u32 * LANES + simt::lane()) * width + entry.column as u32;
+                    let offset = offset + (entry.row as u32 * LANES + machine::lane()) * width + entry.column as u32;
                     self.put(offset, rank, is_kept, items.get(entry.slot));
                     rank += u32::from(is_kept);
                 });
@@ -165,7 +165,7 @@ unsafe fn flush<C: Columns>(output: Starts<C>, room: usize, first: usize, count:
             as u32;
     let (count, output) = (room.saturating_sub(first).min(count as usize) as u32, output.skip(first as isize));
     // Lanes start below zero, so that each store covers whole lines.
-    let mut index = simt::lane().wrapping_sub((first as u32).wrapping_add(lead) % LANES);
+    let mut index = machine::lane().wrapping_sub((first as u32).wrapping_add(lead) % LANES);
     while (index as i32) < count as i32 {
         let mut items = [None; AT_ONCE as usize];
         for (step, slot) in items.iter_mut().enumerate() {
@@ -230,17 +230,17 @@ unsafe fn pack_span<S: Source, T: Copy, const BOTH: bool>(
     plan: Plan<impl Copy>,
     classify: impl Classify<S, T>,
 ) -> Option<Packed<T>> {
-    let (shape, row, lane) = (const { shape::<S, T>() }, const { row::<S, T>() }, simt::lane());
-    let (span, tile_len) = (u32::from(plan.span), u32::from(plan.span) * simt::warps());
-    let ahead = plan.first + simt::block() + u32::from(plan.ahead);
+    let (shape, row, lane) = (const { shape::<S, T>() }, const { row::<S, T>() }, machine::lane());
+    let (span, tile_len) = (u32::from(plan.span), u32::from(plan.span) * machine::warps());
+    let ahead = plan.first + machine::block() + u32::from(plan.ahead);
     source::prefetch_bulk(source, ahead as usize * tile_len as usize, tile_len);
     // SAFETY: every position read is below the length. A warp alone uses its buffer, and the scanner's barriers
     // stand between packing and the caller's reads.
     unsafe {
         let tile = plan.scanner.next_tile::<usize>(&Sum)?;
-        let start = (plan.first + tile) as usize * tile_len as usize + (simt::warp() * span) as usize;
+        let start = (plan.first + tile) as usize * tile_len as usize + (machine::warp() * span) as usize;
         let len = source.positions().saturating_sub(start).min(span as usize) as u32;
-        let items = Shared::at(Scanner::shared_bytes::<usize>(THREADS)).skip(simt::warp() * span);
+        let items = Shared::at(Scanner::shared_bytes::<usize>(THREADS)).skip(machine::warp() * span);
         let mut buffer = WarpBuffer::<T, BOTH> { items, last: span - 1, kept: 0 };
 
         // Whole rows, then what is left one position per lane.
@@ -257,7 +257,7 @@ unsafe fn pack_span<S: Source, T: Copy, const BOTH: bool>(
         }
         while offset < len {
             let classified = (offset + lane < len).then(|| classify(source.item_at(start + (offset + lane) as usize)));
-            let kept = simt::ballot(classified.is_some_and(|(is_kept, _)| is_kept));
+            let kept = machine::ballot(classified.is_some_and(|(is_kept, _)| is_kept));
             if let Some((is_kept, item)) = classified {
                 buffer.put(offset + lane, buffer.kept + (kept & warp::lanes_before()).count_ones(), is_kept, item);
             }
@@ -267,8 +267,8 @@ unsafe fn pack_span<S: Source, T: Copy, const BOTH: bool>(
 
         let kept = buffer.kept;
         let kept_before = plan.scanner.scan_warps(tile, Some(kept as usize), &Sum).unwrap_or(0);
-        if tile == plan.scanner.tiles - 1 && simt::thread() == simt::threads() - 1 {
-            simt::store(plan.count, kept_before + kept as usize);
+        if tile == plan.scanner.tiles - 1 && machine::thread() == machine::threads() - 1 {
+            machine::store(plan.count, kept_before + kept as usize);
         }
         let positions_before = start - plan.first as usize * tile_len as usize;
         Some(Packed { items, len, kept, positions_before, kept_before })
@@ -335,7 +335,7 @@ impl<S: Source<Item: Element>, C: Split<S::Item>> Program for Collect<S, C> {
 
     #[inline(always)]
     unsafe fn fit<const PHASE: usize>(&self, plan: &mut Self::Plan) -> bool {
-        let tile_len = u32::from(plan.span) * simt::warps();
+        let tile_len = u32::from(plan.span) * machine::warps();
         // SAFETY: the plan has tiles for at least these positions, all in this launch, and room for the count.
         S::IS_INDEXED || unsafe { plan.scanner.fit(self.source.positions(), tile_len, plan.count) }
     }
@@ -364,7 +364,7 @@ impl<S: Source<Item: Element>, C: Split<S::Item>> Program for Collect<S, C> {
                 let written = room.saturating_sub(kept_before) as u32;
                 (items, kept, kept_before) = (items.skip(written), kept - written, kept_before.saturating_sub(room));
                 // This is worked out anew, or it would take a register from the loads all the way to here.
-                let tile_len = u32::from(plan.span) * simt::rolled(simt::threads()) / LANES;
+                let tile_len = u32::from(plan.span) * machine::rolled(machine::threads()) / LANES;
                 room = plan.scanner.tiles as usize * tile_len as usize - room;
                 (starts, spill) = (Starts::carve(spill, room), core::ptr::null_mut());
             }

@@ -7,8 +7,8 @@ use super::fill::Byte;
 use crate::element::Element;
 use crate::fault::Misuse;
 use crate::fingerprint::Fingerprint;
+use crate::machine::{self, Registers, Word};
 use crate::program::{Bounds, Program};
-use crate::simt::{self, Registers, Word};
 use crate::slice::{Slice, SliceMut};
 
 /// Threads in a block.
@@ -37,7 +37,7 @@ pub struct Plan {
 fn shifted(words: [u32; 8], shift: usize) -> [u32; 4] {
     // Masks, because LLVM would turn a choice between two words into an index, and the words into local memory.
     let pick = |words: &[u32], word: usize, step: usize| {
-        let mask = simt::freeze(Word::new(if shift & (4 * step) == 0 { 0 } else { !0 }));
+        let mask = machine::freeze(Word::new(if shift & (4 * step) == 0 { 0 } else { !0 }));
         words[word] & !mask | words[word + step] & mask
     };
     let by_two: [u32; 6] = core::array::from_fn(|word| pick(&words, word, 2));
@@ -66,7 +66,7 @@ impl Program for Copy<'_> {
     unsafe fn run<const PHASE: usize>(&self, Plan { head, stores }: Plan) {
         let (input, output) = (self.input.as_ptr(), self.output.as_ptr());
         let shift = (input.addr() + head) % 16;
-        let index = simt::grid_thread();
+        let index = machine::grid_thread();
         // SAFETY: the plan keeps every load and store aligned and inside its slice.
         unsafe {
             if index < stores {
@@ -76,13 +76,13 @@ impl Program for Copy<'_> {
                     words.load(4, 4, from.add(4));
                 }
                 let mut piece = Registers::new();
-                piece.set(0, shifted(core::array::from_fn(|word| simt::freeze(words.get(word))), shift));
+                piece.set(0, shifted(core::array::from_fn(|word| machine::freeze(words.get(word))), shift));
                 piece.store(0, 1, output.add(head + index * 16).cast());
             }
             // The first threads also copy the bytes before the first aligned store and after the last.
             if index < self.input.len() - stores * 16 {
                 let loose = if index < head { index } else { stores * 16 + index };
-                simt::store(output.add(loose), simt::load(input.add(loose)));
+                machine::store(output.add(loose), machine::load(input.add(loose)));
             }
         }
     }

@@ -6,9 +6,9 @@ use core::mem::MaybeUninit;
 
 use crate::collective::scanner::Scanner;
 use crate::collective::warp;
+use crate::machine::{self, LANES, Lane, Shared};
 use crate::op::Sum;
 use crate::program::{Bounds, MAX_PHASES};
-use crate::simt::{self, LANES, Lane, Shared};
 use crate::source::{Batch, Entry, Expansion, Group, MOST_ROWS, Shape};
 
 /// The phase that lists the entries, with a block for each tile of [`Plan::rows`] inputs for every thread.
@@ -46,8 +46,8 @@ pub const SHARED_BYTES: u32 = Scanner::shared_bytes::<Totals>(BOUNDS.threads) + 
 #[inline(always)]
 unsafe fn tabulate<T>(Plan { entries, totals: [count, outputs], table, .. }: Plan<T>) {
     const SPAN: usize = LANES as usize * Group::LEN;
-    let (number, lane) = (simt::grid_thread(), simt::lane());
-    let (start, heads) = (number / LANES as usize * SPAN, Shared::<u32>::at(0).skip(simt::warp() * LANES));
+    let (number, lane) = (machine::grid_thread(), machine::lane());
+    let (start, heads) = (number / LANES as usize * SPAN, Shared::<u32>::at(0).skip(machine::warp() * LANES));
     if start >= outputs {
         return;
     }
@@ -55,28 +55,28 @@ unsafe fn tabulate<T>(Plan { entries, totals: [count, outputs], table, .. }: Pla
     // barriers around the atomics.
     unsafe {
         heads.write(lane, 0);
-        simt::warp_barrier();
+        machine::warp_barrier();
         let first = Entry::find(entries, count, start);
         let mut index = first + 1 + lane as usize;
         loop {
             let distance =
-                if index < count { simt::load(&raw const (*entries.add(index)).offset) - start } else { SPAN };
+                if index < count { machine::load(&raw const (*entries.add(index)).offset) - start } else { SPAN };
             if distance < SPAN {
-                simt::shared_or(heads.address((distance / Group::LEN) as u32), 1 << (distance % Group::LEN));
+                machine::shared_or(heads.address((distance / Group::LEN) as u32), 1 << (distance % Group::LEN));
             }
-            if simt::ballot(distance >= SPAN) != 0 {
+            if machine::ballot(distance >= SPAN) != 0 {
                 break;
             }
             index += LANES as usize;
         }
-        simt::warp_barrier();
+        machine::warp_barrier();
         let own = heads.read(lane);
         let through_first = warp::scan_full(own.count_ones(), &Sum) - (own >> 1).count_ones();
         if number * Group::LEN < outputs {
-            simt::store(table.add(1 + number), Group { first: first + through_first as usize, heads: own & !1 });
+            machine::store(table.add(1 + number), Group { first: first + through_first as usize, heads: own & !1 });
         }
         if number == 0 {
-            simt::store(table, Group::at(0, entries, count));
+            machine::store(table, Group::at(0, entries, count));
         }
     }
 }
@@ -93,28 +93,29 @@ pub unsafe fn run<const PHASE: usize, E: Expansion>(expansion: &E, plan: Plan<E:
         if const { PHASE == TABULATE } {
             return tabulate(plan);
         }
-        let (Some(number), lane) = (plan.scanner.next_tile(&add), simt::lane()) else { return };
-        let first = (number as usize * simt::warps() as usize + simt::warp() as usize) * plan.rows * LANES as usize;
+        let (Some(number), lane) = (plan.scanner.next_tile(&add), machine::lane()) else { return };
+        let first =
+            (number as usize * machine::warps() as usize + machine::warp() as usize) * plan.rows * LANES as usize;
         let (mut items, mut counts) = ([MaybeUninit::uninit(); MOST_ROWS], [0; MOST_ROWS]);
         let left = expansion.inputs().saturating_sub(first + lane as usize);
         let live = left.div_ceil(LANES as usize).min(plan.rows) as u32;
         let batch = Batch { live, ..Shape { width: 1, rows: E::ROWS }.striped(first, lane, LANES) };
         expansion.each_counted(batch, |row, item, count| (items[row], counts[row]) = (MaybeUninit::new(item), count));
         let own = counts.iter().fold([0; 2], |own, &count| add(own, [usize::from(count > 0), count]));
-        let total = simt::shuffle(warp::reduce_full(own, &add), Lane::At(0));
+        let total = machine::shuffle(warp::reduce_full(own, &add), Lane::At(0));
         let mut before = plan.scanner.scan_warps(number, Some(total), &add).unwrap_or([0; 2]);
-        if number == plan.scanner.tiles - 1 && simt::thread() == simt::threads() - 1 {
-            simt::store(plan.result, add(before, total));
+        if number == plan.scanner.tiles - 1 && machine::thread() == machine::threads() - 1 {
+            machine::store(plan.result, add(before, total));
         }
         // If the offsets wrap, the total has saturated, and nobody reads them.
         for row in 0..E::ROWS {
-            let (listed, through) = (simt::ballot(counts[row] > 0), warp::scan_full(counts[row], &Sum));
+            let (listed, through) = (machine::ballot(counts[row] > 0), warp::scan_full(counts[row], &Sum));
             if counts[row] > 0 {
                 let offset = before[1].wrapping_add(through).wrapping_sub(counts[row]);
                 let to = plan.entries.add(before[0] + (listed & warp::lanes_before()).count_ones() as usize);
-                simt::store(to, Entry { offset, item: items[row].assume_init() });
+                machine::store(to, Entry { offset, item: items[row].assume_init() });
             }
-            before = add(before, [listed.count_ones() as usize, simt::shuffle(through, Lane::At(LANES - 1))]);
+            before = add(before, [listed.count_ones() as usize, machine::shuffle(through, Lane::At(LANES - 1))]);
         }
     }
 }

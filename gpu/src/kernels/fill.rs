@@ -8,8 +8,8 @@ use core::mem::MaybeUninit;
 use crate::element::Element;
 use crate::fault::Misuse;
 use crate::fingerprint::Fingerprint;
+use crate::machine::{self, LANES, Registers, Shared, Word};
 use crate::program::{Bounds, Program};
-use crate::simt::{self, LANES, Registers, Shared, Word};
 use crate::slice::SliceMut;
 
 /// Threads in a block.
@@ -81,7 +81,7 @@ impl Program for Fill<'_> {
 
     #[inline(always)]
     unsafe fn run<const PHASE: usize>(&self, Plan { head, period, rows }: Plan) {
-        let (output, thread, inline) = (self.output.as_ptr(), simt::thread(), &self.pattern.inline);
+        let (output, thread, inline) = (self.output.as_ptr(), machine::thread(), &self.pattern.inline);
         let (size, phase, stores) =
             (self.pattern.size as u32, self.pattern.phase as u32, (self.output.len() - head as usize) / 16);
         let (is_inline, mut bytes) = (size as usize <= INLINE_BYTES, Registers::<[Word; 4]>::new());
@@ -90,8 +90,8 @@ impl Program for Fill<'_> {
         // and every store is inside the output.
         unsafe {
             core::hint::assert_unchecked(size > 0 && period > 0);
-            let (mut group, mut column) = (simt::block(), thread);
-            if size == 16 && is_in_step && (simt::block() > 0 || stores * 16 == self.output.len()) {
+            let (mut group, mut column) = (machine::block(), thread);
+            if size == 16 && is_in_step && (machine::block() > 0 || stores * 16 == self.output.len()) {
                 bytes.set(0, inline[0][0]);
             } else {
                 // Parameters cannot be indexed by a variable without a copy to local memory.
@@ -100,19 +100,19 @@ impl Program for Fill<'_> {
                         Shared::at(0).write(part as u32, *words);
                     }
                 }
-                simt::barrier();
+                machine::barrier();
                 let byte = |offset: u32| match is_inline {
                     true => Shared::<Byte>::at(0).read(offset),
-                    false => simt::load(output.sub(size as usize).add(offset as usize)),
+                    false => machine::load(output.sub(size as usize).add(offset as usize)),
                 };
 
                 // The first block also sets the bytes before the first aligned store and after the last.
                 let loose = if thread < head { thread as usize } else { stores * 16 + thread as usize };
-                if simt::block() == 0 && loose < self.output.len() {
-                    simt::store(output.add(loose), byte(((loose + phase as usize) % size as usize) as u32));
+                if machine::block() == 0 && loose < self.output.len() {
+                    machine::store(output.add(loose), byte(((loose + phase as usize) % size as usize) as u32));
                 }
 
-                (group, column) = (simt::block() / period, simt::block() % period * THREADS + thread);
+                (group, column) = (machine::block() / period, machine::block() % period * THREADS + thread);
                 if is_in_step {
                     bytes.set(0, Shared::at(0).read(((head + phase) / 16 + column) % period));
                 } else {

@@ -4,9 +4,9 @@ use crate::collective::block;
 use crate::element::Element;
 use crate::fault::Misuse;
 use crate::fingerprint::Fingerprint;
+use crate::machine::{self, LANES, Shared};
 use crate::pending::Pending;
 use crate::program::{Bounds, Program, expands_as};
-use crate::simt::{self, LANES, Shared};
 use crate::source::{Shape, Source};
 
 /// Threads in a block.
@@ -64,15 +64,15 @@ impl<S: Source, R: Element, F: Fn(Option<usize>) -> R> Program for Find<S, F> {
 
     #[inline(always)]
     unsafe fn run<const PHASE: usize>(&self, plan: Plan) {
-        let (len, lane) = (self.source.positions(), simt::lane());
-        let mut start = simt::grid_thread() / LANES as usize * step::<S>();
-        let (mut hit, mut asks) = (usize::MAX, simt::warp().is_multiple_of(2));
+        let (len, lane) = (self.source.positions(), machine::lane());
+        let mut start = machine::grid_thread() / LANES as usize * step::<S>();
+        let (mut hit, mut asks) = (usize::MAX, machine::warp().is_multiple_of(2));
         // SAFETY: every position read is below the length, and the plan's addresses are valid.
         unsafe {
             while start < len {
                 // One lane asks at every second step, or the one word would be the limit.
                 asks = !asks;
-                let best = if asks & (lane == 0) { !simt::load_relaxed(plan.best) as usize } else { usize::MAX };
+                let best = if asks & (lane == 0) { !machine::load_relaxed(plan.best) as usize } else { usize::MAX };
                 if len - start >= step::<S>() {
                     let batch = const { Shape::of::<S, ()>(ROWS) }.striped(start, lane, LANES);
                     let (fetched, mut hits) = (self.source.fetch(batch), [0u32; ROWS]);
@@ -89,19 +89,19 @@ impl<S: Source, R: Element, F: Fn(Option<usize>) -> R> Program for Find<S, F> {
                     let mut rest = (start + lane as usize..len).step_by(LANES as usize);
                     hit = rest.find(|&position| self.source.item_at(position).is_some()).unwrap_or(hit);
                 }
-                start += (simt::blocks() * (THREADS / LANES)) as usize * step::<S>();
-                if simt::ballot(hit.min(best) < start) != 0 {
+                start += (machine::blocks() * (THREADS / LANES)) as usize * step::<S>();
+                if machine::ballot(hit.min(best) < start) != 0 {
                     break;
                 }
             }
             let first = crate::collective::warp::reduce_full(hit, &usize::min);
             if lane == 0 && first != usize::MAX {
-                simt::atomic_max(plan.best, !first as u64);
+                machine::atomic_max(plan.best, !first as u64);
             }
-            simt::barrier();
-            if block::is_last(plan.counter, Shared::at(0)) && simt::thread() == 0 {
-                simt::store(plan.result, !simt::load_relaxed(plan.best) as usize);
-                simt::store_relaxed(plan.best, 0);
+            machine::barrier();
+            if block::is_last(plan.counter, Shared::at(0)) && machine::thread() == 0 {
+                machine::store(plan.result, !machine::load_relaxed(plan.best) as usize);
+                machine::store_relaxed(plan.best, 0);
             }
         }
     }

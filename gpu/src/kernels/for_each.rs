@@ -2,9 +2,9 @@
 
 use crate::fault::Misuse;
 use crate::fingerprint::Fingerprint;
+use crate::machine;
 use crate::pending::Pending;
 use crate::program::{Bounds, Program, expands_as};
-use crate::simt;
 use crate::source::{Shape, Source};
 
 /// Threads in a block.
@@ -35,18 +35,18 @@ pub const fn tile(shape: Shape) -> usize {
 /// The source has passed its check, and the block's tile starts inside it. The shape is a constant.
 #[inline(always)]
 pub unsafe fn visit_tile<S: Source>(source: &S, shape: Shape, visit: impl Fn(S::Item)) {
-    let (start, len) = (simt::block() as usize * tile(shape), source.positions());
+    let (start, len) = (machine::block() as usize * tile(shape), source.positions());
     // SAFETY: every position is below the length.
     unsafe {
         if len - start >= tile(shape) {
-            let batch = shape.striped(start, simt::thread(), THREADS);
+            let batch = shape.striped(start, machine::thread(), THREADS);
             let fetched = source.fetch(batch);
             batch.each(|entry| _ = source.unpack(&fetched, entry).map(&visit));
         } else {
-            let mut position = start + simt::thread() as usize;
+            let mut position = start + machine::thread() as usize;
             while position < len {
                 _ = source.item_at(position).map(&visit);
-                simt::mark_few_rounds();
+                machine::mark_few_rounds();
                 position += THREADS as usize;
             }
         }
@@ -75,7 +75,7 @@ impl<S: Source<Item = ()>> Program for ForEach<S> {
 
     #[inline(always)]
     unsafe fn fit<const PHASE: usize>(&self, (): &mut ()) -> bool {
-        simt::block() as usize * tile(const { shape::<S>() }) < self.source.positions()
+        machine::block() as usize * tile(const { shape::<S>() }) < self.source.positions()
     }
 
     #[inline(always)]

@@ -13,10 +13,10 @@ use crate::collective::{block, warp};
 use crate::element::Element;
 use crate::fault::Misuse;
 use crate::fingerprint::Fingerprint;
+use crate::machine::{self, LANES, Shared};
 use crate::op::{self, BinaryOp};
 use crate::pending::Pending;
 use crate::program::{Bounds, Program, expands_as};
-use crate::simt::{self, LANES, Shared};
 use crate::slice::SliceMut;
 use crate::source::{Shape, Source, batch_of_one};
 
@@ -87,7 +87,7 @@ pub struct Plan<T, R> {
 const fn shape<S: Source>() -> Shape {
     let Shape { width, rows } = Shape::of::<S, ()>(if is_compute_bound::<S>() { ROWS / 2 } else { ROWS });
     // The kernel has a copy of the operator for each position, so one long row of wide operands is enough.
-    Shape { width, rows: if width * simt::registers_of::<S::Item>() > 256 { 1 } else { 1 << rows.ilog2() } }
+    Shape { width, rows: if width * machine::registers_of::<S::Item>() > 256 { 1 } else { 1 << rows.ilog2() } }
 }
 
 /// Positions that a warp takes at a time.
@@ -113,7 +113,7 @@ unsafe fn fold_step<S: Source<Item: Element>, O: BinaryOp<S::Item>>(
     start: usize,
     op: &O,
 ) -> Option<S::Item> {
-    let (batch, mut rows) = (const { shape::<S>() }.striped(start, simt::lane(), LANES), [None; ROWS]);
+    let (batch, mut rows) = (const { shape::<S>() }.striped(start, machine::lane(), LANES), [None; ROWS]);
     // SAFETY: the caller gives a whole step inside the source, and the rows of an indexed source have items.
     unsafe {
         let fetched = source.fetch(batch);
@@ -128,9 +128,10 @@ unsafe fn fold_step<S: Source<Item: Element>, O: BinaryOp<S::Item>>(
             rows[0]
         } else if S::IS_INDEXED {
             let rows: [_; ROWS] = core::array::from_fn(|row| rows[row % batch.shape.rows].unwrap_unchecked());
-            Some(warp::reduce_rows(rows, batch.shape.rows, op)).filter(|_| simt::lane() == 0)
+            Some(warp::reduce_rows(rows, batch.shape.rows, op)).filter(|_| machine::lane() == 0)
         } else {
-            warp::reduce_rows(rows, batch.shape.rows, &|left, right| op.join(left, right)).filter(|_| simt::lane() == 0)
+            warp::reduce_rows(rows, batch.shape.rows, &|left, right| op.join(left, right))
+                .filter(|_| machine::lane() == 0)
         }
     }
 }
@@ -148,7 +149,7 @@ pub unsafe fn fold<S: Source<Item: Element>, O: BinaryOp<S::Item>>(
     hop: usize,
     op: &O,
 ) -> Option<S::Item> {
-    if const { simt::is_large::<S::Item>() && !O::COMMUTES } {
+    if const { machine::is_large::<S::Item>() && !O::COMMUTES } {
         // SAFETY: the range is inside the source, and the steps of an operator that does not commute leave no gaps in it.
         return unsafe { fold_large(source, start..end, op) };
     }
@@ -178,14 +179,14 @@ pub unsafe fn fold<S: Source<Item: Element>, O: BinaryOp<S::Item>>(
             let steps = if const { op::rounds::<S::Item, O>() } { chains } else { steps };
             folded = op.join(
                 folded,
-                if O::COMMUTES { warp::reduce(steps, &Merging(op)).filter(|_| simt::lane() == 0) } else { steps },
+                if O::COMMUTES { warp::reduce(steps, &Merging(op)).filter(|_| machine::lane() == 0) } else { steps },
             );
             (loose, start) = (start..end, end);
         }
     }
 }
 
-/// [`fold`] for [large](simt::is_large) items, with one copy of the source's code and three of the operator's. Moving such
+/// [`fold`] for [large](machine::is_large) items, with one copy of the source's code and three of the operator's. Moving such
 /// an item between lanes costs about as much as the operator does, so each lane first folds a run of its own.
 #[inline(always)]
 unsafe fn fold_large<S: Source<Item: Element>>(
@@ -211,7 +212,7 @@ unsafe fn fold_large<S: Source<Item: Element>>(
 /// A warp folds a range of any length. Lane 0 gets the result, and the others `None`.
 #[inline(always)]
 fn fold_loose<T: Copy>(range: Range<usize>, op: &impl BinaryOp<T>, item_at: impl Fn(usize) -> Option<T>) -> Option<T> {
-    warp::reduce(fold_lane(range, op, item_at), op).filter(|_| simt::lane() == 0)
+    warp::reduce(fold_lane(range, op, item_at), op).filter(|_| machine::lane() == 0)
 }
 
 /// Each lane folds an unbroken part of a range, with a few loads in flight.
@@ -219,11 +220,11 @@ fn fold_loose<T: Copy>(range: Range<usize>, op: &impl BinaryOp<T>, item_at: impl
 fn fold_lane<T: Copy>(range: Range<usize>, op: &impl BinaryOp<T>, item_at: impl Fn(usize) -> Option<T>) -> Option<T> {
     let at_once = match size_of::<T>() {
         ..=8 => ROWS,
-        _ if simt::is_large::<T>() => 1,
+        _ if machine::is_large::<T>() => 1,
         _ => 2,
     };
     let share = range.len().div_ceil(LANES as usize);
-    let mut first = range.start + simt::lane() as usize * share;
+    let mut first = range.start + machine::lane() as usize * share;
     let (end, mut folded) = (range.end.min(first + share), None);
     while first < end {
         let items: [_; ROWS] =
@@ -268,10 +269,10 @@ impl<S: Source<Item: Element>, O: BinaryOp<S::Item>, R: Element, F: Fn(Option<S:
     #[inline(always)]
     unsafe fn fold_share(&self, plan: &Plan<S::Item, R>) -> Option<S::Item> {
         let (len, position) =
-            (self.source.positions(), simt::block() as usize * THREADS as usize + simt::thread() as usize);
+            (self.source.positions(), machine::block() as usize * THREADS as usize + machine::thread() as usize);
         // SAFETY: every position is below the length.
         unsafe {
-            if const { can_spread::<S>() } && simt::blocks() as usize * THREADS as usize >= len {
+            if const { can_spread::<S>() } && machine::blocks() as usize * THREADS as usize >= len {
                 return warp::reduce(if position < len { self.source.item_at(position) } else { None }, &self.op);
             }
             let rank = position / LANES as usize;
@@ -315,36 +316,36 @@ impl<S: Source<Item: Element>, O: BinaryOp<S::Item>, R: Element, F: Fn(Option<S:
 
     #[inline(always)]
     unsafe fn run<const PHASE: usize>(&self, plan: Self::Plan) {
-        let (slots, blocks, merging) = (Shared::at(16), simt::blocks() as usize, Merging(&self.op));
+        let (slots, blocks, merging) = (Shared::at(16), machine::blocks() as usize, Merging(&self.op));
         // SAFETY: the plan is for this source. Each block writes its own partial, and `is_last` orders that before
         // the reads; a barrier also stands between the two uses of the slots.
         unsafe {
             let mut total = block::reduce_warps(self.fold_share(&plan), WARPS, &merging, slots);
             if blocks > 1 {
                 let folded = if const { posts::carry::<S::Item>() } && plan.posts.is_used() {
-                    if simt::thread() == 0 {
+                    if machine::thread() == 0 {
                         plan.posts.send(total);
                     }
-                    if simt::block() + 1 < simt::blocks() {
+                    if machine::block() + 1 < machine::blocks() {
                         return;
                     }
-                    simt::barrier();
+                    machine::barrier();
                     plan.posts.receive(&merging)
                 } else {
-                    if simt::thread() == 0 {
-                        simt::store(plan.partials.add(simt::block() as usize), total);
+                    if machine::thread() == 0 {
+                        machine::store(plan.partials.add(machine::block() as usize), total);
                     }
                     if !block::is_last(plan.counter, Shared::at(0)) {
                         return;
                     }
-                    let (share, warp) = (blocks.div_ceil(WARPS as usize), simt::warp() as usize);
+                    let (share, warp) = (blocks.div_ceil(WARPS as usize), machine::warp() as usize);
                     let partials = warp * share..((warp + 1) * share).min(blocks);
-                    fold_lane(partials, &merging, |block| simt::load(plan.partials.add(block)))
+                    fold_lane(partials, &merging, |block| machine::load(plan.partials.add(block)))
                 };
                 total = block::reduce_warps(warp::reduce(folded, &merging), WARPS, &merging, slots);
             }
-            if simt::thread() == 0 {
-                simt::store(plan.result, (self.finish)(total));
+            if machine::thread() == 0 {
+                machine::store(plan.result, (self.finish)(total));
             }
         }
     }

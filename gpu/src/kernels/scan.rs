@@ -11,11 +11,11 @@ use crate::collective::stage::{Stage, StageTiling};
 use crate::element::Element;
 use crate::fault::Misuse;
 use crate::fingerprint::Fingerprint;
+use crate::machine::{self, Shared};
 use crate::number::Optional;
 use crate::op::BinaryOp;
 use crate::pending::Pending;
 use crate::program::{Bounds, Program};
-use crate::simt::{self, Shared};
 use crate::slice::SliceMut;
 use crate::source::IndexedSource;
 
@@ -202,7 +202,9 @@ impl<S: IndexedSource<Item = T>, T: Element, O: BinaryOp<T>, F: Finish<T>> Progr
     #[inline(always)]
     unsafe fn fit<const PHASE: usize>(&self, plan: &mut Self::Plan) -> bool {
         // SAFETY: the plan has tiles for at least these positions.
-        unsafe { plan.scanner.fit(self.source.positions(), plan.tiling.run * simt::threads(), core::ptr::null_mut()) }
+        unsafe {
+            plan.scanner.fit(self.source.positions(), plan.tiling.run * machine::threads(), core::ptr::null_mut())
+        }
     }
 
     #[inline(always)]
@@ -214,7 +216,7 @@ impl<S: IndexedSource<Item = T>, T: Element, O: BinaryOp<T>, F: Finish<T>> Progr
             let Some(tile) = scanner.next_tile(rule) else { return };
             let (start, stage) = tiling.stage(tile, self.source.positions(), items);
             stage.load(&self.source, start);
-            let run = stage.run_of(simt::lane());
+            let run = stage.run_of(machine::lane());
             let earlier = scanner.scan(tile, stage.fold::<false>(run.clone(), None, rule), rule);
             rule.scan_run(stage, run, None, earlier);
             stage.store(output.add(start), |result| self.finish.finish(result));

@@ -9,10 +9,10 @@ use super::for_each::{THREADS, tile, visit_tile};
 use crate::element::Element;
 use crate::fault::{self, Gate, Misuse};
 use crate::fingerprint::Fingerprint;
+use crate::machine::{self, Change, Registers};
 use crate::number::Index;
 use crate::pending::Pending;
 use crate::program::{Bounds, Program, expands_as};
-use crate::simt::{self, Change, Registers};
 use crate::slice::SliceMut;
 use crate::source::{Shape, Source};
 
@@ -56,7 +56,7 @@ impl Claims {
     pub unsafe fn claim(self, index: usize) -> bool {
         let (word, bit) = self.place(index);
         // SAFETY: the word is one of those for the index.
-        unsafe { simt::atomic::narrow::change(word, Change::Or, bit) & bit == 0 }
+        unsafe { machine::atomic::narrow::change(word, Change::Or, bit) & bit == 0 }
     }
 
     /// Whether an earlier kernel has set a bit.
@@ -67,7 +67,7 @@ impl Claims {
     pub unsafe fn is_claimed(self, index: usize) -> bool {
         let (word, bit) = self.place(index);
         // SAFETY: the word is one of those for the index, and stays as it is.
-        unsafe { simt::load(word) & bit != 0 }
+        unsafe { machine::load(word) & bit != 0 }
     }
 }
 
@@ -149,7 +149,7 @@ impl<S: Source<Item = (I, T)>, I: Index, T: Element, const IS_BOUNDED: bool> Pro
                     one.set(0, item);
                     one.store(0, 1, self.output.as_ptr().add(to));
                 } else if claims.claim(to) {
-                    simt::store(self.output.as_ptr().add(to), item);
+                    machine::store(self.output.as_ptr().add(to), item);
                 }
             });
         }

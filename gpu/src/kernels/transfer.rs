@@ -11,8 +11,8 @@ use crate::divisor::Divisor;
 use crate::element::Element;
 use crate::fault::{Gate, Misuse};
 use crate::fingerprint::Fingerprint;
+use crate::machine;
 use crate::program::{Bounds, Program};
-use crate::simt;
 use crate::slice::SliceMut;
 
 /// Threads in a block.
@@ -233,7 +233,7 @@ impl<U: Element, R: Route, const IS_WHOLE: bool> Transfer<U, R, IS_WHOLE> {
     #[inline(always)]
     unsafe fn move_tile(&self, plan: Plan) {
         let (route, per_item) = (&self.route, self.per_item());
-        let first = simt::block() as usize * tile::<U>() + simt::thread() as usize;
+        let first = machine::block() as usize * tile::<U>() + machine::thread() as usize;
         let live = (self.work.moved * per_item).saturating_sub(first).min(tile::<U>()) as u32;
         let units = self.units(first, plan.row);
         let mut indices = [MaybeUninit::uninit(); MOST_ROWS];
@@ -259,16 +259,16 @@ impl<U: Element, R: Route, const IS_WHOLE: bool> Transfer<U, R, IS_WHOLE> {
                 target.map(|target| self.output.add(target * per_item + units[row].1))
             };
             for row in 0..rows::<U>() {
-                read[row].write(simt::load(from(row)));
+                read[row].write(machine::load(from(row)));
                 if R::SWAPS {
-                    swapped[row].write(simt::load(to(row).unwrap_unchecked()));
+                    swapped[row].write(machine::load(to(row).unwrap_unchecked()));
                 }
             }
             for row in 0..rows::<U>() {
                 if let Some(to) = to(row).filter(|_| row as u32 * THREADS < live) {
-                    simt::store(to, read[row].assume_init());
+                    machine::store(to, read[row].assume_init());
                     if R::SWAPS {
-                        simt::store(from(row).cast_mut(), swapped[row].assume_init());
+                        machine::store(from(row).cast_mut(), swapped[row].assume_init());
                     }
                 }
             }
@@ -278,7 +278,7 @@ impl<U: Element, R: Route, const IS_WHOLE: bool> Transfer<U, R, IS_WHOLE> {
     #[inline(always)]
     unsafe fn move_few(&self) {
         let (route, per_item, last) = (&self.route, self.per_item(), self.work.moved - 1);
-        let unit = simt::grid_thread();
+        let unit = machine::grid_thread();
         let (number, place) = if IS_WHOLE { (unit, 0) } else { self.work.per_item.divide(unit) };
         // SAFETY: every number is cut to the moves that there are. A thread follows its own index once it has checked that, and
         // writes only after the barrier, which no thread passes if any has faulted.
@@ -287,24 +287,25 @@ impl<U: Element, R: Route, const IS_WHOLE: bool> Transfer<U, R, IS_WHOLE> {
                 let number = |row: usize| (first + row as u32 * FEW_THREADS).min(last as u32) as usize;
                 (0..FEW_ROWS).fold(0, |most, row| route.bounded(route.inspected_index(number(row))).max(most))
             };
-            let (own, mut first) = (route.index(number.min(last)), simt::thread());
+            let (own, mut first) = (route.index(number.min(last)), machine::thread());
             route.check(greatest_from(first).max(route.bounded(own)));
-            let read = simt::load(self.input.add(route.origin(number.min(last), own) * per_item + place));
+            let read = machine::load(self.input.add(route.origin(number.min(last), own) * per_item + place));
             while (first + FEW_ROWS as u32 * FEW_THREADS) as usize <= last {
-                simt::mark_few_rounds();
+                machine::mark_few_rounds();
                 first += FEW_ROWS as u32 * FEW_THREADS;
                 route.check(greatest_from(first));
             }
-            simt::barrier();
+            machine::barrier();
             if let Some(target) = route.target(number, own).filter(|_| number <= last) {
-                simt::store(self.output.add(target * per_item + place), read);
+                machine::store(self.output.add(target * per_item + place), read);
             }
         }
     }
 
     #[inline(always)]
     unsafe fn inspect_tile(&self) {
-        let (first, len) = (simt::block() as usize * INSPECTED_TILE + simt::thread() as usize, self.work.inspected);
+        let (first, len) =
+            (machine::block() as usize * INSPECTED_TILE + machine::thread() as usize, self.work.inspected);
         let number = |row: usize| first + row * THREADS as usize;
         // SAFETY: every number is cut to the moves that there are, and each is inspected once.
         unsafe {

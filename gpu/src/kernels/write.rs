@@ -3,9 +3,9 @@
 use crate::element::Element;
 use crate::fault::Misuse;
 use crate::fingerprint::Fingerprint;
+use crate::machine::{self, LANES, Registers, Shared};
 use crate::pending::Pending;
 use crate::program::{Bounds, Program};
-use crate::simt::{self, LANES, Registers, Shared};
 use crate::sink::{self, Sink};
 use crate::source::{self, Shape, Source};
 
@@ -94,17 +94,17 @@ const fn shape<S: Source>() -> Shape {
 /// that length or, in the counted variant, a greater one, with [`shared_bytes`]. No field of an item is larger in the sink.
 #[inline(always)]
 pub unsafe fn write_tile<S: Source<Item: Element>, K: Sink>(source: &S, sink: &K, row: impl Fn(S::Item) -> K::Item) {
-    let (start, len) = (simt::block() as usize * tile::<S>(), source.positions());
-    let is_spread = is_spread::<S>(simt::blocks() as usize, len);
+    let (start, len) = (machine::block() as usize * tile::<S>(), source.positions());
+    let is_spread = is_spread::<S>(machine::blocks() as usize, len);
     // SAFETY: every position is below the length and has one thread, and the shape fits the items into registers.
     unsafe {
         if (start + tile::<S>() <= len) & !is_spread {
-            let batch = const { shape::<S>() }.striped(start, simt::thread(), THREADS);
+            let batch = const { shape::<S>() }.striped(start, machine::thread(), THREADS);
             let (fetched, mut items) = (source.fetch(batch), Registers::new());
             // Memory then stays busy while the closures of the resident blocks compute. Several arrays are faster without.
             let mut arrays = 0;
             source.arrays(start, &mut |_, _| arrays += 1);
-            if const { S::BYTES > 0 } && arrays == 1 && simt::is_sm_90() {
+            if const { S::BYTES > 0 } && arrays == 1 && machine::is_sm_90() {
                 source::prefetch_bulk(source, start + PREFETCH_BYTES / S::BYTES, tile::<S>() as u32);
             }
             // This is one loop, so that a long closure is not unrolled at all. A few copies of it would overflow the instruction
@@ -113,22 +113,22 @@ pub unsafe fn write_tile<S: Source<Item: Element>, K: Sink>(source: &S, sink: &K
                 items.set(slot, source.unpack(&fetched, batch.entry(slot)).unwrap_unchecked());
             }
             if const { shared_bytes::<S>() > 0 } {
-                let stage = Shared::at(simt::warp() * (shared_bytes::<S>() / THREADS * LANES));
+                let stage = Shared::at(machine::warp() * (shared_bytes::<S>() / THREADS * LANES));
                 sink.put_staged(batch, stage, |slot| row(items.get(slot)));
             } else {
                 sink.put_batch(batch, |slot| row(items.get(slot)));
             }
         } else {
             let (whole, threads) = (if is_spread { 0 } else { len / tile::<S>() }, THREADS as usize);
-            let mut position = whole * (tile::<S>() - threads) + simt::grid_thread();
+            let mut position = whole * (tile::<S>() - threads) + machine::grid_thread();
             while position < len {
                 sink.put(position, row(source.item_at(position).unwrap_unchecked()));
                 // Only a length on the device can be less than the one that the grid is for.
-                if !simt::is_counted() {
+                if !machine::is_counted() {
                     break;
                 }
-                simt::mark_few_rounds();
-                position += (simt::blocks() as usize - whole) * threads;
+                machine::mark_few_rounds();
+                position += (machine::blocks() as usize - whole) * threads;
             }
         }
     }

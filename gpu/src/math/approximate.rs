@@ -2,8 +2,8 @@
 
 use core::f32::consts::{LN_2, LOG2_E, LOG10_2};
 
-use crate::simt::float::single::recip_estimate;
-pub use crate::simt::float::single::{
+use crate::machine::float::single::recip_estimate;
+pub use crate::machine::float::single::{
     cos_estimate as cos, exp2_estimate as exp2, log2_estimate as log2, rsqrt_estimate as rsqrt, sin_estimate as sin,
     tanh_estimate as tanh,
 };

@@ -2,7 +2,7 @@
 
 use super::exp::{Reduced, near_zero, reduce};
 use super::real::{Real, divide, polynomial, power_of_two, recip, two_product};
-use crate::simt::float::single::exp2_estimate;
+use crate::machine::float::single::exp2_estimate;
 
 #[inline(always)]
 pub fn erf<T: Real>(x: T) -> T {

@@ -6,7 +6,7 @@ use core::f64::consts::LN_2;
 
 use super::coefficients::Coefficients;
 use super::real::{Real, nearest, polynomial, power_of_two};
-use crate::simt::float::single::exp2_estimate;
+use crate::machine::float::single::exp2_estimate;
 
 /// `x = n ln(2) + high + low`, where `high` is exact and `low` is tiny.
 pub struct Reduced<T> {

@@ -5,7 +5,7 @@ use core::f64::consts::{LN_2, LOG2_E};
 use super::exp::{Reduced, half_exp_m1, reduce};
 use super::log::ln_1p_of_finite;
 use super::real::{Real, divide, divide_long, fast_two_sum, polynomial, power_of_two, root};
-use crate::simt::float::single::exp2_estimate;
+use crate::machine::float::single::exp2_estimate;
 
 /// `sinh(|x|)` and `cosh(x)`, with no division and no special case for a small `x`.
 ///

@@ -21,8 +21,8 @@ mod roots;
 pub(crate) mod trig;
 
 use self::real::Real;
+use crate::machine::float::{double, is_approximate, is_gpu, single};
 use crate::remainder;
-use crate::simt::float::{double, is_approximate, is_gpu, single};
 
 /// Declares the trait and implements it. An exact function names its form for each type. Any other names the GPU's form,
 /// those of the CPU for each type, and after a `~` the approximate one, if there is one.

@@ -3,7 +3,7 @@
 use core::ops::{Add, Mul, Neg, Sub};
 
 use super::coefficients::Coefficients;
-use crate::simt::float::{double, single};
+use crate::machine::float::{double, single};
 
 /// A float, with the machine's instructions and access to its bits.
 pub trait Real:
@@ -76,7 +76,7 @@ pub trait Real:
 }
 
 macro_rules! reals {
-    ($($type:ident, $bits:ident, $machine:ident;)*) => {$(
+    ($($type:ident, $bits:ident, $width:ident;)*) => {$(
         impl Real for $type {
             const DIGITS: i32 = $type::MANTISSA_DIGITS as i32;
             const BIAS: i32 = $type::MAX_EXP - 1;
@@ -94,13 +94,13 @@ macro_rules! reals {
                 abs(self) -> Self = self.abs();
                 max(self, other: Self) -> Self = self.max(other);
                 min(self, other: Self) -> Self = self.min(other);
-                fma(self, factor: Self, addend: Self) -> Self = $machine::mul_add(self, factor, addend);
-                truncated(self) -> Self = $machine::trunc(self);
-                product(self, factor: Self) -> Self = $machine::product(self, factor);
-                quotient(self, divisor: Self) -> Self = $machine::quotient(self, divisor);
-                sqrt(self) -> Self = $machine::sqrt(self);
-                recip_estimate(self) -> Self = $machine::recip_estimate(self);
-                rsqrt_estimate(self) -> Self = $machine::rsqrt_estimate(self);
+                fma(self, factor: Self, addend: Self) -> Self = $width::mul_add(self, factor, addend);
+                truncated(self) -> Self = $width::trunc(self);
+                product(self, factor: Self) -> Self = $width::product(self, factor);
+                quotient(self, divisor: Self) -> Self = $width::quotient(self, divisor);
+                sqrt(self) -> Self = $width::sqrt(self);
+                recip_estimate(self) -> Self = $width::recip_estimate(self);
+                rsqrt_estimate(self) -> Self = $width::rsqrt_estimate(self);
             }
         }
     )*};

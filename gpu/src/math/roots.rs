@@ -1,7 +1,7 @@
 //! Roots: an estimate from the special function unit, and as many steps of Newton's method as the type needs.
 
 use super::real::{Real, normalized, power_of_two, root};
-use crate::simt::float::single::{exp2_estimate, log2_estimate};
+use crate::machine::float::single::{exp2_estimate, log2_estimate};
 
 #[inline(always)]
 pub fn rsqrt<T: Real>(x: T) -> T {

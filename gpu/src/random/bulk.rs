@@ -5,10 +5,10 @@ use core::ops::Range;
 
 use super::{Normal, Random, Uniform};
 use crate::items::Indexed;
+use crate::machine::wide_product;
 use crate::math::real::{Real, power_of_two, root};
 use crate::math::{log, trig};
 use crate::number::{Integer, Number, start_and_len};
-use crate::simt::wide_product;
 use crate::source::Grouped;
 
 impl Random {

@@ -1,7 +1,7 @@
 //! The positions that one thread reads at once.
 
 use super::Source;
-use crate::simt::piece_bytes;
+use crate::machine::piece_bytes;
 
 /// The fewest items of this size that make whole 16-byte pieces, or as near as 64 bytes come.
 pub const fn width_for(size: usize) -> usize {

@@ -8,8 +8,8 @@ use super::{Batch, BatchEntry, Shape, Source};
 use crate::element::Element;
 use crate::fault::Misuse;
 use crate::fingerprint::Fingerprint;
+use crate::machine;
 use crate::search::partition_point;
-use crate::simt;
 
 /// An item that has outputs.
 #[derive(Clone, Copy)]
@@ -29,7 +29,7 @@ impl<T> Entry<T> {
     #[inline(always)]
     pub unsafe fn find(entries: *const Self, count: usize, position: usize) -> usize {
         // SAFETY: only indices below the count are passed.
-        partition_point(1..count, |index| unsafe { simt::load(&raw const (*entries.add(index)).offset) } <= position)
+        partition_point(1..count, |index| unsafe { machine::load(&raw const (*entries.add(index)).offset) } <= position)
             - 1
     }
 }
@@ -63,7 +63,7 @@ impl Group {
             return Self { first: entries.expose_provenance(), heads: 0 };
         };
         // SAFETY: only indices below the count are passed.
-        let offset = |index| unsafe { simt::load(&raw const (*entries.add(index)).offset) };
+        let offset = |index| unsafe { machine::load(&raw const (*entries.add(index)).offset) };
         // SAFETY: the two functions have the same conditions.
         let first = unsafe { Entry::find(entries, count, start) };
         let (mut index, mut heads) = (first + 1, 0);
@@ -233,9 +233,11 @@ where
         // SAFETY: the caller keeps below the outputs, each of which has a group and an entry.
         let Entry { offset, item } = unsafe {
             let entries =
-                core::ptr::with_exposed_provenance::<Entry<S::Item>>(simt::load(&raw const (*self.table).first));
-            let Group { first, heads } = simt::load(self.table.add(1 + position / Group::LEN));
-            simt::load(entries.add(first + (heads << (Group::LEN - 1 - position % Group::LEN)).count_ones() as usize))
+                core::ptr::with_exposed_provenance::<Entry<S::Item>>(machine::load(&raw const (*self.table).first));
+            let Group { first, heads } = machine::load(self.table.add(1 + position / Group::LEN));
+            machine::load(
+                entries.add(first + (heads << (Group::LEN - 1 - position % Group::LEN)).count_ones() as usize),
+            )
         };
         Some((self.make)(item, position - offset))
     }

@@ -2,7 +2,7 @@
 
 use super::{Batch, BatchEntry, IndexedSource, Source};
 use crate::fault::Misuse;
-use crate::simt::Registers;
+use crate::machine::Registers;
 
 /// Items of 1, 2, 4, 8 or 16 bytes, which are made 16 bytes at a time. Each counts as at least `LEAST_BYTES`.
 #[derive(Clone, Copy)]

@@ -7,8 +7,8 @@
 
 use crate::fault::Misuse;
 use crate::fingerprint::Fingerprint;
+use crate::machine;
 use crate::seal::Sealed;
-use crate::simt;
 
 mod batch;
 mod flat_map;
@@ -175,11 +175,11 @@ pub fn lead<S: Source>(source: &S) -> usize {
 pub fn prefetch<S: Source>(source: &S, first: usize, count: u32, stride: u32) {
     let count = source.positions().saturating_sub(first).min(count as usize) as u32;
     source.arrays(first, &mut |address, size| {
-        let mut offset = simt::thread() * stride;
+        let mut offset = machine::thread() * stride;
         while offset < count * size as u32 {
             // SAFETY: the offset is inside the positions that the array has.
-            unsafe { simt::prefetch(address.wrapping_add(offset as usize)) };
-            offset += simt::threads() * stride;
+            unsafe { machine::prefetch(address.wrapping_add(offset as usize)) };
+            offset += machine::threads() * stride;
         }
     });
 }
@@ -187,17 +187,17 @@ pub fn prefetch<S: Source>(source: &S, first: usize, count: u32, stride: u32) {
 /// [`prefetch`] with one instruction for each array, on a GPU that has it.
 #[inline(always)]
 pub fn prefetch_bulk<S: Source>(source: &S, first: usize, count: u32) {
-    if !simt::is_sm_90() {
+    if !machine::is_sm_90() {
         return prefetch(source, first, count, 64);
     }
-    simt::mark("bulk prefetch");
-    if simt::thread() == 0 {
+    machine::mark("bulk prefetch");
+    if machine::thread() == 0 {
         let count = source.positions().saturating_sub(first).min(count as usize) as u32;
         source.arrays(first, &mut |address, size| {
             let skipped = (address.addr() as u32).wrapping_neg() % 16;
             if let bytes @ 1.. = (count * size as u32).saturating_sub(skipped) / 16 * 16 {
                 // SAFETY: these are the aligned 16-byte pieces inside the positions that the array has.
-                unsafe { simt::prefetch_bulk(address.wrapping_add(skipped as usize), bytes) };
+                unsafe { machine::prefetch_bulk(address.wrapping_add(skipped as usize), bytes) };
             }
         });
     }

@@ -2,8 +2,8 @@
 
 use super::{Batch, BatchEntry, IndexedSource, Source, width_for};
 use crate::fault::Misuse;
+use crate::machine::Registers;
 use crate::pending::Pending;
-use crate::simt::Registers;
 use crate::sink::Sink;
 
 /// Yields a source's items, and writes each to its position in a sink as it is read.

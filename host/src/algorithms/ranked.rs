@@ -2,8 +2,8 @@
 
 use std::slice;
 
+use devvec_gpu::machine::piece_bytes;
 use devvec_gpu::order::Order;
-use devvec_gpu::simt::piece_bytes;
 
 use super::units::{copy_item, with_unit};
 use crate::backend::cpu::{self, Address};

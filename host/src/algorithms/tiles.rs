@@ -1,10 +1,10 @@
 //! How the algorithms that scan across their grid cut their input. Each family's `tuning.rs` has its figures.
 
 use devvec_gpu::collective::stage::{Stage, StageTiling};
-use devvec_gpu::simt::LANES;
+use devvec_gpu::machine::LANES;
 
 use crate::Result;
-use crate::backend::Grid;
+use crate::backend::GridSize;
 use crate::call::Gpu;
 
 /// A switch for tests, with which a short input has hundreds of tiles.
@@ -85,7 +85,7 @@ pub fn staged<T: Copy>(
     gpu: &Gpu,
     tuning: Tuning,
     staging: Staging<impl Fn(u32) -> u32>,
-) -> Result<(StageTiling, Grid)> {
+) -> Result<(StageTiling, GridSize)> {
     let (Staging { phase, len, read_bytes, key_bytes, other_bytes }, group) = (staging, Stage::<T>::GROUP as usize);
     let shared =
         |run: usize, threads: usize| (run * threads * (key_bytes + size_of::<T>())) as u32 + other_bytes(run as u32);
@@ -103,7 +103,10 @@ pub fn staged<T: Copy>(
     let (run, threads) = fullest(gpu, phase, tuning, len, largest)?;
     let (run, threads) = if gpu.is_forced(SMALL_TILES) { (group, LANES as usize) } else { (run, threads) };
     let tiling = StageTiling { run: run as u32, ahead: ahead(gpu, tuning.ahead_bytes, run * threads * read_bytes) };
-    Ok((tiling, Grid { blocks: len.div_ceil(run * threads), threads: threads as u32, shared: shared(run, threads) }))
+    Ok((
+        tiling,
+        GridSize { blocks: len.div_ceil(run * threads), threads: threads as u32, shared: shared(run, threads) },
+    ))
 }
 
 /// A small input is cut into smaller tiles, until there are so many. With more, a tile may have to wait for a second chunk

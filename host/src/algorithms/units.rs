@@ -1,6 +1,6 @@
 //! Seeing items of any type as units that the shipped kernels can move.
 
-use devvec_gpu::simt::piece_bytes;
+use devvec_gpu::machine::piece_bytes;
 
 use crate::DeviceSlice;
 use crate::backend::cpu::Address;

@@ -127,14 +127,14 @@ pub type Callback = Box<dyn FnOnce(Result<()>) + Send>;
 
 /// The size of a launch.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Grid {
+pub struct GridSize {
     pub blocks: usize,
     pub threads: u32,
     /// Bytes per block: at most [`Capability::block_shared`].
     pub shared: u32,
 }
 
-impl Grid {
+impl GridSize {
     /// The most shared memory that a block can have on every GPU that devvec supports.
     pub const MAX_SHARED: u32 = 64 << 10;
 }
@@ -190,7 +190,7 @@ pub struct Function {
 pub struct Job {
     pub code: Code,
     pub function: Function,
-    pub grid: Grid,
+    pub grid: GridSize,
     /// Whether it may be started while the kernel before it runs. Its code is then not [`Start::Plain`].
     pub may_overlap: bool,
 }
@@ -221,7 +221,7 @@ pub trait Launcher {
     fn forget_graphs(&self) {}
 
     /// How many blocks of a grid fit one multiprocessor.
-    fn resident_blocks(&self, function: Function, grid: Grid) -> Result<usize>;
+    fn resident_blocks(&self, function: Function, grid: GridSize) -> Result<usize>;
 
     /// [`MAILBOX`] bytes, at one address for the host and for kernels.
     fn mailbox(&self) -> *mut u8;
@@ -245,7 +245,7 @@ pub trait Launcher {
 /// Refuses a call from a closure that the emulator is running, which would wait for the device that it is on.
 #[inline]
 pub fn refuse_in_kernel() -> Result<()> {
-    if devvec_gpu::simt::is_emulating() {
+    if devvec_gpu::machine::is_emulating() {
         return Err(crate::Error::invalid(
             "a closure in a kernel cannot call devvec: only the CPU back end runs closures on the host",
         ));

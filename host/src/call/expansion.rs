@@ -9,7 +9,7 @@ use devvec_gpu::program::Program;
 use devvec_gpu::source::{Entry, Expansion, Group};
 
 use super::Gpu;
-use crate::backend::Grid;
+use crate::backend::GridSize;
 use crate::backend::cpu::{self, Address, loops};
 use crate::buffer::Buffer;
 use crate::error::Outcome;
@@ -56,7 +56,7 @@ unsafe fn launch<E: Expansion>(expansion: &mut E, gpu: &mut Gpu) -> Outcome<Tabl
     // SAFETY: there is a block for each tile and room for its entries, and then a thread and room for each group.
     unsafe {
         if tiles > 0 {
-            gpu.launch(LIST, Grid { blocks, threads, shared: SHARED_BYTES }, plan)?;
+            gpu.launch(LIST, GridSize { blocks, threads, shared: SHARED_BYTES }, plan)?;
             plan.totals = gpu.receive()?;
         }
         let (table, outputs) = (Table::new(entries, plan.totals[1])?, plan.totals[1]);
@@ -64,7 +64,7 @@ unsafe fn launch<E: Expansion>(expansion: &mut E, gpu: &mut Gpu) -> Outcome<Tabl
             let blocks = Group::count(outputs).div_ceil(threads as usize);
             gpu.launch(
                 TABULATE,
-                Grid { blocks, threads, shared: SHARED_BYTES },
+                GridSize { blocks, threads, shared: SHARED_BYTES },
                 Plan { table: table.groups.start(), ..plan },
             )?;
         }

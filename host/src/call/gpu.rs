@@ -11,7 +11,7 @@ use devvec_gpu::program::{Bounds, Header};
 use devvec_gpu::source::{Group, Source};
 use devvec_gpu::tuning::Architecture;
 
-use crate::backend::{Capability, Code, Grid, Job, KernelId, Launcher, MAILBOX, ONE_RESIDENT_BLOCK, SM_75};
+use crate::backend::{Capability, Code, GridSize, Job, KernelId, Launcher, MAILBOX, ONE_RESIDENT_BLOCK, SM_75};
 use crate::count::Length;
 use crate::error::{Outcome, Stop};
 use crate::scope::Scope;
@@ -178,7 +178,7 @@ impl<'a> Gpu<'a> {
     pub(crate) fn shared_for(&self, blocks: u32) -> u32 {
         // Shared memory is handed out in units of at most 256 bytes.
         let Capability { shared, reserved_shared, .. } = self.capability();
-        (shared / blocks / 256 * 256).saturating_sub(reserved_shared).min(Grid::MAX_SHARED)
+        (shared / blocks / 256 * 256).saturating_sub(reserved_shared).min(GridSize::MAX_SHARED)
     }
 
     /// The most shared memory of a block that has a multiprocessor to itself.
@@ -263,7 +263,7 @@ impl<'a> Gpu<'a> {
     /// # Safety
     /// The plan is the program's, and with the grid it is what the phase needs.
     #[inline]
-    pub(crate) unsafe fn launch<Plan: Copy>(&mut self, phase: usize, grid: Grid, plan: Plan) -> Outcome<()> {
+    pub(crate) unsafe fn launch<Plan: Copy>(&mut self, phase: usize, grid: GridSize, plan: Plan) -> Outcome<()> {
         // SAFETY: the two functions have the same conditions, and this one always reports a fault.
         unsafe { self.launch_check(phase, grid, plan, true) }?;
         self.confirm()
@@ -278,7 +278,7 @@ impl<'a> Gpu<'a> {
     pub(crate) unsafe fn launch_check<Plan: Copy>(
         &mut self,
         phase: usize,
-        grid: Grid,
+        grid: GridSize,
         plan: Plan,
         may_fault: bool,
     ) -> Outcome<()> {
@@ -308,7 +308,7 @@ impl<'a> Gpu<'a> {
     pub(crate) fn resident_blocks(&self, phase: usize, threads: u32, shared: u32) -> Result<usize> {
         let each = self
             .launcher
-            .resident_blocks(self.launcher.load(&self.code(phase))?, Grid { blocks: 1, threads, shared })?;
+            .resident_blocks(self.launcher.load(&self.code(phase))?, GridSize { blocks: 1, threads, shared })?;
         Ok(each.max(1) * self.multiprocessors())
     }
 
@@ -318,7 +318,7 @@ impl<'a> Gpu<'a> {
         unsafe { (*self.kernel.parameter.0).bind(table, extent) }
     }
 
-    unsafe fn launch_planned(&mut self, phase: usize, grid: Grid, may_fault: bool) -> Outcome<()> {
+    unsafe fn launch_planned(&mut self, phase: usize, grid: GridSize, may_fault: bool) -> Outcome<()> {
         assert!(
             grid.blocks > 0
                 && (self.kernel.bounds)(phase).is_some_and(|most| grid.threads <= most.threads)

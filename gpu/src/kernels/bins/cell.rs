@@ -5,9 +5,9 @@
 
 use core::mem::MaybeUninit;
 
+use crate::machine::atomic::{narrow, wide};
+use crate::machine::{self, Registers, Word};
 use crate::op::BinaryOp;
-use crate::simt::atomic::{narrow, wide};
-use crate::simt::{self, Registers, Word};
 
 const EMPTY: u32 = 0;
 const LOCKED: u32 = 1;
@@ -54,7 +54,7 @@ impl<T: Copy> Cell<T> {
         unsafe {
             registers.words().cast::<[Word; 2]>().write([Word::new(0); 2]);
             registers.set(0, value);
-            u64::from(simt::freeze(*registers.words())) | u64::from(simt::freeze(*registers.words().add(1))) << 32
+            u64::from(machine::freeze(*registers.words())) | u64::from(machine::freeze(*registers.words().add(1))) << 32
         }
     }
 
@@ -80,8 +80,8 @@ impl<T: Copy> Cell<T> {
             if const { Self::IS_WORD } {
                 wide::store(padded.cast(), Self::word_of(value), false);
             } else {
-                let old = (seen == FULL).then(|| simt::load(padded).value.assume_init());
-                simt::store(padded, Padded { value: MaybeUninit::new(op.after(old, value)) });
+                let old = (seen == FULL).then(|| machine::load(padded).value.assume_init());
+                machine::store(padded, Padded { value: MaybeUninit::new(op.after(old, value)) });
             }
             narrow::store(state, FULL, true);
             true

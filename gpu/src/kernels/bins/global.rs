@@ -5,9 +5,9 @@ use super::slots::{Slots, stride};
 use super::{GLOBAL, Plan, ReduceBins, set_down, split};
 use crate::collective::warp;
 use crate::element::Element;
+use crate::machine::{self, LANES};
 use crate::number::Index;
 use crate::op::BinaryOp;
-use crate::simt::{self, LANES};
 use crate::source::Source;
 
 /// The bins in a warp's cache: a power of two.
@@ -21,23 +21,23 @@ impl<S: Source<Item = (I, T)>, I: Index, T: Element, O: BinaryOp<T>> ReduceBins<
         // A tag is a bin, with this bit if it has been used since another bin last wanted the slot.
         const USED: usize = 1 << 63;
         const UNUSED: usize = !USED;
-        let (len, own) = (cached::<T>(), simt::warp() * cached::<T>());
-        let cache = Slots::<T, usize>::new(len * simt::warps());
-        let copy = (simt::grid_thread() / LANES as usize) & (plan.copies - 1);
+        let (len, own) = (cached::<T>(), machine::warp() * cached::<T>());
+        let cache = Slots::<T, usize>::new(len * machine::warps());
+        let copy = (machine::grid_thread() / LANES as usize) & (plan.copies - 1);
         let table = plan.tables.wrapping_add(copy * self.bins);
         // SAFETY: bins have been checked. A warp keeps to its own cache, in which one lane changes each slot between warp
         // barriers, and a slot whose tag is a bin has a value.
         unsafe {
             let commit = |bin: usize, value: T| {
                 while !Cell::try_combine(table.add(bin), value, &self.op) {
-                    simt::pause(64);
+                    machine::pause(64);
                 }
             };
             let resident = |slot: u32| {
                 let bin = cache.tags.read(slot) & !USED;
                 cache.get(slot, bin != UNUSED).map(|value| (bin, value))
             };
-            (simt::lane()..len).step_by(LANES as usize).for_each(|slot| cache.tags.write(own + slot, UNUSED));
+            (machine::lane()..len).step_by(LANES as usize).for_each(|slot| cache.tags.write(own + slot, UNUSED));
             self.each::<GLOBAL>(
                 #[inline(always)]
                 |item| {
@@ -47,10 +47,10 @@ impl<S: Source<Item = (I, T)>, I: Index, T: Element, O: BinaryOp<T>> ReduceBins<
                     let peers = warp::matching(item.is_some(), bin, bits);
                     warp::reduce_matching(peers, &mut value, &self.op);
                     let slot = (bin as u32).wrapping_mul(0x9e37_79b9) >> 16 & (len - 1);
-                    simt::warp_barrier();
+                    machine::warp_barrier();
                     let tag = cache.tags.read(own + slot);
-                    simt::warp_barrier();
-                    if peers.trailing_zeros() == simt::lane() {
+                    machine::warp_barrier();
+                    if peers.trailing_zeros() == machine::lane() {
                         if tag & !USED == bin {
                             cache.tags.write(own + slot, bin | USED);
                             cache.combine(own + slot, true, value.assume_init(), &self.op);
@@ -60,10 +60,10 @@ impl<S: Source<Item = (I, T)>, I: Index, T: Element, O: BinaryOp<T>> ReduceBins<
                         }
                     }
                     // The bins that are left are busy ones. Each takes its slot in the cache, unless that is in use.
-                    if simt::ballot(is_left) != 0 {
+                    if machine::ballot(is_left) != 0 {
                         let peers = warp::matching(is_left, slot as usize, len.ilog2());
-                        simt::warp_barrier();
-                        if peers.trailing_zeros() == simt::lane() {
+                        machine::warp_barrier();
+                        if peers.trailing_zeros() == machine::lane() {
                             let tag = cache.tags.read(own + slot);
                             if tag & USED == 0 {
                                 let (new, evicted) = (value.assume_init(), resident(own + slot));
@@ -81,12 +81,12 @@ impl<S: Source<Item = (I, T)>, I: Index, T: Element, O: BinaryOp<T>> ReduceBins<
                 },
             );
             // A bin has the same slot in every warp's cache, so a thread goes through one slot of them all.
-            simt::barrier();
-            let mut slot = simt::thread();
+            machine::barrier();
+            let mut slot = machine::thread();
             while slot < len {
                 let mut held: Option<(usize, T)> = None;
-                for warp in 0..=simt::warps() {
-                    let is_end = warp == simt::warps();
+                for warp in 0..=machine::warps() {
+                    let is_end = warp == machine::warps();
                     match (held, if is_end { None } else { resident(warp * len + slot) }) {
                         (Some((bin, total)), Some((other, value))) if bin == other => {
                             held = Some((bin, self.op.apply(total, value)));
@@ -98,7 +98,7 @@ impl<S: Source<Item = (I, T)>, I: Index, T: Element, O: BinaryOp<T>> ReduceBins<
                         }
                     }
                 }
-                slot += simt::threads();
+                slot += machine::threads();
             }
         }
     }

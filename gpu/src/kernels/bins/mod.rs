@@ -21,11 +21,11 @@ use crate::collective::{block, warp};
 use crate::element::Element;
 use crate::fault::{self, Cause, Misuse};
 use crate::fingerprint::Fingerprint;
+use crate::machine::{self, LANES, Shared};
 use crate::number::Index;
 use crate::op::BinaryOp;
 use crate::pending::Pending;
 use crate::program::{Bounds, Program, expands_as};
-use crate::simt::{self, LANES, Shared};
 use crate::slice::SliceMut;
 use crate::source::{Shape, Source, batch_of_one};
 
@@ -99,7 +99,7 @@ pub const fn shared_bytes<T>(phase: usize, bins: u32, threads: u32) -> u32 {
 /// A thread's batch in a phase. The kernel has a copy of its work for each position, so the longer work has the fewer.
 const fn shape<S: Source, T>(phase: usize) -> Shape {
     let most = match (phase, size_of::<T>()) {
-        _ if simt::is_large::<T>() => 1,
+        _ if machine::is_large::<T>() => 1,
         (PER_THREAD, ..=64) => 16,
         (PER_WARP, ..=16) => 8,
         (PER_WARP, ..=64) => 2,
@@ -124,7 +124,7 @@ fn split<T>(item: Option<(usize, T)>) -> (usize, MaybeUninit<T>) {
 /// compiler would need many seconds to allocate them.
 #[inline(always)]
 fn set_down<T>(value: &mut MaybeUninit<T>) {
-    if const { align_of::<T>() < 4 && simt::is_large::<T>() } {
+    if const { align_of::<T>() < 4 && machine::is_large::<T>() } {
         core::hint::black_box(value);
     }
 }
@@ -138,7 +138,7 @@ fn fold_strided<T: Copy>(
 ) -> Option<T> {
     let mut total = None;
     while first < end {
-        (total, first) = (op.join(total, item_at(first)), first + simt::rolled(stride as u32) as usize);
+        (total, first) = (op.join(total, item_at(first)), first + machine::rolled(stride as u32) as usize);
     }
     total
 }
@@ -168,10 +168,11 @@ impl<S: Source<Item = (I, T)>, I: Index, T: Element, O: BinaryOp<T>> ReduceBins<
     /// same number of visits.
     #[inline(always)]
     unsafe fn each<const PHASE: usize>(&self, mut visit: impl FnMut(Option<(usize, T)>)) {
-        let (source, step, lane) = (&self.source, const { step::<S, T>(PHASE) }, simt::lane());
-        let (warp, warps) = (simt::grid_thread() / LANES as usize, simt::blocks() as usize * simt::warps() as usize);
+        let (source, step, lane) = (&self.source, const { step::<S, T>(PHASE) }, machine::lane());
+        let (warp, warps) =
+            (machine::grid_thread() / LANES as usize, machine::blocks() as usize * machine::warps() as usize);
         // Large values all go through the second loop, so that the kernel has one copy of the visit.
-        let is_large = const { simt::is_large::<T>() };
+        let is_large = const { machine::is_large::<T>() };
         let (mut start, whole) = (warp * step, if is_large { 0 } else { source.positions() / step * step });
         // SAFETY: every position is below the length.
         unsafe {
@@ -202,22 +203,22 @@ impl<S: Source<Item = (I, T)>, I: Index, T: Element, O: BinaryOp<T>> ReduceBins<
     unsafe fn finish(&self, plan: Plan<T>) {
         let is_by_blocks = plan.copies > LANES as usize;
         let (bin, first, stride) = match is_by_blocks {
-            true => (simt::block() as usize, simt::thread() as usize, simt::threads() as usize),
-            false => (simt::grid_thread(), 0, 1),
+            true => (machine::block() as usize, machine::thread() as usize, machine::threads() as usize),
+            false => (machine::grid_thread(), 0, 1),
         };
         if bin >= self.bins {
             return;
         }
         // SAFETY: the launch before has filled the tables, and one thread writes each bin's result.
         unsafe {
-            let of = |copy: usize| simt::load(plan.tables.add(copy * self.bins + bin)).get();
+            let of = |copy: usize| machine::load(plan.tables.add(copy * self.bins + bin)).get();
             let mut total = fold_strided((first, plan.copies, stride), &self.op, of);
             if is_by_blocks {
                 total = block::reduce_warps(warp::reduce(total, &self.op), LANES, &self.op, Shared::at(0));
             }
             if first == 0 {
                 let total = total.map_or(self.initial, |total| self.op.apply(self.initial, total));
-                simt::store(plan.output.add(bin), total);
+                machine::store(plan.output.add(bin), total);
             }
         }
     }
@@ -231,7 +232,7 @@ impl<S: Source<Item = (I, T)>, I: Index, T: Element, O: BinaryOp<T>> Program for
         Bounds { threads: threads::<T>(PER_THREAD), blocks: 0 },
         Bounds {
             threads: threads::<T>(PER_WARP),
-            blocks: if size_of::<T>() <= 128 && !simt::is_large::<T>() { 4 } else { 0 },
+            blocks: if size_of::<T>() <= 128 && !machine::is_large::<T>() { 4 } else { 0 },
         },
         Bounds { threads: threads::<T>(GLOBAL), blocks: 0 },
         Bounds { threads: threads::<T>(FINISH), blocks: 0 },

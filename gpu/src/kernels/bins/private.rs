@@ -5,15 +5,15 @@ use super::slots::Slots;
 use super::{PER_THREAD, PER_WARP, Plan, ReduceBins, fold_strided, set_down, split};
 use crate::collective::warp;
 use crate::element::Element;
+use crate::machine::{self, LANES, Lane};
 use crate::number::Index;
 use crate::op::BinaryOp;
-use crate::simt::{self, LANES, Lane};
 use crate::source::Source;
 
 impl<S: Source<Item = (I, T)>, I: Index, T: Element, O: BinaryOp<T>> ReduceBins<S, T, O> {
     #[inline(always)]
     pub(super) unsafe fn per_thread(&self, plan: Plan<T>) {
-        let (bins, thread, threads, mut full) = (self.bins as u32, simt::thread(), simt::threads(), 0u32);
+        let (bins, thread, threads, mut full) = (self.bins as u32, machine::thread(), machine::threads(), 0u32);
         let slots = Slots::<T, u32>::new(bins * threads);
         // SAFETY: until the barrier a thread keeps to its own slots, and its bits say which have values.
         unsafe {
@@ -27,18 +27,21 @@ impl<S: Source<Item = (I, T)>, I: Index, T: Element, O: BinaryOp<T>> ReduceBins<
                 },
             );
             slots.tags.write(thread, full);
-            simt::barrier();
-            let mut bin = simt::warp();
+            machine::barrier();
+            let mut bin = machine::warp();
             while bin < bins {
                 let of = |thread: usize| {
                     slots.get(bin * threads + thread as u32, slots.tags.read(thread as u32) >> bin & 1 == 1)
                 };
-                let own = fold_strided((simt::lane() as usize, threads as usize, LANES as usize), &self.op, of);
+                let own = fold_strided((machine::lane() as usize, threads as usize, LANES as usize), &self.op, of);
                 let total = warp::reduce(own, &self.op);
-                if simt::lane() == 0 {
-                    simt::store(plan.tables.add(simt::block() as usize * self.bins + bin as usize), Cell::new(total));
+                if machine::lane() == 0 {
+                    machine::store(
+                        plan.tables.add(machine::block() as usize * self.bins + bin as usize),
+                        Cell::new(total),
+                    );
                 }
-                bin += simt::warps();
+                bin += machine::warps();
             }
         }
     }
@@ -50,11 +53,11 @@ impl<S: Source<Item = (I, T)>, I: Index, T: Element, O: BinaryOp<T>> ReduceBins<
     /// wait combine their values by shuffles.
     #[inline(always)]
     pub(super) unsafe fn per_warp(&self, plan: Plan<T>) {
-        let (bins, own, mut round, mut busy) = (self.bins as u32, simt::warp() * self.bins as u32, 1u32, 0);
-        let slots = Slots::<T, u32>::new(bins * simt::warps());
+        let (bins, own, mut round, mut busy) = (self.bins as u32, machine::warp() * self.bins as u32, 1u32, 0);
+        let slots = Slots::<T, u32>::new(bins * machine::warps());
         // SAFETY: until the barrier a warp keeps to its own slots, in which one lane has each bin between warp barriers.
         unsafe {
-            (simt::lane()..bins).step_by(LANES as usize).for_each(|bin| slots.tags.write(own + bin, 0));
+            (machine::lane()..bins).step_by(LANES as usize).for_each(|bin| slots.tags.write(own + bin, 0));
             self.each::<PER_WARP>(
                 #[inline(always)]
                 |item| {
@@ -62,36 +65,37 @@ impl<S: Source<Item = (I, T)>, I: Index, T: Element, O: BinaryOp<T>> ReduceBins<
                     loop {
                         set_down(&mut value);
                         let is_busy = is_waiting & (bin as u32 == busy);
-                        let peers = simt::ballot(is_busy);
+                        let peers = machine::ballot(is_busy);
                         if peers.count_ones() > 2 {
                             warp::reduce_matching(if is_busy { peers } else { 0 }, &mut value, &self.op);
-                            is_waiting &= !is_busy | (peers.trailing_zeros() == simt::lane());
+                            is_waiting &= !is_busy | (peers.trailing_zeros() == machine::lane());
                         }
                         // The number stays odd, so it is never zero. One that has come round again only costs a round.
                         round = round.wrapping_add(2);
-                        simt::warp_barrier();
+                        machine::warp_barrier();
                         if is_waiting {
-                            let last = simt::shared_swap(slots.tags.address(own + bin as u32), round);
+                            let last = machine::shared_swap(slots.tags.address(own + bin as u32), round);
                             is_waiting = last == round;
                             if !is_waiting {
                                 slots.combine(own + bin as u32, last != 0, value.assume_init(), &self.op);
                             }
                         }
-                        let left = simt::ballot(is_waiting);
+                        let left = machine::ballot(is_waiting);
                         if left == 0 {
                             break;
                         }
-                        busy = simt::shuffle(bin as u32, Lane::At(left.trailing_zeros()));
+                        busy = machine::shuffle(bin as u32, Lane::At(left.trailing_zeros()));
                     }
                 },
             );
-            simt::barrier();
-            let mut bin = simt::thread();
+            machine::barrier();
+            let mut bin = machine::thread();
             while bin < bins {
                 let of = |slot: usize| slots.get(slot as u32, slots.tags.read(slot as u32) != 0);
-                let total = fold_strided((bin as usize, (bins * simt::warps()) as usize, bins as usize), &self.op, of);
-                simt::store(plan.tables.add(simt::block() as usize * self.bins + bin as usize), Cell::new(total));
-                bin += simt::threads();
+                let total =
+                    fold_strided((bin as usize, (bins * machine::warps()) as usize, bins as usize), &self.op, of);
+                machine::store(plan.tables.add(machine::block() as usize * self.bins + bin as usize), Cell::new(total));
+                bin += machine::threads();
             }
         }
     }

@@ -1,9 +1,9 @@
 //! Bins in shared memory.
 
+use crate::machine::{self, Shared, piece_bytes};
 use crate::op::BinaryOp;
-use crate::simt::{self, Shared, piece_bytes};
 
-/// How a [large](simt::is_large) value lies in shared memory. Moved in whole words it stays packed in registers. Moved as
+/// How a [large](machine::is_large) value lies in shared memory. Moved in whole words it stays packed in registers. Moved as
 /// single bytes it would take one for each, and the driver's compiler would need many seconds to allocate them.
 #[derive(Clone, Copy)]
 #[repr(C, align(4))]
@@ -12,7 +12,7 @@ struct InWords<T>(T);
 /// The bytes from one value to the next in shared memory: an odd number of its pieces, so that neighbouring lanes' values
 /// are in different banks.
 pub const fn stride<T>() -> u32 {
-    let size = if simt::is_large::<T>() { size_of::<InWords<T>>() } else { size_of::<T>() };
+    let size = if machine::is_large::<T>() { size_of::<InWords<T>>() } else { size_of::<T>() };
     let piece = piece_bytes(size);
     (((size / piece) | 1) * piece) as u32
 }
@@ -42,7 +42,7 @@ impl<T: Copy, Tag: Copy> Slots<T, Tag> {
     unsafe fn read(self, index: u32) -> T {
         // SAFETY: the caller vouches for the slot, which the stride has sized and aligned for this type.
         unsafe {
-            if const { simt::is_large::<T>() } {
+            if const { machine::is_large::<T>() } {
                 self.value::<InWords<T>>(index).read(0).0
             } else {
                 self.value(index).read(0)
@@ -56,7 +56,7 @@ impl<T: Copy, Tag: Copy> Slots<T, Tag> {
     pub unsafe fn write(self, index: u32, value: T) {
         // SAFETY: the caller vouches for the slot, which the stride has sized and aligned for this type.
         unsafe {
-            if const { simt::is_large::<T>() } {
+            if const { machine::is_large::<T>() } {
                 self.value(index).write(0, InWords(value))
             } else {
                 self.value(index).write(0, value)
@@ -82,7 +82,7 @@ impl<T: Copy, Tag: Copy> Slots<T, Tag> {
             if is_full {
                 self.write(index, op.apply(self.read(index), value));
             } else {
-                simt::aside(|| self.write(index, value));
+                machine::aside(|| self.write(index, value));
             }
         }
     }

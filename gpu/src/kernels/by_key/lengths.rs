@@ -6,10 +6,10 @@ use crate::collective::stage::StageTiling;
 use crate::element::Element;
 use crate::fault::Misuse;
 use crate::fingerprint::Fingerprint;
+use crate::machine;
 use crate::op::{BinaryOp, Sum};
 use crate::pending::Pending;
 use crate::program::{Bounds, Program};
-use crate::simt;
 use crate::source::{self, IndexedSource};
 
 /// The first key and the length of each run whose neighbouring keys are the same.
@@ -44,7 +44,7 @@ impl<K: IndexedSource<Item: Element>, E: Fn(&K::Item, &K::Item) -> bool + Sync> 
     #[inline(always)]
     unsafe fn fit<const PHASE: usize>(&self, plan: &mut Self::Plan) -> bool {
         // SAFETY: the plan has tiles for at least these positions, and room for the count.
-        unsafe { plan.scanner.fit(self.keys.positions(), plan.tiling.run * simt::threads(), plan.count) }
+        unsafe { plan.scanner.fit(self.keys.positions(), plan.tiling.run * machine::threads(), plan.count) }
     }
 
     #[inline(always)]

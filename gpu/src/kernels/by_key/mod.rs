@@ -8,7 +8,7 @@
 use crate::collective::heads::Heads;
 use crate::collective::stage::{self, Stage, StageTiling};
 use crate::fault::Misuse;
-use crate::simt::{self, LANES, Shared};
+use crate::machine::{self, LANES, Shared};
 use crate::source::{self, IndexedSource};
 
 mod lengths;
@@ -49,9 +49,9 @@ impl<K: Copy, V: Copy> Span<K, V> {
         (tiling, tile): (StageTiling, u32),
         offset: u32,
     ) -> Self {
-        let heads = Heads(Shared::at(offset).skip(simt::warp() * Heads::words(tiling.run)));
+        let heads = Heads(Shared::at(offset).skip(machine::warp() * Heads::words(tiling.run)));
         let (len, keys_offset) = (keys.positions(), offset + heads_bytes(tiling.run));
-        let values_offset = keys_offset + Shared::<K>::bytes(tiling.run * simt::threads());
+        let values_offset = keys_offset + Shared::<K>::bytes(tiling.run * machine::threads());
         let (tile_start, staged_keys) = tiling.stage(tile, len, Shared::at(keys_offset));
         let (_, staged_values) = tiling.stage(tile, len, Shared::at(values_offset));
         let (start, count) = (tile_start + staged_keys.offset as usize, staged_keys.len as usize);

@@ -12,10 +12,10 @@ use crate::fault::Misuse;
 use crate::fingerprint::Fingerprint;
 use crate::kernels::To;
 use crate::kernels::then::Then;
+use crate::machine;
 use crate::op::{BinaryOp, ByHeads};
 use crate::pending::Pending;
 use crate::program::{Bounds, Program};
-use crate::simt;
 use crate::slice::SliceMut;
 use crate::source::{self, IndexedSource};
 
@@ -89,7 +89,7 @@ where
     #[inline(always)]
     unsafe fn fit<const PHASE: usize>(&self, plan: &mut Self::Plan) -> bool {
         // SAFETY: the plan has tiles for at least these positions, and room for the count.
-        unsafe { plan.scanner.fit(self.keys.positions(), plan.tiling.run * simt::threads(), plan.count) }
+        unsafe { plan.scanner.fit(self.keys.positions(), plan.tiling.run * machine::threads(), plan.count) }
     }
 
     #[inline(always)]
@@ -104,7 +104,7 @@ where
             let Some(tile) = plan.scanner.next_tile(&follow) else { return };
             let span = Span::load((keys, same), values, (tiling, tile), shared_before_heads::<V>());
             let (stage, heads) = (span.values, span.heads);
-            let run = stage.run_of(simt::lane());
+            let run = stage.run_of(machine::lane());
             let (open, first_head) = (stage.fold::<true>(run.clone(), Some(heads), op), heads.first_in(run.clone()));
             let in_warp = warp::scan(open.map(|open| (first_head < run.end, open)), &by_heads);
             let count = heads.count(stage.len);
@@ -115,7 +115,7 @@ where
             let carried = before.map(|(_, open)| open);
             let before_run = by_heads.join(carried.map(|open| (true, open)), in_warp.before);
             stage.carry_into(run.start..first_head, before_run.map(|(_, open)| open), op);
-            simt::warp_barrier();
+            machine::warp_barrier();
             span.write(plan, (listed, before.map_or(0, |(rank, _)| rank)), |head, _| {
                 let in_span = stage.items.read(head.saturating_sub(1));
                 carried.filter(|_| head == 0).unwrap_or(in_span)

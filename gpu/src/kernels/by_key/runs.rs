@@ -7,8 +7,8 @@
 use super::Span;
 use crate::collective::scanner::Scanner;
 use crate::collective::stage::StageTiling;
+use crate::machine::{self, LANES, Registers, Shared};
 use crate::op::BinaryOp;
-use crate::simt::{self, LANES, Registers, Shared};
 
 /// What is scanned across the grid: a number of heads, and the total of the run that is still open.
 pub type Progress<V> = (usize, V);
@@ -81,7 +81,7 @@ impl Previous {
 impl<K: Copy, V: Copy> Span<K, V> {
     #[inline(always)]
     fn own_list<T: Copy>() -> Shared<u16> {
-        Shared::at(lists_offset::<T>()).skip(simt::warp() * LIST_LEN)
+        Shared::at(lists_offset::<T>()).skip(machine::warp() * LIST_LEN)
     }
 
     /// Lists the heads from position `next` of the span on.
@@ -110,7 +110,7 @@ impl<K: Copy, V: Copy> Span<K, V> {
             while rank <= plan.room {
                 let fitting = (plan.room - rank).min(listed.count as usize) as u32;
                 let (keys, totals) = (plan.keys.wrapping_add(rank), plan.totals.wrapping_add(rank).wrapping_sub(1));
-                let (mut first, end) = (simt::lane(), listed.count.min(fitting + 1));
+                let (mut first, end) = (machine::lane(), listed.count.min(fitting + 1));
                 while first < end {
                     // All the reads come before the first store, so that they are in flight together.
                     let index = |row: usize| (first + row as u32 * LANES).min(end - 1);
@@ -125,18 +125,18 @@ impl<K: Copy, V: Copy> Span<K, V> {
                     for row in 0..at_once {
                         let (distance, index) = (row * LANES as usize, first + row as u32 * LANES);
                         if index < fitting {
-                            simt::store(keys.add(distance), firsts.get(row));
+                            machine::store(keys.add(distance), firsts.get(row));
                         }
                         if (index < end) & (row > 0 || index > 0 || rank > 0) {
-                            simt::store(totals.wrapping_add(distance), closes.get(row));
+                            machine::store(totals.wrapping_add(distance), closes.get(row));
                         }
                     }
-                    first = simt::rolled(first + at_once as u32 * LANES);
+                    first = machine::rolled(first + at_once as u32 * LANES);
                 }
                 if listed.next >= self.keys.len {
                     break;
                 }
-                simt::mark("another list");
+                machine::mark("another list");
                 (rank, last_head) = (rank + listed.count as usize, Some(list.read(listed.count - 1).into()));
                 listed = self.list::<T>(listed.next);
             }
@@ -146,12 +146,12 @@ impl<K: Copy, V: Copy> Span<K, V> {
     /// If the span ends the input, closes the last run and writes the number of runs. `through` takes in the span.
     #[inline(always)]
     pub(super) unsafe fn finish<T: Copy>(&self, plan: Plan<K, T>, through: Option<Progress<T>>) {
-        if let Some((runs, total)) = through.filter(|_| self.is_last && simt::lane() == 0) {
+        if let Some((runs, total)) = through.filter(|_| self.is_last && machine::lane() == 0) {
             // SAFETY: one thread gets here, there is at least one run, and nothing is written beyond the room.
             unsafe {
-                simt::store(plan.count, runs);
+                machine::store(plan.count, runs);
                 if runs <= plan.room {
-                    simt::store(plan.totals.add(runs - 1), total);
+                    machine::store(plan.totals.add(runs - 1), total);
                 }
             }
         }

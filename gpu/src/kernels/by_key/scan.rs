@@ -8,10 +8,10 @@ use crate::fault::Misuse;
 use crate::fingerprint::Fingerprint;
 use crate::kernels::To;
 use crate::kernels::scan::{Finish, Identity, Plan, ScanOp};
+use crate::machine;
 use crate::op::{BinaryOp, ByHeads};
 use crate::pending::Pending;
 use crate::program::{Bounds, Program};
-use crate::simt;
 use crate::slice::SliceMut;
 use crate::source::{IndexedSource, from_fn};
 
@@ -98,7 +98,7 @@ where
     #[inline(always)]
     unsafe fn fit<const PHASE: usize>(&self, plan: &mut Self::Plan) -> bool {
         // SAFETY: the plan has tiles for at least these positions.
-        unsafe { plan.scanner.fit(self.keys.positions(), plan.tiling.run * simt::threads(), core::ptr::null_mut()) }
+        unsafe { plan.scanner.fit(self.keys.positions(), plan.tiling.run * machine::threads(), core::ptr::null_mut()) }
     }
 
     #[inline(always)]
@@ -119,7 +119,7 @@ where
                 let span = Span::load(flags, values, (tiling, tile), Self::HEADS);
                 (span.values, span.heads, span.tile_start)
             };
-            let run = stage.run_of(simt::lane());
+            let run = stage.run_of(machine::lane());
             let open = stage.fold::<false>(run.clone(), Some(heads), &rule.op);
             let own = open.map(|open| (heads.first_in(run.clone()) < run.end, open));
             let before = scanner.scan(tile, own, &by_heads).map(|(_, open)| open);

@@ -8,10 +8,10 @@ use crate::collective::tree::{Held, Table, Tree, TreeShape, keys_at_once};
 use crate::element::Element;
 use crate::fault::Misuse;
 use crate::fingerprint::Fingerprint;
+use crate::machine::{self, LANES, Shared};
 use crate::number::Integer;
 use crate::order::Order;
 use crate::program::{Bounds, Program};
-use crate::simt::{self, LANES, Shared};
 use crate::slice::Slice;
 
 /// Counts the samples whose keys are in each `edges[n]..edges[n + 1]`.
@@ -55,7 +55,7 @@ impl<K: Integer> Program for ByEdges<'_, K> {
     unsafe fn run<const PHASE: usize>(&self, plan: EdgesPlan) {
         let (rows, len, bins) = (keys_at_once::<K>(), self.samples.len(), self.edges.len() - 1);
         let table = Table { items: self.edges.as_ptr(), len: bins + 1, order: self.order };
-        let mut first = (simt::grid_thread() - simt::lane() as usize) * rows + simt::lane() as usize;
+        let mut first = (machine::grid_thread() - machine::lane() as usize) * rows + machine::lane() as usize;
         // SAFETY: the plan is for these lengths, only positions of the samples are read, and only bins are counted.
         unsafe {
             let tree = Tree::plant(table, plan.tree, Shared::<u32>::bytes(plan.tallies.words));
@@ -64,7 +64,7 @@ impl<K: Integer> Program for ByEdges<'_, K> {
                 // The greatest key stands in past the end, since it is in no bin.
                 let (own, reach) = (self.samples.as_ptr().add(first), (len - first).min(rows * LANES as usize) as u32);
                 let bits: Held<K> = from_fn(|row| match row < rows && (row as u32 * LANES) < reach {
-                    true => simt::load(own.add(row * LANES as usize)),
+                    true => machine::load(own.add(row * LANES as usize)),
                     false => self.order.bits_of(!K::ZERO),
                 });
                 // The edges up to a key are those below the next one. After the greatest that wraps, and there are none.
@@ -74,7 +74,7 @@ impl<K: Integer> Program for ByEdges<'_, K> {
                         tallies.count(count - 1);
                     }
                 }
-                first += simt::blocks() as usize * simt::threads() as usize * rows;
+                first += machine::blocks() as usize * machine::threads() as usize * rows;
             }
             tallies.finish();
         }

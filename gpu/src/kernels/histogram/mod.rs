@@ -7,9 +7,9 @@ use super::then::Then;
 use crate::element::Element;
 use crate::fault::Misuse;
 use crate::fingerprint::Fingerprint;
+use crate::machine;
 use crate::pending::Pending;
 use crate::program::{Bounds, Program, expands_as};
-use crate::simt;
 use crate::slice::SliceMut;
 use crate::source::{Shape, Source};
 
@@ -68,20 +68,20 @@ impl<S: Source<Item = usize>, F: Fn(usize) -> usize + Sync> Histogram<S, F> {
     #[inline(always)]
     unsafe fn each(&self, shape: Shape, mut visit: impl FnMut(usize)) {
         let mut visit = |slot: Option<usize>| _ = slot.filter(|&slot| slot < self.slots).map(&mut visit);
-        let (len, tile) = (self.source.positions(), shape.slots() * simt::threads() as usize);
-        let mut index = simt::block() as usize;
+        let (len, tile) = (self.source.positions(), shape.slots() * machine::threads() as usize);
+        let mut index = machine::block() as usize;
         // SAFETY: every position is below the length.
         unsafe {
             while index < len / tile {
-                let batch = shape.striped(index * tile, simt::thread(), simt::threads());
+                let batch = shape.striped(index * tile, machine::thread(), machine::threads());
                 let fetched = self.source.fetch(batch);
                 batch.each(|entry| visit(self.source.unpack(&fetched, entry)));
-                index += simt::blocks() as usize;
+                index += machine::blocks() as usize;
             }
-            let mut position = len - len % tile + simt::grid_thread();
+            let mut position = len - len % tile + machine::grid_thread();
             while position < len {
                 visit(self.source.item_at(position));
-                position += simt::blocks() as usize * simt::threads() as usize;
+                position += machine::blocks() as usize * machine::threads() as usize;
             }
         }
     }

@@ -13,7 +13,7 @@
 //! ```
 
 use super::TABLE;
-use crate::simt::{self, Shared};
+use crate::machine::{self, Shared};
 
 /// The launch plan. A block must take fewer than 2^32 items.
 #[derive(Clone, Copy)]
@@ -44,7 +44,7 @@ impl<F: Fn(usize) -> usize, const PHASE: usize> Tallies<F, PHASE> {
     pub unsafe fn new(plan: Plan, (slots, bins): (usize, usize), bin_of: F) -> Self {
         // SAFETY: the launch has so many words, and each has one thread.
         each_below(plan.words, |word| unsafe { Shared::at(0).write(word, 0u32) });
-        simt::barrier();
+        machine::barrier();
         Self { plan, slots, bins, bin_of, repeated: (0, 0) }
     }
 
@@ -54,8 +54,8 @@ impl<F: Fn(usize) -> usize, const PHASE: usize> Tallies<F, PHASE> {
         // SAFETY: a table has all the copies of the slot.
         unsafe {
             if const { PHASE == TABLE } {
-                let own = Shared::<u32>::at(0).skip(simt::thread() & (self.plan.copies - 1));
-                simt::shared_add(own.address(slot as u32 * self.plan.copies), 1);
+                let own = Shared::<u32>::at(0).skip(machine::thread() & (self.plan.copies - 1));
+                machine::shared_add(own.address(slot as u32 * self.plan.copies), 1);
                 return;
             }
             // Repeats are added at once, or equal samples would queue at one entry.
@@ -78,13 +78,13 @@ impl<F: Fn(usize) -> usize, const PHASE: usize> Tallies<F, PHASE> {
         // SAFETY: the entry is one of the cache's, which are only used atomically until the finish.
         unsafe {
             if slot < u32::MAX as usize
-                && let owner = simt::shared_compare_and_swap(words.address(entry), 0, tag)
+                && let owner = machine::shared_compare_and_swap(words.address(entry), 0, tag)
                 && (owner == 0) | (owner == tag)
             {
-                simt::mark("histogram cache hit");
-                simt::shared_add(words.address(entries + entry), repeats);
+                machine::mark("histogram cache hit");
+                machine::shared_add(words.address(entries + entry), repeats);
             } else {
-                simt::mark("histogram cache miss");
+                machine::mark("histogram cache miss");
                 self.add(slot, repeats);
             }
         }
@@ -97,14 +97,14 @@ impl<F: Fn(usize) -> usize, const PHASE: usize> Tallies<F, PHASE> {
         // SAFETY: the barrier stands between counting and reading. An entry with a tally has a slot.
         unsafe {
             if const { PHASE == TABLE } {
-                simt::barrier();
+                machine::barrier();
                 each_below(self.slots as u32, |slot| {
                     let copy = |number: u32| tallies.read(slot * copies + ((number + slot) & (copies - 1)));
                     self.add(slot as usize, (0..copies).map(copy).sum());
                 });
             } else {
                 self.cache_repeats();
-                simt::barrier();
+                machine::barrier();
                 each_below(words / 2, |entry| {
                     self.add(tallies.read(entry).wrapping_sub(1) as usize, tallies.read(words / 2 + entry));
                 });
@@ -119,7 +119,7 @@ impl<F: Fn(usize) -> usize, const PHASE: usize> Tallies<F, PHASE> {
             && bin < self.bins
         {
             // SAFETY: the result has so many bins.
-            unsafe { simt::atomic_add(self.plan.counts.add(bin), count.into()) };
+            unsafe { machine::atomic_add(self.plan.counts.add(bin), count.into()) };
         }
     }
 }
@@ -127,9 +127,9 @@ impl<F: Fn(usize) -> usize, const PHASE: usize> Tallies<F, PHASE> {
 /// The block shares out `0..end`.
 #[inline(always)]
 fn each_below(end: u32, visit: impl Fn(u32)) {
-    let mut index = simt::thread();
+    let mut index = machine::thread();
     while index < end {
         visit(index);
-        index += simt::threads();
+        index += machine::threads();
     }
 }

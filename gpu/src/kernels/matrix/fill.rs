@@ -11,10 +11,10 @@ use crate::divisor::Divisor;
 use crate::element::Element;
 use crate::fault::Misuse;
 use crate::fingerprint::Fingerprint;
+use crate::machine::{self, Registers};
 use crate::matrix::MatrixMut;
 use crate::pending::Pending;
 use crate::program::{Bounds, Program};
-use crate::simt::{self, Registers};
 use crate::source::Shape;
 
 /// Threads in a block.
@@ -94,7 +94,7 @@ impl<T: Element, F: Fn(usize, usize) -> T + Sync> Program for FillWith<'_, T, F>
             // SAFETY: the plan is for this matrix.
             return unsafe { self.fill_item(plan.spread, arguments) };
         }
-        let (down, across) = plan.across.divide(simt::grid_thread());
+        let (down, across) = plan.across.divide(machine::grid_thread());
         let (top, left) = (down * rows, across * width);
         // SAFETY: each item is in one thread's patch and is checked against the matrix.
         unsafe {
@@ -107,16 +107,16 @@ impl<T: Element, F: Fn(usize, usize) -> T + Sync> Program for FillWith<'_, T, F>
                 & arguments.has_shape(self.extent());
             // A warp takes one copy or the other, since it would run both in turn.
             #[allow(clippy::if_same_then_else)]
-            if is_plain & (simt::ballot(!is_plain) == 0) {
+            if is_plain & (machine::ballot(!is_plain) == 0) {
                 self.fill_patch(top, left);
             } else if (top + rows <= output.rows()) & (left + width <= output.columns()) {
                 self.fill_patch(top, left);
             } else {
-                for slot in 0..simt::rolled((rows * width) as u32) as usize {
-                    simt::mark_few_rounds();
+                for slot in 0..machine::rolled((rows * width) as u32) as usize {
+                    machine::mark_few_rounds();
                     let (row, column) = (top + slot / width, left + slot % width);
                     if (row < output.rows()) & (column < output.columns()) {
-                        simt::store(output.address(row, column), function(row, column));
+                        machine::store(output.address(row, column), function(row, column));
                     }
                 }
             }
@@ -129,7 +129,7 @@ impl<T: Element, F: Fn(usize, usize) -> T + Sync> FillWith<'_, T, F> {
     /// The matrix has at most [`MOST_SPREAD`] items and a thread for each, and this is its [`spread_reciprocal`].
     #[inline(always)]
     unsafe fn fill_item(&self, reciprocal: u64, arguments: &impl Argument) {
-        let (Self { output, function, .. }, item) = (self, simt::block() * THREADS + simt::thread());
+        let (Self { output, function, .. }, item) = (self, machine::block() * THREADS + machine::thread());
         let row = ((u64::from(item) * reciprocal) >> 42) as u32;
         let (row, column) = (row as usize, (item - row * output.columns() as u32) as usize);
         // SAFETY: the column is a remainder, and the item is this thread's.
@@ -138,9 +138,9 @@ impl<T: Element, F: Fn(usize, usize) -> T + Sync> FillWith<'_, T, F> {
             // In the first copy the compiler drops the checks of the item's own row and column.
             #[allow(clippy::if_same_then_else)]
             if (row < output.rows()) & arguments.has_shape(self.extent()) {
-                simt::store(output.address(row, column), function(row, column));
+                machine::store(output.address(row, column), function(row, column));
             } else if row < output.rows() {
-                simt::store(output.address(row, column), function(row, column));
+                machine::store(output.address(row, column), function(row, column));
             }
         }
     }
@@ -163,7 +163,7 @@ impl<T: Element, F: Fn(usize, usize) -> T + Sync> FillWith<'_, T, F> {
                     if Registers::is_aligned(to, width) {
                         items.store(first.slot, width, to);
                     } else {
-                        patch.each_in_row(first, |entry| simt::store(to.add(entry.column), items.get(entry.slot)));
+                        patch.each_in_row(first, |entry| machine::store(to.add(entry.column), items.get(entry.slot)));
                     }
                 },
             );

@@ -15,9 +15,9 @@ use crate::divisor::{Divisor, SmallDivisor};
 use crate::element::Element;
 use crate::fault::Misuse;
 use crate::fingerprint::Fingerprint;
+use crate::machine::{self, Registers, Shared};
 use crate::matrix::{Matrix, MatrixMut};
 use crate::program::{Bounds, Program};
-use crate::simt::{self, Registers, Shared};
 
 /// Threads in a block.
 pub const THREADS: u32 = 256;
@@ -96,7 +96,7 @@ unsafe fn turned<T: Copy, const SIDE: usize>(square: [T; SIDE]) -> [T; SIDE] {
     // SAFETY: a row of a larger square is one word, in which any bits are valid.
     unsafe {
         words.set(0, square);
-        let rows: [u32; SIDE] = core::array::from_fn(|row| simt::freeze(*words.words().add(row)));
+        let rows: [u32; SIDE] = core::array::from_fn(|row| machine::freeze(*words.words().add(row)));
         for column in 0..SIDE {
             let item = |row: usize| (rows[row] >> (column * bits) & u32::MAX >> (32 - bits)) << (row * bits);
             words.words().add(column).cast::<u32>().write((0..SIDE).fold(0, |word, row| word | item(row)));
@@ -131,7 +131,7 @@ impl<T: Element, const SIDE: usize> Program for Transpose<'_, T, SIDE> {
     unsafe fn run<const PHASE: usize>(&self, plan: Plan) {
         let Plan { band, across, sides: [wide, high], walks: [reads, writes], stride, halo } = plan;
         let (Self { input, output }, [rows, columns], tile) = (self, self.extent(), Shared::at(0));
-        let (band, in_band) = band.divide(simt::block() as usize);
+        let (band, in_band) = band.divide(machine::block() as usize);
         let (down, along) = across.divide(in_band);
         let (top, left) = (down * high as usize, (band * across.get() + along) * wide as usize);
         if left >= columns {
@@ -146,14 +146,14 @@ impl<T: Element, const SIDE: usize> Program for Transpose<'_, T, SIDE> {
         // SAFETY: every square is checked against the tile's part of the matrix. Each has one thread on either side of the
         // barrier, and the launch has shared memory for all that the reads reach.
         unsafe {
-            if simt::thread() < reads.threads {
-                let ((row, column), [down, along]) = (reads.along.divide(simt::thread()), reads.step);
+            if machine::thread() < reads.threads {
+                let ((row, column), [down, along]) = (reads.along.divide(machine::thread()), reads.step);
                 let line = top.wrapping_add(row as usize).wrapping_mul(SIDE * from_pitch);
                 let mut from = input.address(0, left + column as usize).wrapping_add(line).cast::<MaybeUninit<T>>();
                 let mut squares = Registers::new();
                 for step in 0..per_thread::<[T; SIDE]>() {
                     let square = is_inside(row + step * down, column + step * along)
-                        .then(|| core::array::from_fn(|line| simt::load(from.add(line * from_pitch))));
+                        .then(|| core::array::from_fn(|line| machine::load(from.add(line * from_pitch))));
                     // For an undefined value the compiler would take the load before, and so wait for that.
                     squares.set(step as usize, square.unwrap_or([MaybeUninit::zeroed(); SIDE]));
                     from = from.wrapping_add(down as usize * SIDE * from_pitch + along as usize);
@@ -163,9 +163,9 @@ impl<T: Element, const SIDE: usize> Program for Transpose<'_, T, SIDE> {
                     tile.write(place, turned(squares.get(step as usize)));
                 }
             }
-            simt::barrier();
-            if simt::thread() < writes.threads {
-                let ((mut column, mut place), [down, along]) = (writes.along.divide(simt::thread()), writes.step);
+            machine::barrier();
+            if machine::thread() < writes.threads {
+                let ((mut column, mut place), [down, along]) = (writes.along.divide(machine::thread()), writes.step);
                 let mut to =
                     output.address((left + column as usize) * SIDE, 0).wrapping_add(top).cast::<MaybeUninit<T>>();
                 for _ in 0..writes.steps {
@@ -173,7 +173,7 @@ impl<T: Element, const SIDE: usize> Program for Transpose<'_, T, SIDE> {
                     if is_inside(row, column) & (place < high) {
                         let square = tile.read(row * stride + column);
                         (0..SIDE).for_each(|line| {
-                            simt::store(to.wrapping_add(row as usize + line * to_pitch), square[line])
+                            machine::store(to.wrapping_add(row as usize + line * to_pitch), square[line])
                         });
                     }
                     (column, place, to) =

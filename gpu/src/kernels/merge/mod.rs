@@ -16,10 +16,10 @@ use crate::comparison::Comparison;
 use crate::element::Element;
 use crate::fault::Misuse;
 use crate::fingerprint::Fingerprint;
+use crate::machine::{self, LANES, Lane};
 use crate::op::Sum;
 use crate::pending::Pending;
 use crate::program::{Bounds, Program};
-use crate::simt::{self, LANES, Lane};
 use crate::source::{IndexedSource, check_rereadable};
 
 pub mod pairs;
@@ -184,13 +184,13 @@ where
 
     #[inline(always)]
     unsafe fn store_cut(&self, plan: Plan<C::Columns>) {
-        let number = simt::grid_thread() >> if plan.warps_cut { LANES.ilog2() } else { 0 };
+        let number = machine::grid_thread() >> if plan.warps_cut { LANES.ilog2() } else { 0 };
         if number + 1 < plan.tiles as usize {
-            simt::mark(if plan.warps_cut { "cut by a warp" } else { "cut by a thread" });
+            machine::mark(if plan.warps_cut { "cut by a warp" } else { "cut by a thread" });
             // SAFETY: every tile but the last ends inside the sources, and has room for its cut.
             unsafe {
                 let cut = self.cut((number + 1) * plan.tile as usize, plan.warps_cut);
-                simt::store_if(!plan.warps_cut || simt::lane() == 0, plan.cuts.add(number), cut);
+                machine::store_if(!plan.warps_cut || machine::lane() == 0, plan.cuts.add(number), cut);
             }
         }
     }
@@ -202,8 +202,8 @@ where
         let (lens, tile) = (self.lens(), plan.tile as usize);
         // SAFETY: the first phase wrote these cuts.
         let (starts, ends) = unsafe {
-            let start = if number > 0 { simt::load(plan.cuts.add(number as usize - 1)) } else { [0; 2] };
-            (start, if number + 1 < plan.tiles { simt::load(plan.cuts.add(number as usize)) } else { lens })
+            let start = if number > 0 { machine::load(plan.cuts.add(number as usize - 1)) } else { [0; 2] };
+            (start, if number + 1 < plan.tiles { machine::load(plan.cuts.add(number as usize)) } else { lens })
         };
         let between = |side: usize, most: usize| ends[side].saturating_sub(starts[side]).min(most);
         if IS_SET {
@@ -222,12 +222,12 @@ where
         // SAFETY: the tile is inside the sources. Barriers stand between filling it, merging and overwriting it, and
         // then each warp keeps to its own places. Each index of the output below its room has one writer.
         unsafe {
-            if IS_SET && simt::block() + plan.ahead < plan.tiles {
-                let (starts, lens) = self.extent_of(plan, simt::block() + plan.ahead);
+            if IS_SET && machine::block() + plan.ahead < plan.tiles {
+                let (starts, lens) = self.extent_of(plan, machine::block() + plan.ahead);
                 crate::source::prefetch(&self.left, starts[0], lens[0], 128);
                 crate::source::prefetch(&self.right, starts[1], lens[1], 128);
             }
-            let Some(number) = (if IS_SET { plan.scanner.next_tile::<usize>(&Sum) } else { Some(simt::block()) })
+            let Some(number) = (if IS_SET { plan.scanner.next_tile::<usize>(&Sum) } else { Some(machine::block()) })
             else {
                 return;
             };
@@ -236,7 +236,7 @@ where
             let left = |at: usize| self.left.indexed_at(starts[0] + at);
             tile.fill_both(lens, left, |at| self.right.indexed_at(starts[1] + at));
             let values = values.map(|values| values.of_tile(starts, lens));
-            simt::barrier();
+            machine::barrier();
 
             let (before, count);
             if const { IS_SET } {
@@ -245,11 +245,11 @@ where
                     if tile.first() < len { tile.pair_up(lens, keeps, &mut held) } else { Default::default() };
                 let through = warp::scan_full(kept.count_ones(), &Sum);
                 let (mut place, in_warp) =
-                    (tile.warp_first() + through - kept.count_ones(), simt::shuffle(through, Lane::At(LANES - 1)));
+                    (tile.warp_first() + through - kept.count_ones(), machine::shuffle(through, Lane::At(LANES - 1)));
                 if let Some(values) = values {
                     values.note(Self::TILING.items, picks, kept, place);
                 }
-                simt::barrier();
+                machine::barrier();
                 for slot in 0..Self::TILING.items {
                     if kept >> slot & 1 == 1 {
                         tile.set(place, held.get(slot as usize));
@@ -258,8 +258,8 @@ where
                 }
                 before = plan.scanner.scan_warps(number, Some(in_warp as usize), &Sum).unwrap_or(0);
                 count = plan.room.saturating_sub(before).min(in_warp as usize) as u32;
-                if number == plan.tiles - 1 && simt::thread() == simt::threads() - 1 {
-                    simt::store(plan.count, before + in_warp as usize);
+                if number == plan.tiles - 1 && machine::thread() == machine::threads() - 1 {
+                    machine::store(plan.count, before + in_warp as usize);
                 }
             } else {
                 let mut picks = Picks::default();
@@ -269,13 +269,13 @@ where
                 if let Some(values) = values {
                     values.note(Self::TILING.items, picks, !0, tile.first());
                 }
-                simt::barrier();
+                machine::barrier();
                 tile.write_own(&held);
-                simt::warp_barrier();
+                machine::warp_barrier();
                 before = number as usize * plan.tile as usize + tile.warp_first() as usize;
                 count = len.saturating_sub(tile.warp_first()).min(LANES * Self::TILING.items);
             }
-            let (outputs, first) = (plan.outputs, before + simt::lane() as usize);
+            let (outputs, first) = (plan.outputs, before + machine::lane() as usize);
             tile.drain(
                 count,
                 #[inline(always)]

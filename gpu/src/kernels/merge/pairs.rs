@@ -11,10 +11,10 @@ use crate::columns::Zipped;
 use crate::fault::Misuse;
 use crate::fingerprint::Fingerprint;
 use crate::kernels::fill::Byte;
+use crate::machine::{self, LANES, Shared};
 use crate::number::Integer;
 use crate::order::Order;
 use crate::program::{Bounds, Program};
-use crate::simt::{self, LANES, Shared};
 use crate::slice::Slice;
 
 /// The merge of the keys alone.
@@ -87,7 +87,7 @@ impl Values {
     #[inline(always)]
     pub(super) unsafe fn gather(self, first: u32, count: u32, before: usize) {
         let (origins, to) = (self.origins.skip(first), self.to.wrapping_add(before * self.size));
-        let unit = simt::piece_bytes(self.size | self.from[0].addr() | self.from[1].addr() | self.to.addr());
+        let unit = machine::piece_bytes(self.size | self.from[0].addr() | self.from[1].addr() | self.to.addr());
         // SAFETY: each origin has been noted, and one on the right is only kept if that side has values. Unsorted keys can lead
         // past the end of the tile, so it is cut to that.
         let value = |result: u32| unsafe {
@@ -100,16 +100,16 @@ impl Values {
         }
         // SAFETY: the units are inside their values, and each place of the output has one lane.
         with_unit!(unit, U => unsafe {
-            let (to, units) = (to.cast::<U>().wrapping_add(simt::lane() as usize), self.size / size_of::<U>());
+            let (to, units) = (to.cast::<U>().wrapping_add(machine::lane() as usize), self.size / size_of::<U>());
             if units == 1 {
-                let result = |row: u32| row * LANES + simt::lane();
+                let result = |row: u32| row * LANES + machine::lane();
                 copy_rows(
                     count.div_ceil(LANES),
-                    |row| simt::load(value(result(row)).cast::<U>()),
-                    |row, unit| simt::store_if(result(row) < count, to.wrapping_add((row * LANES) as usize), unit),
+                    |row| machine::load(value(result(row)).cast::<U>()),
+                    |row, unit| machine::store_if(result(row) < count, to.wrapping_add((row * LANES) as usize), unit),
                 );
             } else {
-                simt::mark("values of several units");
+                machine::mark("values of several units");
                 gather_units(to, units, count, value);
             }
         })
@@ -122,19 +122,22 @@ unsafe fn gather_units<U: Copy>(mut to: *mut U, units: usize, count: u32, value:
     const AT_ONCE: usize = 4;
     // A warp spans fewer units than a longer value has, so this divides as well as the true number.
     let divisor = units.clamp(1, 2 * LANES as usize) as u32;
-    let (hop, mut result, mut part) =
-        ((LANES / divisor, (LANES % divisor) as usize), simt::lane() / divisor, (simt::lane() % divisor) as usize);
+    let (hop, mut result, mut part) = (
+        (LANES / divisor, (LANES % divisor) as usize),
+        machine::lane() / divisor,
+        (machine::lane() % divisor) as usize,
+    );
     while result < count {
         // SAFETY: `value` takes any result, and each part is below the number of units.
         unsafe {
             let rows: [_; AT_ONCE] = core::array::from_fn(|_| {
-                let row = (result < count, simt::load(value(result).cast::<U>().add(part)));
+                let row = (result < count, machine::load(value(result).cast::<U>().add(part)));
                 let wraps = part + hop.1 >= units;
                 (result, part) = (result + hop.0 + u32::from(wraps), part + hop.1 - if wraps { units } else { 0 });
                 row
             });
             for (row, &(is_live, unit)) in rows.iter().enumerate() {
-                simt::store_if(is_live, to.wrapping_add(row * LANES as usize), unit);
+                machine::store_if(is_live, to.wrapping_add(row * LANES as usize), unit);
             }
         }
         to = to.wrapping_add(AT_ONCE * LANES as usize);
@@ -173,7 +176,7 @@ impl<K: Integer, const IS_SET: bool> Program for MergePairs<'_, K, IS_SET> {
 
     #[inline(always)]
     unsafe fn run<const PHASE: usize>(&self, plan: Self::Plan) {
-        let keys_end = Keys::<K, IS_SET>::TILE_OFFSET + Keys::<K, IS_SET>::TILING.shared_bytes::<K>(simt::threads());
+        let keys_end = Keys::<K, IS_SET>::TILE_OFFSET + Keys::<K, IS_SET>::TILING.shared_bytes::<K>(machine::threads());
         let values = Values {
             from: [self.values[0].as_ptr().cast(), self.values[1].as_ptr().cast()],
             has_right: self.keys.keep.right,

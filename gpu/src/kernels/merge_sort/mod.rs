@@ -17,9 +17,9 @@ use crate::element::Element;
 use crate::fault::Misuse;
 use crate::fingerprint::Fingerprint;
 use crate::indices::{AnyIndices, Segments};
+use crate::machine;
 use crate::pending::Pending;
 use crate::program::{Bounds, Program};
-use crate::simt;
 use crate::slice::SliceMut;
 
 mod pass;
@@ -95,7 +95,7 @@ impl Plan {
     #[inline(always)]
     unsafe fn crossing<const SEGMENTED: bool>(self, tile: u32) -> Crossing {
         // SAFETY: the caller gives a tile, or the end.
-        if SEGMENTED { unsafe { simt::load(self.crossings.add(tile as usize)) } } else { self.whole }
+        if SEGMENTED { unsafe { machine::load(self.crossings.add(tile as usize)) } } else { self.whole }
     }
 }
 
@@ -169,9 +169,9 @@ impl<T: Element, F: Comparison<T>, const SEGMENTED: bool> MergeSort<'_, T, F, SE
                 let past = segments::first_past(*self.segments.offsets(), position, 0, self.segments.offsets().count());
                 let (start, end) = segments::across(*self.segments.offsets(), position, past);
                 let crossing = Crossing::new(start, end, past, plan.tile);
-                simt::store(plan.crossings.add(number), crossing);
+                machine::store(plan.crossings.add(number), crossing);
                 if crossing.first_tile as usize + 1 == number {
-                    simt::atomic_max(plan.most_passes, crossing.passes.into());
+                    machine::atomic_max(plan.most_passes, crossing.passes.into());
                 }
             });
         }
@@ -186,10 +186,10 @@ impl<T: Element, F: Comparison<T>, const SEGMENTED: bool> MergeSort<'_, T, F, SE
         // SAFETY: the sorted indices are all below the length, and each piece has one writer.
         each_index(self.items.len() * pieces, |piece| unsafe {
             if plan.task == AuxiliaryTask::Gather {
-                let index = simt::load(plan.home.cast::<usize>().add(piece / pieces));
-                simt::store(spare.add(piece), simt::load(items.add(index * pieces + piece % pieces)));
+                let index = machine::load(plan.home.cast::<usize>().add(piece / pieces));
+                machine::store(spare.add(piece), machine::load(items.add(index * pieces + piece % pieces)));
             } else {
-                simt::store(items.add(piece), simt::load(spare.add(piece)));
+                machine::store(items.add(piece), machine::load(spare.add(piece)));
             }
         });
     }
@@ -217,10 +217,10 @@ impl<T: Element, F: Comparison<T>, const SEGMENTED: bool> MergeSort<'_, T, F, SE
 /// The grid shares out `0..len`.
 #[inline(always)]
 fn each_index(len: usize, visit: impl Fn(usize)) {
-    let mut index = simt::grid_thread();
+    let mut index = machine::grid_thread();
     while index < len {
         visit(index);
-        index += simt::blocks() as usize * simt::threads() as usize;
+        index += machine::blocks() as usize * machine::threads() as usize;
     }
 }
 
@@ -254,7 +254,7 @@ impl<T: Element, F: Comparison<T>, const SEGMENTED: bool> Program for MergeSort<
     unsafe fn fit<const PHASE: usize>(&self, plan: &mut Self::Plan) -> bool {
         // The passes stay as many. Those that have become needless only move the items.
         (plan.whole.end, plan.tiles) = (self.items.len(), self.items.len().div_ceil(plan.tile.max(1) as usize) as u32);
-        matches!(PHASE, CUT | AUXILIARY) || simt::block() < plan.tiles
+        matches!(PHASE, CUT | AUXILIARY) || machine::block() < plan.tiles
     }
 
     #[inline(always)]
@@ -267,7 +267,7 @@ impl<T: Element, F: Comparison<T>, const SEGMENTED: bool> Program for MergeSort<
                     |&a: &usize, &b: &usize| self.compare.compare(items.get_unchecked(a), items.get_unchecked(b));
                 self.sort::<usize, PHASE>(plan, |index| index, &order);
             } else if const { PHASE != AUXILIARY } {
-                self.sort::<T, PHASE>(plan, |index| simt::load(self.items.as_ptr().add(index)), &self.compare);
+                self.sort::<T, PHASE>(plan, |index| machine::load(self.items.as_ptr().add(index)), &self.compare);
             } else if SEGMENTED && plan.task == AuxiliaryTask::Locate {
                 self.locate(plan);
             } else if const { Self::IS_LARGE } {

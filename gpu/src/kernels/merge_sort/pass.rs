@@ -5,7 +5,7 @@ use core::array::from_fn;
 use super::{Crossing, Plan};
 use crate::collective::merge_path::{self, Held, LANES_PER_RUN, MergeTiling, Tile};
 use crate::comparison::Comparison;
-use crate::simt::{self, LANES};
+use crate::machine::{self, LANES};
 
 /// The runs that are merged at once.
 const WAYS: usize = 4;
@@ -35,7 +35,7 @@ fn runs_around(plan: Plan, segment: Crossing, number: u32) -> ([usize; WAYS], [u
 /// As for `Program::run`.
 #[inline(always)]
 pub unsafe fn cut<T: Copy, const SEGMENTED: bool>(plan: Plan, order: &impl Comparison<T>) {
-    let number = simt::grid_thread() >> if plan.warps_cut { LANES.ilog2() } else { 0 };
+    let number = machine::grid_thread() >> if plan.warps_cut { LANES.ilog2() } else { 0 };
     // SAFETY: each tile has a crossing and a cut, and the search stays inside the segment.
     unsafe {
         if number < plan.tiles as usize
@@ -46,15 +46,15 @@ pub unsafe fn cut<T: Copy, const SEGMENTED: bool>(plan: Plan, order: &impl Compa
                 (runs_around(plan, segment, number as u32), plan.buffer::<T>(segment.passes - plan.pass));
             let rank = number * plan.tile as usize - runs.0[0];
             let is_less = |a: &T, b: &T| order.compare(a, b).is_lt();
-            let (item_at, cut) = (|position| simt::load(from.add(position)), plan.cuts.add(number));
-            simt::mark(if plan.warps_cut { "cut by a warp" } else { "cut by a thread" });
+            let (item_at, cut) = (|position| machine::load(from.add(position)), plan.cuts.add(number));
+            machine::mark(if plan.warps_cut { "cut by a warp" } else { "cut by a thread" });
             if !plan.warps_cut {
-                return simt::store(cut, Cut(merge_path::multiway_cut(runs, rank, item_at, is_less)));
+                return machine::store(cut, Cut(merge_path::multiway_cut(runs, rank, item_at, is_less)));
             }
-            let run = (simt::lane() / LANES_PER_RUN) as usize;
+            let run = (machine::lane() / LANES_PER_RUN) as usize;
             let own = (bound(plan, segment, number as u32, run), bound(plan, segment, number as u32, run + 1));
             let position = merge_path::warp_multiway_cut(own, rank, item_at, is_less);
-            simt::store_if(simt::lane().is_multiple_of(LANES_PER_RUN), cut.cast::<usize>().add(run), position);
+            machine::store_if(machine::lane().is_multiple_of(LANES_PER_RUN), cut.cast::<usize>().add(run), position);
         }
     }
 }
@@ -65,8 +65,8 @@ unsafe fn parts(plan: Plan, segment: Crossing, number: u32, start: usize, end: u
     let (run_starts, run_ends) = runs_around(plan, segment, number);
     // SAFETY: a cut has been made wherever a tile starts inside a merge.
     let (starts, ends) = unsafe {
-        let starts = if start > run_starts[0] { simt::load(plan.cuts.add(number as usize)).0 } else { run_starts };
-        (starts, if end < run_ends[WAYS - 1] { simt::load(plan.cuts.add(number as usize + 1)).0 } else { run_ends })
+        let starts = if start > run_starts[0] { machine::load(plan.cuts.add(number as usize)).0 } else { run_starts };
+        (starts, if end < run_ends[WAYS - 1] { machine::load(plan.cuts.add(number as usize + 1)).0 } else { run_ends })
     };
     // If the cuts cross, any items after the first will do.
     let do_cross = (0..WAYS).fold(false, |do_cross, run| do_cross | (ends[run] < starts[run]));
@@ -85,8 +85,9 @@ unsafe fn parts(plan: Plan, segment: Crossing, number: u32, start: usize, end: u
 /// As for `Program::run`.
 #[inline(always)]
 pub unsafe fn merge<T: Copy, const SEGMENTED: bool>(plan: Plan, tiling: MergeTiling, order: &impl Comparison<T>) {
-    let (tile, items, is_tail) = (Tile::at(0, tiling, order), tiling.items, SEGMENTED && simt::block() >= plan.tiles);
-    let number = simt::block() - if is_tail { plan.tiles } else { 0 };
+    let (tile, items, is_tail) =
+        (Tile::at(0, tiling, order), tiling.items, SEGMENTED && machine::block() >= plan.tiles);
+    let number = machine::block() - if is_tail { plan.tiles } else { 0 };
     // SAFETY: the parts are inside their runs, and leave three threads' places of the tile free. Barriers stand on both
     // sides of each merge, and then a warp alone drains its places.
     unsafe {
@@ -112,8 +113,8 @@ pub unsafe fn merge<T: Copy, const SEGMENTED: bool>(plan: Plan, tiling: MergeTil
         let (mut leader, mut own) = (0, (0, 0, 0, 0, 0));
         for run in 0..WAYS {
             let threads = lens[run].div_ceil(items);
-            if simt::thread() >= leader {
-                own = (starts[run], places[run], lens[run], simt::thread() - leader, threads);
+            if machine::thread() >= leader {
+                own = (starts[run], places[run], lens[run], machine::thread() - leader, threads);
             }
             leader += threads;
         }
@@ -121,7 +122,7 @@ pub unsafe fn merge<T: Copy, const SEGMENTED: bool>(plan: Plan, tiling: MergeTil
         let from = plan.buffer::<T>(left).wrapping_add(position).wrapping_sub(place as usize);
         if rank < threads {
             tile.fill_strided(place + rank, threads, place + len, |place| {
-                simt::load(from.wrapping_add(place as usize))
+                machine::load(from.wrapping_add(place as usize))
             });
         }
 
@@ -130,24 +131,24 @@ pub unsafe fn merge<T: Copy, const SEGMENTED: bool>(plan: Plan, tiling: MergeTil
         } else {
             ([gap, places[3]], [lens[2], lens[3]])
         };
-        for _ in 0..simt::rolled(if back > 0 { 2 } else { 1 }) {
+        for _ in 0..machine::rolled(if back > 0 { 2 } else { 1 }) {
             let (mut held, rank) = (Held::new(), tile.first() - runs.0[0]);
-            simt::barrier();
+            machine::barrier();
             if rank < runs.1[0] + runs.1[1] {
                 tile.merge(runs, rank, (None, runs.0[1] + runs.1[1] - 1), &mut held);
             }
-            simt::barrier();
+            machine::barrier();
             tile.write_own(&held);
             runs = ([0, gap], [front, back]);
         }
 
-        simt::warp_barrier();
-        let to = plan.buffer::<T>(left - 1).wrapping_add(start + (tile.warp_first() + simt::lane()) as usize);
+        machine::warp_barrier();
+        let to = plan.buffer::<T>(left - 1).wrapping_add(start + (tile.warp_first() + machine::lane()) as usize);
         tile.drain(
             (front + back).saturating_sub(tile.warp_first()),
             #[inline(always)]
             move |distance, item| {
-                simt::store(to.add(distance as usize), item);
+                machine::store(to.add(distance as usize), item);
             },
         );
     }

@@ -4,15 +4,15 @@ use super::{Plan, segments};
 use crate::collective::merge_path::{Held, MergeTiling, Tile};
 use crate::comparison::Comparison;
 use crate::indices::AnyIndices;
-use crate::simt::{self, LANES, Shared};
+use crate::machine::{self, LANES, Shared};
 
 /// A thread sorts its own items, by swapping neighbours so that equal ones keep their order. Bit `n` of `links` says
 /// whether slots `n` and `n + 1` are real and in one segment; without it all are.
 #[inline(always)]
 unsafe fn sort_held<T: Copy>(held: &mut Held<T>, items: u32, links: Option<u32>, is_less: &impl Fn(&T, &T) -> bool) {
-    for round in 0..simt::rolled(items.div_ceil(2)) {
+    for round in 0..machine::rolled(items.div_ceil(2)) {
         // This depends on the round only to keep the compiler from holding a register for each link.
-        let links = links.map(|links| links | simt::rolled(round) >> 31);
+        let links = links.map(|links| links | machine::rolled(round) >> 31);
         for parity in 0..2 {
             for slot in (0..items as usize / 2).map(|pair| 2 * pair + parity) {
                 // SAFETY: the number of items is odd, so the slots are among them, and only real ones are compared.
@@ -42,11 +42,11 @@ pub unsafe fn sort<T: Copy, const SEGMENTED: bool>(
 ) {
     let (tile, items) = (Tile::at(0, tiling, order), tiling.items);
     let is_less = &|a: &T, b: &T| order.compare_keys(a, b).is_lt();
-    let start = simt::block() as usize * plan.tile as usize;
+    let start = machine::block() as usize * plan.tile as usize;
     let (first, len) = (tile.first(), (plan.whole.end - start).min(plan.tile as usize) as u32);
     let local = |position: usize| position.saturating_sub(start).min(len as usize) as u32;
     // For each thread, the places of the segment that crosses its first.
-    let crossings = Shared::<[u16; 2]>::at(tiling.shared_bytes::<T>(simt::threads()));
+    let crossings = Shared::<[u16; 2]>::at(tiling.shared_bytes::<T>(machine::threads()));
     // SAFETY: the tile is inside the items, and its runs inside the tile. A warp alone fills and drains its places, and
     // barriers stand on both sides of each merge.
     unsafe {
@@ -54,16 +54,16 @@ pub unsafe fn sort<T: Copy, const SEGMENTED: bool>(
         let mut links = !(!0 << len.saturating_sub(first + 1).min(items - 1));
         if SEGMENTED {
             let (low, high) =
-                (plan.crossing::<true>(simt::block()).past, plan.crossing::<true>(simt::block() + 1).past);
+                (plan.crossing::<true>(machine::block()).past, plan.crossing::<true>(machine::block() + 1).past);
             let position = start + first.min(len) as usize;
             let past = segments::first_past(offsets, position, low, high);
             let (from, to) = segments::across(offsets, position, past);
-            crossings.write(simt::thread(), [local(from) as u16, local(to) as u16]);
+            crossings.write(machine::thread(), [local(from) as u16, local(to) as u16]);
             links &= segments::links(offsets, position, items.min(len.saturating_sub(first)), past, high);
         }
-        simt::warp_barrier();
+        machine::warp_barrier();
         let mut held = tile.read_own();
-        if !SEGMENTED && simt::ballot(links != !(!0 << (items - 1)) && links != 0) == 0 {
+        if !SEGMENTED && machine::ballot(links != !(!0 << (items - 1)) && links != 0) == 0 {
             if links != 0 {
                 sort_held(&mut held, items, None, is_less);
             }
@@ -78,9 +78,9 @@ pub unsafe fn sort<T: Copy, const SEGMENTED: bool>(
             if span * items >= len {
                 break;
             }
-            let barrier = || if span < LANES { simt::warp_barrier() } else { simt::barrier() };
+            let barrier = || if span < LANES { machine::warp_barrier() } else { machine::barrier() };
             barrier();
-            let leader = simt::thread() & !(2 * span - 1);
+            let leader = machine::thread() & !(2 * span - 1);
             let (left, middle, limit) = (leader * items, (leader + span) * items, len.min((leader + 2 * span) * items));
             let [from, to] =
                 if SEGMENTED && middle < len { crossings.read(leader + span).map(u32::from) } else { [0, len] };
@@ -93,11 +93,12 @@ pub unsafe fn sort<T: Copy, const SEGMENTED: bool>(
             span *= 2;
         }
 
-        simt::barrier();
-        let (head, tail) = (plan.crossing::<SEGMENTED>(simt::block()), plan.crossing::<SEGMENTED>(simt::block() + 1));
+        machine::barrier();
+        let (head, tail) =
+            (plan.crossing::<SEGMENTED>(machine::block()), plan.crossing::<SEGMENTED>(machine::block() + 1));
         let (head_end, tail_start) = (local(head.end), local(tail.start));
         let [head, inner, tail] = [plan.buffer::<T>(head.passes), plan.buffer(0), plan.buffer(tail.passes)];
-        let first = tile.warp_first() + simt::lane();
+        let first = tile.warp_first() + machine::lane();
         tile.drain(
             len.saturating_sub(tile.warp_first()),
             #[inline(always)]
@@ -107,7 +108,7 @@ pub unsafe fn sort<T: Copy, const SEGMENTED: bool>(
                     place if place >= tail_start => tail,
                     _ => inner,
                 };
-                simt::store(to.add(start + first as usize + distance as usize), item);
+                machine::store(to.add(start + first as usize + distance as usize), item);
             },
         );
     }

@@ -2,7 +2,7 @@
 
 use core::mem::MaybeUninit;
 
-use crate::simt::{self, LANES, Piece, Registers, Shared, Word};
+use crate::machine::{self, LANES, Piece, Registers, Shared, Word};
 
 /// A byte of a value. It may be padding, so it can be moved but not looked at.
 pub type Byte = MaybeUninit<u8>;
@@ -28,7 +28,7 @@ impl Width {
     /// The width of values of at most [`Self::MAX`] bytes, in an array at this address.
     pub fn of(bytes: usize, start: *const Byte) -> Self {
         assert!(bytes <= Self::MAX);
-        let unit = simt::piece_bytes(bytes | start.addr() | 8);
+        let unit = machine::piece_bytes(bytes | start.addr() | 8);
         let units = (bytes / unit) as u32;
         Self { unit: unit as u32, units, reciprocal: (1u32 << 31).div_ceil(units.max(1)) }
     }
@@ -97,7 +97,7 @@ impl<const THREADS: u32> Fetched<THREADS> {
             let index = row * THREADS;
             // SAFETY: only vectors that are left are read, and the registers have room for them.
             unsafe {
-                let vector = if index < left { simt::load(from.add(index as usize)) } else { Vector::zeroed() };
+                let vector = if index < left { machine::load(from.add(index as usize)) } else { Vector::zeroed() };
                 loaded.set(row as usize, vector);
             }
         }
@@ -120,7 +120,7 @@ impl<const THREADS: u32> Fetched<THREADS> {
     #[inline(always)]
     fn each(&self, left: u32, mut put: impl FnMut(u32, Vector)) {
         // If LLVM saw that the loads have the same conditions, it would put each store right after its load.
-        let left = simt::freeze(Word::new(left));
+        let left = machine::freeze(Word::new(left));
         for row in 0..IN_FLIGHT {
             if row * THREADS < left {
                 // SAFETY: all the slots are set.
@@ -139,17 +139,17 @@ pub unsafe fn copy<const THREADS: u32>(from: *const Byte, to: *mut Byte, bytes: 
     let (vectors, tile) = (Vectors::of(from, bytes), (IN_FLIGHT * THREADS) as usize);
     // SAFETY: the edges and the vectors below the count are inside both ranges, and each has one thread.
     unsafe {
-        if let Some(offset) = vectors.edge(simt::grid_thread()) {
-            simt::store(to.add(offset), simt::load(from.add(offset)));
+        if let Some(offset) = vectors.edge(machine::grid_thread()) {
+            machine::store(to.add(offset), machine::load(from.add(offset)));
         }
-        let mut first = simt::block() as usize * tile + simt::thread() as usize;
+        let mut first = machine::block() as usize * tile + machine::thread() as usize;
         while first < vectors.count {
             let (from, to) =
                 (from.add(vectors.head).cast::<Vector>(), to.add(vectors.head).cast::<Vector>().add(first));
             let left = (vectors.count - first).min(tile) as u32;
             Fetched::<THREADS>::load(from.add(first), left)
-                .each(left, |index, vector| simt::store(to.add(index as usize), vector));
-            first += simt::blocks() as usize * tile;
+                .each(left, |index, vector| machine::store(to.add(index as usize), vector));
+            first += machine::blocks() as usize * tile;
         }
     }
 }
@@ -179,7 +179,7 @@ pub unsafe fn stage<const THREADS: u32>(
             first += IN_FLIGHT * THREADS;
         }
         if let Some(offset) = vectors.edge(thread as usize) {
-            staged.write(offset as u32, simt::load(from.add(offset)));
+            staged.write(offset as u32, machine::load(from.add(offset)));
         }
     }
     staged
@@ -199,7 +199,7 @@ pub unsafe fn permute<const ROWS: usize>(
     width: Width,
     route: impl Fn(u32) -> (u32, u32),
 ) {
-    for part in 0..simt::rolled(width.units) {
+    for part in 0..machine::rolled(width.units) {
         // The choice of unit comes as late as it can, since all that follows it is compiled once for each unit.
         let mut moves = [(false, from, to); ROWS];
         for (row, entry) in moves.iter_mut().enumerate() {
@@ -212,11 +212,11 @@ pub unsafe fn permute<const ROWS: usize>(
         with_unit!(width, U => unsafe {
             let mut loaded = Registers::new();
             for (row, &(is_moved, from, _)) in moves.iter().enumerate() {
-                loaded.set(row, if is_moved { simt::load(from.cast::<U>()) } else { U::zeroed() });
+                loaded.set(row, if is_moved { machine::load(from.cast::<U>()) } else { U::zeroed() });
             }
-            simt::barrier();
+            machine::barrier();
             for (row, &(is_moved, _, to)) in moves.iter().enumerate() {
-                simt::store_if(is_moved, to.cast::<U>(), loaded.get(row));
+                machine::store_if(is_moved, to.cast::<U>(), loaded.get(row));
             }
         });
     }

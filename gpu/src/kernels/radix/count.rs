@@ -6,9 +6,9 @@
 use super::digits::{self, DIGITS};
 use super::{Plan, Sort, is_long, sample, schedule};
 use crate::collective::block;
+use crate::machine::{self, LANES, Shared};
 use crate::number::Integer;
 use crate::order::Order;
-use crate::simt::{self, LANES, Shared};
 
 /// Threads in a block.
 pub const THREADS: u32 = 512;
@@ -32,17 +32,17 @@ pub(super) unsafe fn run<K: Integer, const HAS_VALUES: bool>(sort: &Sort<K, HAS_
     let (keys, table) = ((sort.input(), sort.keys.len()), Shared::<u32>::at(TABLE));
     // SAFETY: barriers separate clearing, counting, summing and sampling. Only the last block uses the finished totals.
     unsafe {
-        for vector in (simt::thread()..SHARED_BYTES / 16).step_by(THREADS as usize) {
+        for vector in (machine::thread()..SHARED_BYTES / 16).step_by(THREADS as usize) {
             Shared::at(0).write(vector, [0u32; 4]);
         }
-        simt::barrier();
+        machine::barrier();
         count_digits(keys, sort.order, table);
-        simt::barrier();
+        machine::barrier();
         add_to_histograms::<K>(table, plan.starts);
-        simt::barrier();
+        machine::barrier();
         if const { is_long::<K>() } {
             sample::count_collisions(keys, sort.order, plan.sample, (table, Shared::at(COLLISIONS)), plan.schedule);
-            simt::barrier();
+            machine::barrier();
         }
         if block::is_last(plan.counter, Shared::at(0)) {
             write_schedule(sort, plan);
@@ -54,7 +54,7 @@ pub(super) unsafe fn run<K: Integer, const HAS_VALUES: bool>(sort: &Sort<K, HAS_
 /// There are so many keys, and the block's counters are used only atomically.
 #[inline(always)]
 unsafe fn count_digits<K: Integer>((keys, len): (*const K, usize), order: Order<K>, table: Shared<u32>) {
-    let (bytes, lane) = (size_of::<K>() as u32, simt::lane());
+    let (bytes, lane) = (size_of::<K>() as u32, machine::lane());
     // SAFETY: a digit's row and a lane's column are inside the table.
     unsafe {
         digits::each_batch(
@@ -62,10 +62,10 @@ unsafe fn count_digits<K: Integer>((keys, len): (*const K, usize), order: Order<
             len,
             #[inline(always)]
             |batch, slots, is_real| {
-                for step in 0..simt::rolled(bytes) {
+                for step in 0..machine::rolled(bytes) {
                     for slot in 0..slots {
                         let digit = digits::digit(order.key(batch.get(slot)), (lane ^ step) % bytes);
-                        simt::shared_add(table.skip(lane ^ step).address(digit * LANES), is_real.into());
+                        machine::shared_add(table.skip(lane ^ step).address(digit * LANES), is_real.into());
                     }
                 }
             },
@@ -77,16 +77,16 @@ unsafe fn count_digits<K: Integer>((keys, len): (*const K, usize), order: Order<
 /// The block's counters are final, and there is a histogram for each byte of a key.
 #[inline(always)]
 unsafe fn add_to_histograms<K>(table: Shared<u32>, histograms: *mut u64) {
-    let (bytes, mut entry) = (size_of::<K>() as u32, simt::thread());
+    let (bytes, mut entry) = (size_of::<K>() as u32, machine::thread());
     while entry < DIGITS * bytes {
         let (digit, byte, mut count) = (entry / bytes, entry % bytes, 0);
         // SAFETY: the digit and the byte are in range.
         unsafe {
-            for column in 0..simt::rolled(LANES / bytes) {
+            for column in 0..machine::rolled(LANES / bytes) {
                 count += u64::from(table.read(digit * LANES + (entry + column * bytes) % LANES));
             }
             if count > 0 {
-                simt::atomic_add(histograms.add((byte * DIGITS + digit) as usize), count);
+                machine::atomic_add(histograms.add((byte * DIGITS + digit) as usize), count);
             }
         }
         entry += THREADS;
@@ -102,20 +102,20 @@ unsafe fn write_schedule<K: Integer, const HAS_VALUES: bool>(sort: &Sort<K, HAS_
     let (bytes, varying) = (size_of::<K>() as u32, Shared::<u32>::at(VARYING));
     // SAFETY: each warp has one byte's histogram to itself, and the barrier comes before the bits are read.
     unsafe {
-        if simt::warp() < bytes {
-            let (starts, mut varies) = (plan.starts.add((simt::warp() * DIGITS) as usize), false);
+        if machine::warp() < bytes {
+            let (starts, mut varies) = (plan.starts.add((machine::warp() * DIGITS) as usize), false);
             digits::scan_histogram(starts, |digit, before, count| {
-                simt::store(starts.add(digit), before);
+                machine::store(starts.add(digit), before);
                 varies |= count != 0 && count != sort.keys.len() as u64;
             });
-            simt::shared_or(varying.address(0), u32::from(varies) << simt::warp());
+            machine::shared_or(varying.address(0), u32::from(varies) << machine::warp());
         }
-        simt::barrier();
-        if simt::thread() == 0 {
+        machine::barrier();
+        if machine::thread() == 0 {
             let spared = if const { is_long::<K>() } { sample::spared_bytes(plan.sample, plan.schedule) } else { 0 };
             let (sorted, left_out) = schedule::choose(varying.read(0), spared, bytes, sort.is_argsort());
-            simt::store(&raw mut (*plan.schedule).sorted, sorted);
-            simt::store(&raw mut (*plan.schedule).left_out, left_out);
+            machine::store(&raw mut (*plan.schedule).sorted, sorted);
+            machine::store(&raw mut (*plan.schedule).left_out, left_out);
         }
     }
 }

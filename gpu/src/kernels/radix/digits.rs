@@ -3,9 +3,9 @@
 use num_traits::AsPrimitive;
 
 use crate::collective::warp;
+use crate::machine::{self, LANES, Registers, Shared};
 use crate::number::Integer;
 use crate::op::Sum;
-use crate::simt::{self, LANES, Registers, Shared};
 
 /// The values that a digit can have.
 pub const DIGITS: u32 = 256;
@@ -21,7 +21,11 @@ pub fn widen<K: Integer>(key: K) -> u64 {
 /// A byte of a key. Those of a narrow key go on with zeros, up to the fourth.
 #[inline(always)]
 pub fn digit<K: Integer>(key: K, byte: u32) -> u32 {
-    if size_of::<K>() <= 4 { simt::byte(widen(key) as u32, byte) } else { (widen(key) >> (8 * byte)) as u32 % DIGITS }
+    if size_of::<K>() <= 4 {
+        machine::byte(widen(key) as u32, byte)
+    } else {
+        (widen(key) >> (8 * byte)) as u32 % DIGITS
+    }
 }
 
 /// The most keys that [`each_batch`] gives a thread at once.
@@ -36,8 +40,8 @@ pub const fn batch<K>() -> usize {
 /// There are `len` keys.
 #[inline(always)]
 pub unsafe fn each_batch<K: Integer>(keys: *const K, len: usize, mut visit: impl FnMut(&Registers<K>, usize, bool)) {
-    let (width, span, lane) = (16 / size_of::<K>(), batch::<K>() * LANES as usize, simt::lane() as usize);
-    let (warp, warps) = (simt::grid_thread() / LANES as usize, (simt::blocks() * simt::warps()) as usize);
+    let (width, span, lane) = (16 / size_of::<K>(), batch::<K>() * LANES as usize, machine::lane() as usize);
+    let (warp, warps) = (machine::grid_thread() / LANES as usize, (machine::blocks() * machine::warps()) as usize);
     let head = (keys.addr().wrapping_neg() % 16 / size_of::<K>()).min(len);
     let body = (len - head) / span * span;
     // SAFETY: the body is whole batches from an aligned address, and the rest is read only below the length.
@@ -59,7 +63,7 @@ pub unsafe fn each_batch<K: Integer>(keys: *const K, len: usize, mut visit: impl
         while first < len - body {
             let position = if first + lane < head { first + lane } else { first + lane + body };
             let mut loaded = Registers::new();
-            loaded.set(0, if position < len { simt::load(keys.add(position)) } else { K::ZERO });
+            loaded.set(0, if position < len { machine::load(keys.add(position)) } else { K::ZERO });
             visit(&loaded, 1, position < len);
             first += warps * LANES as usize;
         }
@@ -73,10 +77,10 @@ pub unsafe fn each_batch<K: Integer>(keys: *const K, len: usize, mut visit: impl
 #[inline(always)]
 pub unsafe fn scan_histogram(counts: *const u64, mut visit: impl FnMut(usize, u64, u64)) {
     const EACH: usize = (DIGITS / LANES) as usize;
-    let (first, mut own) = (simt::lane() as usize * EACH, [0; EACH]);
+    let (first, mut own) = (machine::lane() as usize * EACH, [0; EACH]);
     for (index, count) in own.iter_mut().enumerate() {
         // SAFETY: passed on to the caller.
-        *count = unsafe { simt::load_relaxed(counts.add(first + index)) };
+        *count = unsafe { machine::load_relaxed(counts.add(first + index)) };
     }
     let total: u64 = own.iter().sum();
     let mut before = warp::scan_full(total, &Sum) - total;
@@ -120,7 +124,7 @@ impl Counters {
             // SAFETY: the lanes write different counters of their warp.
             unsafe { self.of_warp(self.thread / LANES).cast().write(row * LANES + self.thread % LANES, [0u32; 4]) };
         }
-        simt::warp_barrier();
+        machine::warp_barrier();
     }
 
     /// The block turns the counts into places: by digit, then by warp. Each of the first [`DIGITS`] threads stands for a
@@ -132,7 +136,7 @@ impl Counters {
         // SAFETY: between the barriers a thread uses only its digit's counters, and the sums are written before the
         // second barrier and read after it.
         unsafe {
-            simt::barrier();
+            machine::barrier();
             if has_digit {
                 for warp in 0..self.warps {
                     count += self.of_warp(warp).read(digit);
@@ -143,7 +147,7 @@ impl Counters {
                     self.sums.write(self.thread / LANES, start + count);
                 }
             }
-            simt::barrier();
+            machine::barrier();
             if has_digit {
                 for warp in 0..Self::SUMS - 1 {
                     let sum = self.sums.read(warp);
@@ -156,7 +160,7 @@ impl Counters {
                     place += count;
                 }
             }
-            simt::barrier();
+            machine::barrier();
         }
         (start, count)
     }
@@ -171,10 +175,10 @@ impl Counters {
 pub unsafe fn add_atomically(counters: Shared<u32>, digit: u32) -> u32 {
     if cfg!(not(target_arch = "nvptx64")) {
         // The emulator runs a lane until its next exchange. This keeps the lanes in step, as they are on a GPU.
-        simt::ballot(true);
+        machine::ballot(true);
     }
     // SAFETY: there is a counter for each digit.
-    unsafe { simt::shared_add(counters.address(digit), 1) }
+    unsafe { machine::shared_add(counters.address(digit), 1) }
 }
 
 /// Each lane adds one to its digit's counter and gets the old value, as if the lanes went in order.
@@ -183,16 +187,16 @@ pub unsafe fn add_atomically(counters: Shared<u32>, digit: u32) -> u32 {
 /// The counters are this warp's alone.
 #[inline(always)]
 pub unsafe fn add_in_order(counters: Shared<u32>, digit: u32) -> u32 {
-    let peers = simt::peers(digit);
+    let peers = machine::peers(digit);
     let earlier = (peers & warp::lanes_before()).count_ones();
     // SAFETY: all the lanes read before one lane of each digit writes.
     unsafe {
         let old = counters.read(digit);
-        simt::warp_barrier();
+        machine::warp_barrier();
         if earlier == 0 {
             counters.write(digit, old + peers.count_ones());
         }
-        simt::warp_barrier();
+        machine::warp_barrier();
         old + earlier
     }
 }

@@ -7,9 +7,9 @@ use super::SortKey;
 use crate::element::Element;
 use crate::fault::Misuse;
 use crate::fingerprint::Fingerprint;
+use crate::machine;
 use crate::pending::Pending;
 use crate::program::{Bounds, Program};
-use crate::simt;
 use crate::slice::SliceMut;
 
 /// Threads in a block.
@@ -62,17 +62,17 @@ impl<'a, T: Element, V: Element, K: SortKey, F: Fn(&T) -> K> SortByKey<'a, T, V,
         let (mut word, mut pending, mut bits) = (keys.wrapping_add(position), 0u128, 0);
         // SAFETY: passed on to the caller, and the fields add up to `K::BITS`.
         unsafe {
-            (self.function)(&simt::load(self.items.as_ptr().add(position))).fields(&mut |field, width| {
+            (self.function)(&machine::load(self.items.as_ptr().add(position))).fields(&mut |field, width| {
                 (pending, bits) = (pending | u128::from(field) << bits, bits + width);
                 if bits >= 64 {
-                    simt::store(word, pending as u64);
+                    machine::store(word, pending as u64);
                     (word, pending, bits) = (word.wrapping_add(room), pending >> 64, bits - 64);
                 }
             });
             match bits {
                 0 => {}
-                _ if Self::IS_NARROW => simt::store(keys.cast::<u32>().add(position), pending as u32),
-                _ => simt::store(word, pending as u64),
+                _ if Self::IS_NARROW => machine::store(keys.cast::<u32>().add(position), pending as u32),
+                _ => machine::store(word, pending as u64),
             }
         }
     }
@@ -98,7 +98,7 @@ impl<T: Element, V: Element, K: SortKey, F: Fn(&T) -> K> Program for SortByKey<'
 
     #[inline(always)]
     unsafe fn run<const PHASE: usize>(&self, plan: Plan) {
-        let first = simt::block() as usize * ROWS * THREADS as usize + simt::thread() as usize;
+        let first = machine::block() as usize * ROWS * THREADS as usize + machine::thread() as usize;
         for row in 0..ROWS {
             let position = first + row * THREADS as usize;
             if position < self.items.len() {

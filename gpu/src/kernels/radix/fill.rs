@@ -3,9 +3,9 @@
 use super::bytes::{Byte, Vector, Vectors};
 use super::digits::{DIGITS, widen};
 use super::{Plan, Sort};
+use crate::machine::{self, LANES, Shared};
 use crate::number::Integer;
 use crate::search::partition_point;
-use crate::simt::{self, LANES, Shared};
 
 /// The shared memory of a block, which has a thread for each digit.
 pub const SHARED_BYTES: u32 = Shared::<usize>::bytes(DIGITS);
@@ -16,17 +16,17 @@ pub const ROW_BYTES: usize = LANES as usize * size_of::<Vector>();
 /// The keys are bytes, and the count has been launched.
 #[inline(always)]
 pub(super) unsafe fn run<K: Integer, const HAS_VALUES: bool>(sort: &Sort<K, HAS_VALUES>, plan: &Plan<K>) {
-    let (len, ends, next) = (sort.keys.len(), Shared::<usize>::at(0), simt::thread() + 1);
-    let (mut first, warps) = (simt::grid_thread() / LANES as usize, simt::blocks() * simt::warps());
+    let (len, ends, next) = (sort.keys.len(), Shared::<usize>::at(0), machine::thread() + 1);
+    let (mut first, warps) = (machine::grid_thread() / LANES as usize, machine::blocks() * machine::warps());
     let share = ((len.div_ceil(ROW_BYTES) as u32).div_ceil(warps.max(1))) as usize * ROW_BYTES;
     first *= share;
     // SAFETY: the ends rise to the length, so the runs are inside the keys and the last digit ends every share.
     unsafe {
         ends.write(
-            simt::thread(),
-            if next < DIGITS { simt::load(plan.starts.add(next as usize)) as usize } else { len },
+            machine::thread(),
+            if next < DIGITS { machine::load(plan.starts.add(next as usize)) as usize } else { len },
         );
-        simt::barrier();
+        machine::barrier();
         let (last, mut digit) = (len.min(first + share), partition_point(0..DIGITS, |digit| ends.read(digit) <= first));
         while first < last {
             let (end, bits) = (ends.read(digit).min(last), sort.order.bits_of(K::truncate(digit.into())));
@@ -42,14 +42,17 @@ pub(super) unsafe fn run<K: Integer, const HAS_VALUES: bool>(sort: &Sort<K, HAS_
 /// There is room for so many bytes.
 #[inline(always)]
 unsafe fn set_bytes(to: *mut Byte, bytes: usize, byte: u8) {
-    let (vectors, mut index) = (Vectors::of(to, bytes), simt::lane() as usize);
+    let (vectors, mut index) = (Vectors::of(to, bytes), machine::lane() as usize);
     // SAFETY: the edges and the vectors below the count are inside the range.
     unsafe {
         if let Some(offset) = vectors.edge(index) {
-            simt::store(to.add(offset), Byte::new(byte));
+            machine::store(to.add(offset), Byte::new(byte));
         }
         while index < vectors.count {
-            simt::store(to.add(vectors.head).cast::<Vector>().add(index), Vector::new(u128::from_ne_bytes([byte; 16])));
+            machine::store(
+                to.add(vectors.head).cast::<Vector>().add(index),
+                Vector::new(u128::from_ne_bytes([byte; 16])),
+            );
             index += LANES as usize;
         }
     }

@@ -11,9 +11,9 @@
 use super::bytes::{self, NOWHERE, Width, with_unit};
 use super::digits::{BEFORE, widen};
 use super::{Arrays, Plan, Sort, schedule};
+use crate::machine::{self, Shared};
 use crate::number::Integer;
 use crate::search::partition_point;
-use crate::simt::{self, Shared};
 use crate::slice::Slice;
 use crate::source;
 
@@ -59,20 +59,21 @@ struct Runs<'a, K, const HAS_VALUES: bool> {
 pub(super) unsafe fn run<K: Integer, const HAS_VALUES: bool>(sort: &Sort<K, HAS_VALUES>, plan: &Plan<K>) {
     // SAFETY: the count has written the schedule. Each tile has one block, and barriers separate the uses of shared memory.
     unsafe {
-        let [sorted, left_out] = simt::load(plan.schedule.cast::<[u32; 2]>());
+        let [sorted, left_out] = machine::load(plan.schedule.cast::<[u32; 2]>());
         if left_out == 0 {
             return;
         }
         let is_at_home = schedule::ends_at_home(sorted, sort.is_argsort());
-        simt::mark(if is_at_home { "radix finish in place" } else { "radix finish moves home" });
+        machine::mark(if is_at_home { "radix finish in place" } else { "radix finish moves home" });
         let runs = Runs { sort, plan, prefix: u64::MAX << (8 * left_out), is_at_home };
-        let (mut first, stride) = (simt::block() as usize * TILE as usize, simt::blocks() as usize * TILE as usize);
+        let (mut first, stride) =
+            (machine::block() as usize * TILE as usize, machine::blocks() as usize * TILE as usize);
         while first < sort.keys.len() {
             runs.stage(first);
             source::prefetch(&Slice::from_raw_parts(runs.input().keys, sort.keys.len()), first + stride, WINDOW, 128);
-            simt::barrier();
+            machine::barrier();
             runs.sort_short_runs(first);
-            simt::barrier();
+            machine::barrier();
             for index in 0..Shared::<u32>::at(0).read(0) {
                 runs.sort_long_run(first + Shared::<u32>::at(LONG_RUNS).read(index) as usize);
             }
@@ -102,7 +103,7 @@ impl<K: Integer, const HAS_VALUES: bool> Runs<'_, K, HAS_VALUES> {
     #[inline(always)]
     unsafe fn bits_at(&self, position: usize) -> u64 {
         // SAFETY: the caller gives a position below the length.
-        unsafe { simt::load_relaxed(self.input().keys.add(position).cast()) }
+        unsafe { machine::load_relaxed(self.input().keys.add(position).cast()) }
     }
 
     /// How many keys the window that starts at this position has.
@@ -115,7 +116,8 @@ impl<K: Integer, const HAS_VALUES: bool> Runs<'_, K, HAS_VALUES> {
     #[inline(always)]
     unsafe fn stage(&self, first: usize) {
         let (keys, mut loaded) = (Shared::<u64>::at(KEYS), [0; ROWS]);
-        let (own, left) = (first + simt::thread() as usize, self.window_len(first).saturating_sub(simt::thread()));
+        let (own, left) =
+            (first + machine::thread() as usize, self.window_len(first).saturating_sub(machine::thread()));
         // SAFETY: only positions below the length are read, and the barrier ends the last tile's use of shared memory.
         unsafe {
             for (row, bits) in loaded.iter_mut().enumerate() {
@@ -123,11 +125,11 @@ impl<K: Integer, const HAS_VALUES: bool> Runs<'_, K, HAS_VALUES> {
                 *bits = if offset < left { self.bits_at(own + offset as usize) } else { 0 };
             }
             let before = self.bits_at(first.saturating_sub(1));
-            simt::barrier();
+            machine::barrier();
             for (row, &bits) in loaded.iter().enumerate() {
-                keys.write(row as u32 * THREADS + simt::thread(), self.key(bits));
+                keys.write(row as u32 * THREADS + machine::thread(), self.key(bits));
             }
-            if simt::thread() == 0 {
+            if machine::thread() == 0 {
                 // The first key of all must start a run, so it gets a neighbour with another prefix.
                 keys.write(BEFORE, if first > 0 { self.key(before) } else { !self.key(before) });
                 Shared::at(0).write(0, 0u32);
@@ -138,7 +140,7 @@ impl<K: Integer, const HAS_VALUES: bool> Runs<'_, K, HAS_VALUES> {
     /// Writes the items of the tile's short runs in order, and lists the long ones.
     #[inline(always)]
     unsafe fn sort_short_runs(&self, first: usize) {
-        let (len, places, mut index) = (self.window_len(first), Shared::<u32>::at(PLACES), simt::thread());
+        let (len, places, mut index) = (self.window_len(first), Shared::<u32>::at(PLACES), machine::thread());
         // SAFETY: the places of a run's items are a permutation of their indices, and the run is this block's. A thread
         // reads only the places that it has written.
         unsafe {
@@ -147,7 +149,7 @@ impl<K: Integer, const HAS_VALUES: bool> Runs<'_, K, HAS_VALUES> {
                 let place = self.place_of(key, index, len);
                 if place != NOWHERE {
                     let to = self.sort.keys.as_ptr().add(first + place as usize);
-                    simt::store_relaxed(to.cast(), widen(self.sort.order.bits_of(K::truncate(key))));
+                    machine::store_relaxed(to.cast(), widen(self.sort.order.bits_of(K::truncate(key))));
                 }
                 if HAS_VALUES {
                     places.write(index, place);
@@ -158,7 +160,7 @@ impl<K: Integer, const HAS_VALUES: bool> Runs<'_, K, HAS_VALUES> {
                 let offset = first * self.plan.width.bytes() as usize;
                 let arrays = (self.input().values.add(offset).cast_const(), self.sort.values.as_ptr().add(offset));
                 let route = |row: u32| {
-                    let index = row * THREADS + simt::thread();
+                    let index = row * THREADS + machine::thread();
                     (index, if index < len { places.read(index) } else { NOWHERE })
                 };
                 bytes::permute::<ROWS>(arrays, self.plan.width, route);
@@ -172,7 +174,7 @@ impl<K: Integer, const HAS_VALUES: bool> Runs<'_, K, HAS_VALUES> {
     unsafe fn place_of(&self, key: u64, index: u32, len: u32) -> u32 {
         let (keys, index) = (Shared::<u64>::at(KEYS), index as i32);
         // Looking so far to either side is enough to see that a run is long. One that starts at -1 is the last tile's.
-        let reach = simt::rolled(SHORT) as i32;
+        let reach = machine::rolled(SHORT) as i32;
         let (lowest, highest) = ((index - reach).max(-1), (index + 1 + reach).min(len as i32));
         let (mut start, mut end, mut rank) = (index, index + 1, 0);
         // SAFETY: the keys from -1 up to the length are staged. Long runs start more than `SHORT` apart, so the list has room.
@@ -191,7 +193,7 @@ impl<K: Integer, const HAS_VALUES: bool> Runs<'_, K, HAS_VALUES> {
             }
             let (is_own, is_short) = ((0..TILE as i32).contains(&start), end - start <= SHORT as i32);
             if is_own & !is_short & (start == index) {
-                Shared::at(LONG_RUNS).write(simt::shared_add(Shared::<u32>::at(0).address(0), 1), start);
+                Shared::at(LONG_RUNS).write(machine::shared_add(Shared::<u32>::at(0).address(0), 1), start);
             }
             let stays = self.is_at_home & (start + rank == index);
             if is_own & is_short & !stays { (start + rank) as u32 } else { NOWHERE }
@@ -217,28 +219,28 @@ impl<K: Integer, const HAS_VALUES: bool> Runs<'_, K, HAS_VALUES> {
     /// items of the neighbouring list as a binary search finds before it. A round with only one list is a copy.
     #[inline(always)]
     unsafe fn sort_long_run(&self, start: usize) {
-        simt::mark("radix long run");
+        machine::mark("radix long run");
         // SAFETY: the run is this block's in both copies, a merge is a permutation, and a barrier follows each.
         unsafe {
             let (len, mut list_len, mut is_at_home) = (self.run_len(start), 1, self.is_at_home);
             while list_len < len || !is_at_home {
                 let (from, to) = (self.sort.arrays(self.plan, is_at_home), self.sort.arrays(self.plan, !is_at_home));
-                let (keys, mut index) = (from.keys.add(start).cast::<u64>(), simt::thread() as usize);
+                let (keys, mut index) = (from.keys.add(start).cast::<u64>(), machine::thread() as usize);
                 while index < len {
-                    let (bits, is_second) = (simt::load(keys.add(index)), index & list_len != 0);
+                    let (bits, is_second) = (machine::load(keys.add(index)), index & list_len != 0);
                     let neighbour = ((index & !(list_len - 1)) ^ list_len).min(len);
                     let passed = partition_point(neighbour..len.min(neighbour + list_len), |other| {
-                        let (other, key) = (self.key(simt::load(keys.add(other))), self.key(bits));
+                        let (other, key) = (self.key(machine::load(keys.add(other))), self.key(bits));
                         (other < key) | (is_second & (other == key))
                     });
                     let place = start + (index & !list_len) + (passed - neighbour);
-                    simt::store_relaxed(to.keys.add(place).cast(), bits);
+                    machine::store_relaxed(to.keys.add(place).cast(), bits);
                     if HAS_VALUES {
                         copy_value((from, start + index), (to, place), self.plan.width);
                     }
                     index += THREADS as usize;
                 }
-                simt::barrier();
+                machine::barrier();
                 (list_len, is_at_home) = (2 * list_len, !is_at_home);
             }
         }
@@ -250,11 +252,11 @@ impl<K: Integer, const HAS_VALUES: bool> Runs<'_, K, HAS_VALUES> {
 #[inline(always)]
 unsafe fn copy_value<K>(from: (Arrays<K>, usize), to: (Arrays<K>, usize), width: Width) {
     let units = width.units as usize;
-    for part in 0..simt::rolled(width.units) as usize {
+    for part in 0..machine::rolled(width.units) as usize {
         // SAFETY: the unit is inside both values.
         with_unit!(width, U => unsafe {
-            let unit = simt::load(from.0.values.cast::<U>().add(from.1 * units + part));
-            simt::store(to.0.values.cast::<U>().add(to.1 * units + part), unit);
+            let unit = machine::load(from.0.values.cast::<U>().add(from.1 * units + part));
+            machine::store(to.0.values.cast::<U>().add(to.1 * units + part), unit);
         });
     }
 }

@@ -9,9 +9,9 @@
 
 use super::digits::widen;
 use super::{Schedule, count};
+use crate::machine::{self, Shared};
 use crate::number::Integer;
 use crate::order::Order;
-use crate::simt::{self, Shared};
 
 /// The most low bytes that are left out. An input that is not short needs two high bytes to tell its keys apart.
 pub(super) const MOST_LEFT_OUT: u32 = 6;
@@ -58,18 +58,18 @@ pub(super) unsafe fn count_collisions<K: Integer>(
     (table, totals): (Shared<u32>, Shared<u32>),
     schedule: *mut Schedule,
 ) {
-    for round in 0..simt::rolled(plan.rounds) {
+    for round in 0..machine::rolled(plan.rounds) {
         let stream = hash(u64::from(plan.seed) << 32 | u64::from(round));
         let mut drawn = [0; MOST_DRAWS as usize];
         for (draw, key) in drawn.iter_mut().enumerate() {
             if (draw as u32) < plan.draws {
-                let random = hash(stream.wrapping_add((simt::grid_thread() * MOST_DRAWS as usize + draw) as u64));
+                let random = hash(stream.wrapping_add((machine::grid_thread() * MOST_DRAWS as usize + draw) as u64));
                 let position = ((u128::from(random) * len as u128) >> 64) as usize;
                 // SAFETY: the position is below the length.
-                *key = widen(unsafe { simt::load(keys.add(position)) });
+                *key = widen(unsafe { machine::load(keys.add(position)) });
             }
         }
-        for left_out in FEWEST_LEFT_OUT..simt::rolled(MOST_LEFT_OUT + 1) {
+        for left_out in FEWEST_LEFT_OUT..machine::rolled(MOST_LEFT_OUT + 1) {
             // Each round and prefix length has a hash function of its own, so the table is never cleared.
             let (salt, mut collisions) = (hash(stream ^ u64::from(left_out)), 0);
             for (draw, &bits) in drawn.iter().enumerate() {
@@ -77,19 +77,19 @@ pub(super) unsafe fn count_collisions<K: Integer>(
                     let hashed = hash(widen(order.key(K::truncate(bits))) >> (8 * left_out) ^ salt);
                     let (slot, tag) = ((hashed >> 32) as u32 % SLOTS, hashed as u32);
                     // SAFETY: the slot is inside the table, which is used only atomically.
-                    collisions += u32::from(unsafe { simt::shared_swap(table.address(slot), tag) } == tag);
+                    collisions += u32::from(unsafe { machine::shared_swap(table.address(slot), tag) } == tag);
                 }
             }
             // SAFETY: the totals are used only atomically until after a barrier.
-            unsafe { simt::shared_add(totals.address(left_out), collisions) };
-            simt::barrier();
+            unsafe { machine::shared_add(totals.address(left_out), collisions) };
+            machine::barrier();
         }
     }
-    if simt::thread() <= MOST_LEFT_OUT {
+    if machine::thread() <= MOST_LEFT_OUT {
         // SAFETY: both arrays have this index, and the last barrier came after the additions.
         unsafe {
-            let total = (&raw mut (*schedule).collisions).cast::<u64>().add(simt::thread() as usize);
-            simt::atomic_add(total, totals.read(simt::thread()).into());
+            let total = (&raw mut (*schedule).collisions).cast::<u64>().add(machine::thread() as usize);
+            machine::atomic_add(total, totals.read(machine::thread()).into());
         }
     }
 }
@@ -104,7 +104,7 @@ pub(super) unsafe fn spared_bytes(plan: Plan, schedule: *const Schedule) -> u32 
     for left_out in FEWEST_LEFT_OUT..MOST_LEFT_OUT + 1 {
         // SAFETY: the schedule has a count for each number up to the most.
         let collisions =
-            unsafe { simt::load_relaxed((&raw const (*schedule).collisions).cast::<u64>().add(left_out as usize)) };
+            unsafe { machine::load_relaxed((&raw const (*schedule).collisions).cast::<u64>().add(left_out as usize)) };
         if collisions <= plan.limit.into() {
             spared = left_out;
         }

@@ -5,8 +5,8 @@
 
 use super::digits::{self, Counters, digit};
 use super::{Plan, Sort, bytes};
+use crate::machine::{self, LANES, Shared};
 use crate::number::Integer;
-use crate::simt::{self, LANES, Shared};
 
 /// Threads in the block.
 pub const THREADS: u32 = 512;
@@ -37,7 +37,7 @@ struct Rows {
 impl Rows {
     #[inline(always)]
     fn position(self, row: usize) -> u32 {
-        (simt::warp() * self.count + row as u32) * LANES + self.lane
+        (machine::warp() * self.count + row as u32) * LANES + self.lane
     }
 
     /// Visits each of this thread's rows, with its position there.
@@ -58,9 +58,9 @@ impl Rows {
 #[inline(always)]
 unsafe fn sort_staged<K: Integer>(rows: Rows, has_values: bool, by_votes: bool) {
     let (keys, origins) = (Shared::<K>::at(KEYS), Shared::<u16>::at(ORIGINS));
-    let counters = Counters::at(COUNTERS, THREADS, simt::thread());
-    let (own, mut items, mut places) = (counters.of_warp(simt::warp()), [(K::ZERO, 0); ROWS], [0; ROWS]);
-    for pass in 0..simt::rolled(size_of::<K>() as u32) {
+    let counters = Counters::at(COUNTERS, THREADS, machine::thread());
+    let (own, mut items, mut places) = (counters.of_warp(machine::warp()), [(K::ZERO, 0); ROWS], [0; ROWS]);
+    for pass in 0..machine::rolled(size_of::<K>() as u32) {
         // SAFETY: the places are a permutation of the positions. The scan's barriers stand between reading and writing.
         unsafe {
             counters.clear();
@@ -81,7 +81,7 @@ unsafe fn sort_staged<K: Integer>(rows: Rows, has_values: bool, by_votes: bool) 
                     origins.write(place, items[row].1);
                 }
             });
-            simt::barrier();
+            machine::barrier();
         }
     }
 }
@@ -95,14 +95,15 @@ unsafe fn is_ordered<K: Integer>(len: u32, has_values: bool) -> bool {
     let (fault, keys, origins) = (Shared::<u32>::at(0), Shared::<K>::at(KEYS), Shared::<u16>::at(ORIGINS));
     // SAFETY: the items are staged, and the barrier comes before the flag is read.
     unsafe {
-        let (item, mut at) = (|at| (keys.read(at), if has_values { origins.read(at) } else { 0 }), simt::thread() + 1);
+        let (item, mut at) =
+            (|at| (keys.read(at), if has_values { origins.read(at) } else { 0 }), machine::thread() + 1);
         while at < len {
             if item(at) < item(at - 1) {
-                simt::shared_or(fault.address(0), 1);
+                machine::shared_or(fault.address(0), 1);
             }
             at += THREADS;
         }
-        simt::barrier();
+        machine::barrier();
         fault.read(0) == 0
     }
 }
@@ -112,18 +113,18 @@ unsafe fn is_ordered<K: Integer>(len: u32, has_values: bool) -> bool {
 #[inline(always)]
 pub(super) unsafe fn run<K: Integer, const HAS_VALUES: bool>(sort: &Sort<K, HAS_VALUES>, plan: &Plan<K>) {
     let (keys, origins, len) = (Shared::<K>::at(KEYS), Shared::<u16>::at(ORIGINS), sort.keys.len() as u32);
-    let rows = Rows { count: len.div_ceil(THREADS).min(max_len::<K>() / THREADS), lane: simt::lane() };
+    let rows = Rows { count: len.div_ceil(THREADS).min(max_len::<K>() / THREADS), lane: machine::lane() };
     // SAFETY: only positions below the length are used in global memory: once the order is right, those are also the
     // origins at those positions. Barriers separate each use of shared memory from the next.
     unsafe {
-        if simt::thread() == 0 {
+        if machine::thread() == 0 {
             Shared::at(0).write(0, 0u32);
         }
-        for attempt in 0..simt::rolled(2) {
+        for attempt in 0..machine::rolled(2) {
             let (by_votes, mut loaded) = (attempt > 0, [K::ZERO; ROWS]);
             let rows = Rows { lane: rows.lane ^ if by_votes { 0 } else { plan.lane_mask }, ..rows };
-            simt::mark(if by_votes { "radix small repair" } else { "radix small" });
-            rows.each(|row, at| loaded[row] = simt::load(sort.input().add(at.min(len - 1) as usize)));
+            machine::mark(if by_votes { "radix small repair" } else { "radix small" });
+            rows.each(|row, at| loaded[row] = machine::load(sort.input().add(at.min(len - 1) as usize)));
             rows.each(|row, at| {
                 // The greatest key pads the rows, and stays behind the real ones.
                 keys.write(at, if at < len { sort.order.key(loaded[row]) } else { K::max_value() });
@@ -136,17 +137,17 @@ pub(super) unsafe fn run<K: Integer, const HAS_VALUES: bool>(sort: &Sort<K, HAS_
                 break;
             }
         }
-        let mut at = simt::thread();
+        let mut at = machine::thread();
         while at < len {
-            simt::store(sort.keys.as_ptr().add(at as usize), sort.order.bits_of(keys.read(at)));
+            machine::store(sort.keys.as_ptr().add(at as usize), sort.order.bits_of(keys.read(at)));
             if sort.is_argsort() {
-                simt::store(sort.values.as_ptr().cast::<u64>().add(at as usize), origins.read(at).into());
+                machine::store(sort.values.as_ptr().cast::<u64>().add(at as usize), origins.read(at).into());
             }
             at += THREADS;
         }
         if HAS_VALUES && !sort.is_argsort() {
             let route = |row: u32| {
-                let at = row * THREADS + simt::thread();
+                let at = row * THREADS + machine::thread();
                 (origins.read(at.min(len - 1)).into(), if at < len { at } else { bytes::NOWHERE })
             };
             bytes::permute::<ROWS>((sort.values.as_ptr(), sort.values.as_ptr()), plan.width, route);

@@ -11,10 +11,10 @@ use crate::collective::tree::{Held, Table, Tree, TreeShape, keys_at_once};
 use crate::element::Element;
 use crate::fault::Misuse;
 use crate::fingerprint::Fingerprint;
+use crate::machine::{self, LANES};
 use crate::number::Integer;
 use crate::order::Order;
 use crate::program::{Bounds, Program};
-use crate::simt::{self, LANES};
 use crate::slice::Slice;
 
 pub mod tuning;
@@ -89,7 +89,7 @@ impl<K: Integer, A: Answer> SearchSorted<'_, K, A> {
         // SAFETY: only the positions of needles are used, and a bound below the length is that of an item.
         unsafe {
             let load = |row| {
-                if row < rows && has(row) { simt::load(self.needles.as_ptr().add(position(row))) } else { K::ZERO }
+                if row < rows && has(row) { machine::load(self.needles.as_ptr().add(position(row))) } else { K::ZERO }
             };
             let (mut keys, mut are_greatest): (Held<K>, _) = (from_fn(load), 0u32);
             keys.iter_mut().for_each(|key| *key = self.order.key(*key));
@@ -110,12 +110,12 @@ impl<K: Integer, A: Answer> SearchSorted<'_, K, A> {
                 let bound = if are_greatest >> row & 1 == 1 { len } else { bounds[row] };
                 A::of(bound, || {
                     let is_inside = row < rows && bound < len;
-                    let item = if is_inside { simt::load(self.sorted.as_ptr().add(bound)) } else { K::ZERO };
+                    let item = if is_inside { machine::load(self.sorted.as_ptr().add(bound)) } else { K::ZERO };
                     is_inside & (self.order.key(item) == keys[row])
                 })
             });
             for (row, &answer) in answers[..rows].iter().enumerate() {
-                simt::store_if(has(row), plan.answers.wrapping_add(position(row)), answer);
+                machine::store_if(has(row), plan.answers.wrapping_add(position(row)), answer);
             }
         }
     }
@@ -145,13 +145,13 @@ impl<K: Integer, A: Answer> Program for SearchSorted<'_, K, A> {
     #[inline(always)]
     unsafe fn run<const PHASE: usize>(&self, plan: Plan<A>) {
         let rows = keys_at_once::<K>();
-        let mut first = (simt::grid_thread() - simt::lane() as usize) * rows + simt::lane() as usize;
+        let mut first = (machine::grid_thread() - machine::lane() as usize) * rows + machine::lane() as usize;
         // SAFETY: the plan is for these lengths, and each needle has one thread.
         unsafe {
             let tree = Tree::plant(self.coarsest(), plan.tree, 0);
             while first < self.needles.len() {
                 self.search(plan, tree, first);
-                first += simt::blocks() as usize * simt::threads() as usize * rows;
+                first += machine::blocks() as usize * machine::threads() as usize * rows;
             }
         }
     }

@@ -5,8 +5,8 @@ use core::ops::Range;
 
 use crate::collective::warp;
 use crate::indices::{AnyIndices, Segments};
+use crate::machine;
 use crate::search::partition_point;
-use crate::simt;
 
 /// How many offsets and how many items come before a tile.
 pub type Corner = [usize; 2];
@@ -70,16 +70,16 @@ impl Shares {
     /// The grid has a thread for each corner that is to be stored.
     #[inline(always)]
     pub(super) unsafe fn prepare(self, segments: &Segments, len: usize) {
-        let (offsets, tile) = (segments.offsets(), simt::grid_thread());
+        let (offsets, tile) = (segments.offsets(), machine::grid_thread());
         // SAFETY: each position is below the count. What a search finds in bad offsets is never used.
         unsafe {
             if tile <= self.tiles && !self.corners.is_null() {
-                simt::store(self.corners.add(tile), self.search::<false>(offsets, 0..offsets.count(), len, tile));
+                machine::store(self.corners.add(tile), self.search::<false>(offsets, 0..offsets.count(), len, tile));
             }
             let mut position = tile;
             while position < segments.to_check() {
                 offsets.check_offset(position, len);
-                position += simt::blocks() as usize * simt::threads() as usize;
+                position += machine::blocks() as usize * machine::threads() as usize;
             }
         }
     }
@@ -90,7 +90,7 @@ impl Shares {
     /// The offsets into `len` items have passed their check.
     #[inline(always)]
     pub(super) unsafe fn search_around(self, offsets: &AnyIndices, len: usize, tile: usize) -> [Corner; 2] {
-        simt::mark("searched corners");
+        machine::mark("searched corners");
         // SAFETY: both ranges are inside the offsets.
         unsafe {
             // Where offsets have no weight they are even, and a division leaves two to choose from.
@@ -117,8 +117,8 @@ impl Shares {
             if self.corners.is_null() {
                 return self.search_around(offsets, len, tile);
             }
-            simt::mark("stored corners");
-            simt::load(self.corners.add(tile).cast())
+            machine::mark("stored corners");
+            machine::load(self.corners.add(tile).cast())
         }
     }
 
@@ -132,7 +132,7 @@ impl Shares {
             tile * self.steps
         } else {
             // SAFETY: there is one more corner than tiles.
-            unsafe { simt::load(self.corners.add(tile.min(self.tiles)))[1] }
+            unsafe { machine::load(self.corners.add(tile.min(self.tiles)))[1] }
         }
     }
 }

@@ -5,8 +5,8 @@ use super::{Plan, Segmented};
 use crate::element::Element;
 use crate::kernels::reduce;
 use crate::kernels::scan::Finish;
+use crate::machine::{self, Lane};
 use crate::op::BinaryOp;
-use crate::simt::{self, Lane};
 use crate::source::IndexedSource;
 
 /// Whether a range of the merged sequence has an offset, and its items after the last one, if any.
@@ -28,19 +28,19 @@ impl<S: IndexedSource<Item = T>, T: Element, O: BinaryOp<T> + Copy, const REDUCE
         // closed by one tile.
         unsafe {
             let finish = |cut: usize, total| {
-                if cut > 0 && simt::lane() == 0 {
-                    simt::store(plan.output.add(cut - 1), self.result(total).unwrap_unchecked());
+                if cut > 0 && machine::lane() == 0 {
+                    machine::store(plan.output.add(cut - 1), self.result(total).unwrap_unchecked());
                 }
             };
-            simt::mark("long segments");
+            machine::mark("long segments");
             let Some(block) = plan.scanner.next_tile(&follow(rule)) else { return };
-            let tile = (block * simt::warps() + simt::warp()) as usize;
+            let tile = (block * machine::warps() + machine::warp()) as usize;
             let [[first, mut start], [last, end]] = plan.shares.search_around(offsets, source.positions(), tile);
             let (mut cut, mut lead) = (first, None);
             let open = loop {
                 let stop = if cut < last { offsets.get(cut) } else { end };
                 let unaligned = (start.wrapping_neg() % S::WIDTH).min(stop - start);
-                let total = simt::shuffle(
+                let total = machine::shuffle(
                     reduce::fold(source, start..stop, unaligned, reduce::step::<S>(), &rule.op),
                     Lane::At(0),
                 );

@@ -13,10 +13,10 @@ use crate::element::Element;
 use crate::fault::{Gate, Misuse};
 use crate::fingerprint::Fingerprint;
 use crate::indices::Segments;
+use crate::machine;
 use crate::op::BinaryOp;
 use crate::pending::Pending;
 use crate::program::{Bounds, Program};
-use crate::simt;
 use crate::slice::SliceMut;
 use crate::source::IndexedSource;
 
@@ -146,7 +146,7 @@ impl<S: IndexedSource<Item = T>, T: Element, O: BinaryOp<T> + Copy, const REDUCE
             } else if const { PHASE == WHOLE } {
                 self.fold_whole(plan)
             } else if self.segments.to_check() > 0 && plan.gate.is_shut() {
-                simt::mark("bad offsets")
+                machine::mark("bad offsets")
             } else if const { PHASE == STAGED } {
                 self.work_staged(plan)
             } else {

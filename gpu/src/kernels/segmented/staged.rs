@@ -9,8 +9,8 @@ use crate::collective::scanner::Scanner;
 use crate::collective::stage::{Stage, StageTiling, end_loads};
 use crate::element::Element;
 use crate::kernels::scan::Finish;
+use crate::machine::{self, Shared};
 use crate::op::{BinaryOp, ByHeads};
-use crate::simt::{self, Shared};
 use crate::source::{self, IndexedSource};
 
 /// What is scanned across the grid: whether a segment has started, and the items since, if the tile has any.
@@ -50,26 +50,26 @@ impl<S: IndexedSource<Item = T>, T: Element, O: BinaryOp<T> + Copy, const REDUCE
         // before every corner.
         unsafe {
             if let Some(len) = self.segments.even_len() {
-                simt::mark("even heads");
+                machine::mark("even heads");
                 // Any distance beyond a tile is as good as another.
                 let near = |distance: usize| distance.min(1 << 20) as u32;
                 let into = start - offsets.get(cuts.start - 1);
                 let (head, len, mut first) =
-                    (near(if into == 0 { 0 } else { len - into }), near(len).max(1), 32 * simt::thread());
+                    (near(if into == 0 { 0 } else { len - into }), near(len).max(1), 32 * machine::thread());
                 while first < (end - start) as u32 {
                     let ahead = if first <= head { head - first } else { len - 1 - (first - head - 1) % len };
                     marks.write(first / 32, pattern.checked_shl(ahead).unwrap_or(0));
-                    first = simt::rolled(first + 32 * simt::threads());
+                    first = machine::rolled(first + 32 * machine::threads());
                 }
                 return;
             }
-            let mut position = cuts.start.saturating_sub(1) + simt::thread() as usize;
+            let mut position = cuts.start.saturating_sub(1) + machine::thread() as usize;
             while position < cuts.end {
                 let index = offsets.get(position).wrapping_sub(start);
                 if index < end - start {
-                    simt::shared_or(marks.address(index as u32 / 32), 1 << (index % 32));
+                    machine::shared_or(marks.address(index as u32 / 32), 1 << (index % 32));
                 }
-                position += simt::threads() as usize;
+                position += machine::threads() as usize;
             }
         }
     }
@@ -77,7 +77,7 @@ impl<S: IndexedSource<Item = T>, T: Element, O: BinaryOp<T> + Copy, const REDUCE
     #[inline(always)]
     pub(super) unsafe fn work_staged(&self, plan: Plan<F::Output>) {
         let (Self { source, rule, .. }, offsets) = (self, self.segments.offsets());
-        let (thread, threads) = (simt::thread(), simt::threads());
+        let (thread, threads) = (machine::thread(), machine::threads());
         let (marks, tile_len) = (Shared::<u32>::at(marks_offset::<T>()), plan.tiling.run * threads);
         let (items, carry_in) = (Shared::at(header_bytes::<T>(tile_len)), Shared::at(carry_in_offset::<T>()));
         let carry_on = |left: Carry<T>, right: Carry<T>| ByHeads(rule).join(left, right);
@@ -88,9 +88,9 @@ impl<S: IndexedSource<Item = T>, T: Element, O: BinaryOp<T> + Copy, const REDUCE
             let mut word = thread;
             while word < tile_len / 32 {
                 marks.write(word, 0);
-                word = simt::rolled(word + threads);
+                word = machine::rolled(word + threads);
             }
-            let ahead = plan.shares.first_item((simt::block() + plan.tiling.ahead) as usize);
+            let ahead = plan.shares.first_item((machine::block() + plan.tiling.ahead) as usize);
             let Some(tile) = plan.scanner.next_tile(&carry_on) else { return };
             let [[first, start], [last, end]] = plan.shares.around(offsets, source.positions(), tile as usize);
             source::prefetch_bulk(source, ahead, plan.shares.steps as u32);
@@ -98,10 +98,10 @@ impl<S: IndexedSource<Item = T>, T: Element, O: BinaryOp<T> + Copy, const REDUCE
             stage.begin_load(source, start);
             self.mark_heads(plan.pattern, first..last, start..end);
             end_loads();
-            simt::barrier();
+            machine::barrier();
 
             // A reduction leaves each segment's total in its last item.
-            let (run, heads) = (stage.run_of(simt::lane()), Heads(marks.skip(stage.offset / 32)));
+            let (run, heads) = (stage.run_of(machine::lane()), Heads(marks.skip(stage.offset / 32)));
             let (total, first_head) =
                 (stage.fold::<REDUCES>(run.clone(), Some(heads), rule), heads.first_in(run.clone()));
             let own = total.map(|total| (first_head < run.end, total));
@@ -116,7 +116,7 @@ impl<S: IndexedSource<Item = T>, T: Element, O: BinaryOp<T> + Copy, const REDUCE
             if thread == 0 {
                 carry_in.write(0, carry);
             }
-            simt::barrier();
+            machine::barrier();
             let mut position = first.max(1) + thread as usize;
             while position < last {
                 let total = match (offsets.get(position - 1), offsets.get(position)) {
@@ -124,7 +124,7 @@ impl<S: IndexedSource<Item = T>, T: Element, O: BinaryOp<T> + Copy, const REDUCE
                     (_, to) if to == start => carry_in.read(0).map(|carry: (bool, T)| carry.1),
                     (_, to) => Some(items.read((to - start - 1) as u32)),
                 };
-                simt::store(plan.output.add(position - 1), self.result(total).unwrap_unchecked());
+                machine::store(plan.output.add(position - 1), self.result(total).unwrap_unchecked());
                 position += threads as usize;
             }
         }

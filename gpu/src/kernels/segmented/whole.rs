@@ -6,8 +6,8 @@ use core::mem::MaybeUninit;
 use super::{Plan, Segmented};
 use crate::element::Element;
 use crate::kernels::scan::Finish;
+use crate::machine::{self, LANES, Lane, Shared};
 use crate::op::BinaryOp;
-use crate::simt::{self, LANES, Lane, Shared};
 use crate::source::{Batch, IndexedSource, Shape, Source};
 
 /// Threads in a block.
@@ -37,18 +37,18 @@ pub const fn shared_bytes<T: Copy>() -> u32 {
 #[inline(always)]
 fn join_lanes<T: Copy>(value: Option<T>, size: u32, op: &impl BinaryOp<T>) -> Option<T> {
     let (mut present, mut joined) =
-        (simt::ballot(value.is_some()), value.map_or(MaybeUninit::uninit(), MaybeUninit::new));
+        (machine::ballot(value.is_some()), value.map_or(MaybeUninit::uninit(), MaybeUninit::new));
     let mut distance = 1;
     // SAFETY: a lane's value is looked at only if its bit is set.
     unsafe {
         while distance < size {
-            let (later, bits) = (simt::shuffle(joined, Lane::After(distance)), present >> simt::lane());
+            let (later, bits) = (machine::shuffle(joined, Lane::After(distance)), present >> machine::lane());
             if bits >> distance & 1 == 1 {
                 joined.write(op.after((bits & 1 == 1).then(|| joined.assume_init()), later.assume_init()));
             }
             (present, distance) = (present | present >> distance, 2 * distance);
         }
-        (present >> simt::lane() & 1 == 1).then(|| joined.assume_init())
+        (present >> machine::lane() & 1 == 1).then(|| joined.assume_init())
     }
 }
 
@@ -59,9 +59,9 @@ impl<S: IndexedSource<Item = T>, T: Element, O: BinaryOp<T> + Copy, const REDUCE
     pub(super) unsafe fn fold_whole(&self, plan: Plan<F::Output>) {
         let (Self { source, rule, .. }, offsets, shape) = (self, self.segments.offsets(), const { shape::<S>() });
         let (Teams { size_log, lead }, op) = (plan.teams, |left, right| rule.op.merge(left, right));
-        let (size, segment) = (1 << size_log, simt::grid_thread() >> size_log);
-        let (rank, is_live) = (simt::thread() & (size - 1), segment < self.segments.len());
-        simt::mark(if size > LANES { "teams of warps" } else { "teams of lanes" });
+        let (size, segment) = (1 << size_log, machine::grid_thread() >> size_log);
+        let (rank, is_live) = (machine::thread() & (size - 1), segment < self.segments.len());
+        machine::mark(if size > LANES { "teams of warps" } else { "teams of lanes" });
         // SAFETY: the offsets need no check, so every position is inside the source. A barrier stands between writing the
         // slots and reading them, and each result has one writer.
         unsafe {
@@ -80,20 +80,20 @@ impl<S: IndexedSource<Item = T>, T: Element, O: BinaryOp<T> + Copy, const REDUCE
                 let (fetched, mut folded) = (source.fetch(batch), None);
                 batch.each(|entry| folded = Some(op.after(folded, source.unpack_indexed(&fetched, entry))));
                 total = op.join(total, folded);
-                chunk = simt::rolled(chunk + shape.rows as u32 * size);
+                chunk = machine::rolled(chunk + shape.rows as u32 * size);
             }
 
             total = join_lanes(op.join(op.join(head, tail), total), size.min(LANES), &op);
             if size > LANES {
-                let slots = Shared::<Option<T>>::at(0).skip(simt::warp());
-                if simt::lane() == 0 {
+                let slots = Shared::<Option<T>>::at(0).skip(machine::warp());
+                if machine::lane() == 0 {
                     slots.write(0, total);
                 }
-                simt::barrier();
+                machine::barrier();
                 total = join_lanes(if rank < size / LANES { slots.read(rank) } else { None }, size / LANES, &op);
             }
             if is_live && rank == 0 {
-                simt::store(plan.output.add(segment), self.result(total).unwrap_unchecked());
+                machine::store(plan.output.add(segment), self.result(total).unwrap_unchecked());
             }
         }
     }

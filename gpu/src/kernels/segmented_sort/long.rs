@@ -16,8 +16,8 @@ use super::tile::{Tile, digit, exclusive_sum};
 use super::values::ValueMoves;
 use super::{Class, DIGITS, Part, Plan, SegmentedSort};
 use crate::collective::values::copy_rows;
+use crate::machine::{self, LANES, Shared};
 use crate::number::Integer;
-use crate::simt::{self, LANES, Shared};
 
 const HISTOGRAM: u32 = Shared::<usize>::bytes(DIGITS);
 const SLOT_DIGITS: u32 = HISTOGRAM + Shared::<u32>::bytes(DIGITS);
@@ -48,28 +48,32 @@ impl<K: Integer, const HAS_VALUES: bool> SegmentedSort<'_, K, HAS_VALUES> {
     #[inline(always)]
     unsafe fn count(&self, plan: Plan, part: Part, pass: u32, histogram: Shared<u32>) {
         let (from, to, _) = self.arrays(plan, pass % 2 == 1);
-        let (start, reach) = (part.start + simt::thread() as usize, part.len.saturating_sub(simt::thread()));
+        let (start, reach) = (part.start + machine::thread() as usize, part.len.saturating_sub(machine::thread()));
         // SAFETY: only the part's positions are used, and barriers stand on both sides of the increments.
         unsafe {
-            histogram.write(simt::thread(), 0);
-            simt::barrier();
+            histogram.write(machine::thread(), 0);
+            machine::barrier();
             copy_rows(
                 part.len.div_ceil(DIGITS),
                 #[inline(always)]
                 |row| {
-                    if row * DIGITS < reach { simt::load(from.add(start + (row * DIGITS) as usize)) } else { K::ZERO }
+                    if row * DIGITS < reach {
+                        machine::load(from.add(start + (row * DIGITS) as usize))
+                    } else {
+                        K::ZERO
+                    }
                 },
                 #[inline(always)]
                 |row, bits| {
                     if row * DIGITS < reach {
-                        simt::shared_add(histogram.address(digit(self.order.key(bits), pass)), 1);
+                        machine::shared_add(histogram.address(digit(self.order.key(bits), pass)), 1);
                         if Self::PASSES == 1 {
-                            simt::store(to.add(start + (row * DIGITS) as usize), bits);
+                            machine::store(to.add(start + (row * DIGITS) as usize), bits);
                         }
                     }
                 },
             );
-            simt::barrier();
+            machine::barrier();
         }
     }
 
@@ -85,8 +89,8 @@ impl<K: Integer, const HAS_VALUES: bool> SegmentedSort<'_, K, HAS_VALUES> {
                 #[inline(always)]
                 |index, part| {
                     self.count(plan, part, plan.pass.into(), histogram);
-                    let own = plan.counts.add(index as usize).cast::<u32>().add(simt::thread() as usize);
-                    simt::store(own, histogram.read(simt::thread()));
+                    let own = plan.counts.add(index as usize).cast::<u32>().add(machine::thread() as usize);
+                    machine::store(own, histogram.read(machine::thread()));
                 },
             );
         }
@@ -100,7 +104,7 @@ impl<K: Integer, const HAS_VALUES: bool> SegmentedSort<'_, K, HAS_VALUES> {
         copy_rows(
             part.parts,
             // SAFETY: the parts of a segment follow one another, and all have been counted.
-            |row| unsafe { simt::load(counts.add((row.min(part.parts - 1) * DIGITS + simt::thread()) as usize)) },
+            |row| unsafe { machine::load(counts.add((row.min(part.parts - 1) * DIGITS + machine::thread()) as usize)) },
             |row, count| {
                 before += if row < part.number { count as usize } else { 0 };
                 all += if row < part.parts { count as usize } else { 0 };
@@ -131,7 +135,7 @@ impl<K: Integer, const HAS_VALUES: bool> SegmentedSort<'_, K, HAS_VALUES> {
                 crate::collective::values::prefetch(from.add(start + len as usize).cast(), ahead);
 
                 tile.sort(plan, pass, |slot, count| {
-                    bases.write(simt::thread(), next.wrapping_sub(slot as usize));
+                    bases.write(machine::thread(), next.wrapping_sub(slot as usize));
                     next += count as usize;
                 });
                 let (own_keys, own_digits) = (to.wrapping_add(tile.first as usize), slot_digits.skip(tile.first));
@@ -140,7 +144,7 @@ impl<K: Integer, const HAS_VALUES: bool> SegmentedSort<'_, K, HAS_VALUES> {
                     |tile, row, key| {
                         let to =
                             own_keys.wrapping_add(bases.read(digit(key, pass))).wrapping_add((row * LANES) as usize);
-                        simt::store_if(tile.has(row), to, self.order.bits_of(key));
+                        machine::store_if(tile.has(row), to, self.order.bits_of(key));
                         if HAS_VALUES {
                             own_digits.write(row * LANES, digit(key, pass) as u8);
                         }
@@ -148,14 +152,14 @@ impl<K: Integer, const HAS_VALUES: bool> SegmentedSort<'_, K, HAS_VALUES> {
                 );
                 // Padding counts towards the last digit, which no position depends on.
                 if Self::PASSES > 1 && counts_next {
-                    tile.each_key(|_, _, key| _ = simt::shared_add(histogram.address(digit(key, pass + 1)), 1));
+                    tile.each_key(|_, _, key| _ = machine::shared_add(histogram.address(digit(key, pass + 1)), 1));
                 }
                 if const { HAS_VALUES } {
                     let slot = |row| tile.first + row * LANES;
                     values.permute(
                         (tile.stage(), Tile::<K, HAS_VALUES>::shared_sources()),
                         (tile.first, tile.rows),
-                        simt::barrier,
+                        machine::barrier,
                         #[inline(always)]
                         |row| (tile.has(row), slot(row) as usize),
                         #[inline(always)]
@@ -184,19 +188,19 @@ impl<K: Integer, const HAS_VALUES: bool> SegmentedSort<'_, K, HAS_VALUES> {
                 plan,
                 #[inline(always)]
                 |index, part| {
-                    simt::mark(if plan.is_split { "segmented sort split" } else { "segmented sort passes" });
+                    machine::mark(if plan.is_split { "segmented sort split" } else { "segmented sort passes" });
                     if !plan.is_split {
                         self.count(plan, part, 0, histogram);
                     }
                     for pass in passes.0..passes.1 {
                         let (before, all) = match plan.is_split {
                             true => Self::sum_counts(plan, index, part),
-                            false => (0, histogram.read(simt::thread()) as usize),
+                            false => (0, histogram.read(machine::thread()) as usize),
                         };
-                        histogram.write(simt::thread(), 0);
+                        histogram.write(machine::thread(), 0);
                         let next = part.segment + exclusive_sum(all) + before;
                         self.scatter(plan, part, pass, next, pass + 1 < passes.1);
-                        simt::barrier();
+                        machine::barrier();
                     }
                 },
             );

@@ -5,8 +5,8 @@
 //! and their applications" (1968). Each bitonic merge starts by comparing mirrored slots, so that every run ascends.
 
 use super::tuning::NETWORK_KEYS;
+use crate::machine::{self, Lane};
 use crate::number::{Integer, Primitive};
-use crate::simt::{self, Lane};
 
 const KEYS: usize = NETWORK_KEYS as usize;
 
@@ -91,16 +91,16 @@ fn merge_within<const N: usize, const RUN: usize>(held: &mut [Entry<N>; KEYS]) {
 /// The bitonic merge of each two neighbouring runs of `run` lanes.
 #[inline(always)]
 fn merge_across<const N: usize>(held: &mut [Entry<N>; KEYS], run: u32) {
-    let (lane, mut distance) = (simt::lane(), run / 2);
+    let (lane, mut distance) = (machine::lane(), run / 2);
     let (mirror, is_low) = (Lane::At(lane ^ (2 * run - 1)), lane & run == 0);
     for front in 0..KEYS / 2 {
         let back = KEYS - 1 - front;
-        let others = (simt::shuffle(held[back], mirror), simt::shuffle(held[front], mirror));
+        let others = (machine::shuffle(held[back], mirror), machine::shuffle(held[front], mirror));
         (held[front], held[back]) = (held[front].keep(others.0, is_low), held[back].keep(others.1, is_low));
     }
     while distance > 0 {
         for entry in held.iter_mut() {
-            *entry = entry.keep(simt::shuffle(*entry, Lane::At(lane ^ distance)), lane & distance == 0);
+            *entry = entry.keep(machine::shuffle(*entry, Lane::At(lane ^ distance)), lane & distance == 0);
         }
         distance /= 2;
     }

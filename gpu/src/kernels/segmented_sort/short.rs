@@ -15,8 +15,8 @@ use super::values::GROUP;
 use super::{Plan, SegmentedSort};
 use crate::collective::values::copy_rows;
 use crate::collective::warp;
+use crate::machine::{self, LANES, Lane, Shared};
 use crate::number::Integer;
-use crate::simt::{self, LANES, Lane, Shared};
 
 /// A short segment. Positions are counted from the first of the warp's batch.
 #[derive(Clone, Copy)]
@@ -39,7 +39,7 @@ impl Queued {
 /// Lane 0's value, where all lanes have the same. The compiler then knows that a branch on it keeps the warp together.
 #[inline(always)]
 pub fn uniform(value: u32) -> u32 {
-    simt::shuffle(value, Lane::At(0))
+    machine::shuffle(value, Lane::At(0))
 }
 
 /// The segments that a warp sorts at once.
@@ -64,7 +64,7 @@ impl Round {
     /// Whether this lane's slot of a row has a key, and if so its position.
     #[inline(always)]
     unsafe fn position(self, row: u32) -> (bool, usize) {
-        let slot = row * LANES + simt::lane();
+        let slot = row * LANES + machine::lane();
         // SAFETY: the queue has been written as far as its empty segment.
         let segment = unsafe { self.queue.read((slot >> self.width_bits).min(self.left)) };
         let offset = slot & !(!0 << self.width_bits);
@@ -94,7 +94,7 @@ impl<K: Integer, const HAS_VALUES: bool> SegmentedSort<'_, K, HAS_VALUES> {
     /// Queues the short segments of this warp's batch, the widest first.
     #[inline(always)]
     unsafe fn enqueue(&self, batch: u32, queue: Shared<Queued>) -> Round {
-        let (offsets, first) = (self.segments.offsets(), simt::grid_thread() / LANES as usize * batch as usize);
+        let (offsets, first) = (self.segments.offsets(), machine::grid_thread() / LANES as usize * batch as usize);
         let count = self.segments.len().saturating_sub(first).min(batch as usize) as u32;
         let (mut own, mut widths, mut len) = ([Queued::EMPTY; (BATCH / LANES) as usize], 0, 0);
         let origin;
@@ -102,11 +102,11 @@ impl<K: Integer, const HAS_VALUES: bool> SegmentedSort<'_, K, HAS_VALUES> {
         unsafe {
             // Lanes past the batch read the first offset twice, so that no load is behind a branch of its own.
             let ends: [_; (BATCH / LANES) as usize] = core::array::from_fn(|row| {
-                let number = row as u32 * LANES + simt::lane();
+                let number = row as u32 * LANES + machine::lane();
                 let index = if number < count { first + number as usize } else { 0 };
                 (offsets.get(index), offsets.get(index + usize::from(number < count)))
             });
-            origin = simt::shuffle(ends[0].0, Lane::At(0));
+            origin = machine::shuffle(ends[0].0, Lane::At(0));
             for (segment, &(start, end)) in own.iter_mut().zip(&ends) {
                 let len = if end - start <= SHORT as usize { (end - start) as u32 } else { 0 };
                 *segment = Queued { start: start.wrapping_sub(origin) as u32, len };
@@ -117,7 +117,7 @@ impl<K: Integer, const HAS_VALUES: bool> SegmentedSort<'_, K, HAS_VALUES> {
                 let width_bits = widths.ilog2();
                 for segment in &own {
                     let has_width = segment.width_bits() == width_bits;
-                    let lanes = simt::ballot(has_width);
+                    let lanes = machine::ballot(has_width);
                     if has_width {
                         queue.write(len + (lanes & warp::lanes_before()).count_ones(), *segment);
                     }
@@ -125,18 +125,18 @@ impl<K: Integer, const HAS_VALUES: bool> SegmentedSort<'_, K, HAS_VALUES> {
                 }
                 widths ^= 1 << width_bits;
             }
-            if simt::lane() == 0 {
+            if machine::lane() == 0 {
                 queue.write(len, Queued::EMPTY);
             }
         }
-        simt::warp_barrier();
+        machine::warp_barrier();
         Round { origin, queue, left: len, width_bits: 0 }
     }
 
     /// Sorts the keys of a round, and notes in `sources` the slot that each came from.
     #[inline(always)]
     unsafe fn sort_keys<const N: usize>(&self, round: Round, entries: Shared<Entry<N>>, sources: Shared<u16>) {
-        let (lane, keys) = (simt::lane(), self.keys.as_ptr().wrapping_add(round.origin));
+        let (lane, keys) = (machine::lane(), self.keys.as_ptr().wrapping_add(round.origin));
         let (striped, row_step) = (entries.skip(place(lane, N)), place(LANES, N));
         let blocked = entries.skip(place(lane * NETWORK_KEYS, N));
         // SAFETY: only positions of this warp's segments are used, and barriers stand between the two ways in which the
@@ -148,7 +148,7 @@ impl<K: Integer, const HAS_VALUES: bool> SegmentedSort<'_, K, HAS_VALUES> {
                 round.rows(),
                 #[inline(always)]
                 |row| match round.position(row) {
-                    (true, position) => simt::load(keys.add(position)),
+                    (true, position) => machine::load(keys.add(position)),
                     _ => padding,
                 },
                 #[inline(always)]
@@ -156,14 +156,14 @@ impl<K: Integer, const HAS_VALUES: bool> SegmentedSort<'_, K, HAS_VALUES> {
                     striped.write(row * row_step, Entry::new(self.order.key(bits), row * LANES + lane, HAS_VALUES));
                 },
             );
-            simt::warp_barrier();
+            machine::warp_barrier();
 
             let mut held = core::array::from_fn(|slot| blocked.read(slot as u32));
             network::sort(&mut held, 1 << round.width_bits);
             for (slot, entry) in held.iter().enumerate() {
                 blocked.write(slot as u32, *entry);
             }
-            simt::warp_barrier();
+            machine::warp_barrier();
 
             let mut first_row = 0;
             while first_row < round.rows() {
@@ -172,14 +172,14 @@ impl<K: Integer, const HAS_VALUES: bool> SegmentedSort<'_, K, HAS_VALUES> {
                     (row, striped.read(row * row_step), round.position(row))
                 });
                 for &(row, entry, (has_key, position)) in &rows {
-                    simt::store_if(has_key, keys.wrapping_add(position), self.order.bits_of(entry.key(HAS_VALUES)));
+                    machine::store_if(has_key, keys.wrapping_add(position), self.order.bits_of(entry.key(HAS_VALUES)));
                     if HAS_VALUES {
                         sources.write(row * LANES + lane, entry.slot());
                     }
                 }
                 first_row += GROUP;
             }
-            simt::warp_barrier();
+            machine::warp_barrier();
         }
     }
 
@@ -187,13 +187,13 @@ impl<K: Integer, const HAS_VALUES: bool> SegmentedSort<'_, K, HAS_VALUES> {
     /// As for `Program::run`, and the offsets are valid.
     #[inline(always)]
     pub(super) unsafe fn sort_short(&self, plan: Plan) {
-        let own = simt::warp() * Self::network_bytes(plan.unit);
+        let own = machine::warp() * Self::network_bytes(plan.unit);
         let (queue, sources, entries) = (Shared::at(own), Shared::at(own + Self::SOURCES), own + Self::ENTRIES);
         // SAFETY: each warp has its own segments and its own shared memory.
         unsafe {
             let mut round = self.enqueue(plan.batch, queue);
             while round.left > 0 {
-                simt::mark("segmented sort network");
+                machine::mark("segmented sort network");
                 round.width_bits = uniform(round.queue.read(0).width_bits());
                 if const { Self::WORDS == 1 } {
                     self.sort_keys::<1>(round, Shared::at(entries), sources);
@@ -206,8 +206,8 @@ impl<K: Integer, const HAS_VALUES: bool> SegmentedSort<'_, K, HAS_VALUES> {
                     let values = self.values.as_ptr().cast();
                     self.value_moves(plan, values, values).skip(round.origin, round.origin).permute(
                         (Shared::at(entries), sources),
-                        (simt::lane(), round.rows()),
-                        simt::warp_barrier,
+                        (machine::lane(), round.rows()),
+                        machine::warp_barrier,
                         #[inline(always)]
                         |row| round.position(row),
                         #[inline(always)]

@@ -3,7 +3,7 @@
 use super::{DIGITS, Plan, tuning};
 use crate::collective::{block, warp};
 use crate::indices::Segments;
-use crate::simt::{self, Change, Shared};
+use crate::machine::{self, Change, Shared};
 
 /// What sorts a segment. The module above has the table.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -52,13 +52,13 @@ impl Class {
     /// The lists have been made.
     #[inline(always)]
     pub(super) unsafe fn each_part(self, plan: Plan, mut visit: impl FnMut(u32, Part)) {
-        let ((list, len), mut index) = (self.list(plan), simt::block());
+        let ((list, len), mut index) = (self.list(plan), machine::block());
         // SAFETY: the list has so many parts, and the host has seen that their number fits 31 bits.
         unsafe {
-            let len = simt::load(len) as u32;
+            let len = machine::load(len) as u32;
             while index < len {
-                visit(index, simt::load(list.add(index as usize)));
-                index += simt::blocks();
+                visit(index, machine::load(list.add(index as usize)));
+                index += machine::blocks();
             }
         }
     }
@@ -87,24 +87,24 @@ pub struct Part {
 /// As for `Program::run`, with 16 bytes of shared memory.
 #[inline(always)]
 pub unsafe fn check(plan: Plan, segments: Segments, keys: usize) {
-    let (offsets, mut index, mut found) = (segments.offsets(), simt::grid_thread(), 0);
+    let (offsets, mut index, mut found) = (segments.offsets(), machine::grid_thread(), 0);
     // SAFETY: every index is below the count, and the plan's addresses are valid.
     unsafe {
         while index < offsets.count() {
             let len = offsets.get(index).wrapping_sub(offsets.get(index.saturating_sub(1)));
             offsets.check_offset(index, keys);
             found |= Class::of(len, plan).bit();
-            index += simt::blocks() as usize * simt::threads() as usize;
+            index += machine::blocks() as usize * machine::threads() as usize;
         }
         let found = u64::from(warp::reduce_full(found, &|a: u32, b: u32| a | b));
         // Most warps find nothing new, and need not queue for the word.
-        if simt::lane() == 0 && found & !simt::load_relaxed(plan.found) != 0 {
-            simt::atomic::wide::change(plan.found, Change::Or, found);
+        if machine::lane() == 0 && found & !machine::load_relaxed(plan.found) != 0 {
+            machine::atomic::wide::change(plan.found, Change::Or, found);
         }
-        simt::barrier();
-        if block::is_last(plan.counter, Shared::at(0)) && simt::thread() == 0 {
-            simt::store(plan.classes, simt::load_relaxed(plan.found));
-            simt::store_relaxed(plan.found, 0);
+        machine::barrier();
+        if block::is_last(plan.counter, Shared::at(0)) && machine::thread() == 0 {
+            machine::store(plan.classes, machine::load_relaxed(plan.found));
+            machine::store_relaxed(plan.found, 0);
         }
     }
 }
@@ -115,7 +115,7 @@ pub unsafe fn check(plan: Plan, segments: Segments, keys: usize) {
 /// As for `Program::run`. The offsets are valid, and each list has room for the most parts that there could be.
 #[inline(always)]
 pub unsafe fn list(plan: Plan, segments: Segments) {
-    let (offsets, mut index) = (segments.offsets(), simt::grid_thread());
+    let (offsets, mut index) = (segments.offsets(), machine::grid_thread());
     // SAFETY: every index is below the count, and each place in a list is given to one thread.
     unsafe {
         while index < segments.len() {
@@ -132,14 +132,14 @@ pub unsafe fn list(plan: Plan, segments: Segments) {
                     parts = len.div_ceil(step.max(1)) as u32;
                 }
                 let (list, list_len) = class.list(plan);
-                let list = list.add(simt::fetch_add(list_len, parts.into()) as usize);
-                for number in 0..simt::rolled(parts) {
+                let list = list.add(machine::fetch_add(list_len, parts.into()) as usize);
+                for number in 0..machine::rolled(parts) {
                     let start = segment + number as usize * step;
                     let len = step.min(end - start) as u32;
-                    simt::store(list.add(number as usize), Part { segment, start, len, number, parts });
+                    machine::store(list.add(number as usize), Part { segment, start, len, number, parts });
                 }
             }
-            index += simt::blocks() as usize * simt::threads() as usize;
+            index += machine::blocks() as usize * machine::threads() as usize;
         }
     }
 }

@@ -16,10 +16,10 @@ use super::values::GROUP;
 use super::{Class, DIGITS, Plan, SegmentedSort, tuning};
 use crate::collective::warp;
 use crate::kernels::radix::digits;
+use crate::machine::{self, LANES, Lane, Shared};
 use crate::number::{Integer, Primitive};
 use crate::op::Sum;
 use crate::order::Order;
-use crate::simt::{self, LANES, Lane, Shared};
 
 /// A block has a thread for each digit.
 const WARPS: u32 = DIGITS / LANES;
@@ -44,14 +44,14 @@ pub unsafe fn exclusive_sum<N: Integer>(value: N) -> N {
     let (through, totals) = (warp::scan_full(value, &Sum), Shared::<N>::at(TOTALS));
     // SAFETY: each warp writes its own total, and the barrier comes before the reads.
     unsafe {
-        if simt::lane() == LANES - 1 {
-            totals.write(simt::warp(), through);
+        if machine::lane() == LANES - 1 {
+            totals.write(machine::warp(), through);
         }
-        simt::barrier();
-        let warp = simt::lane() % WARPS;
-        let mut earlier = if warp < simt::warp() { totals.read(warp) } else { N::ZERO };
+        machine::barrier();
+        let warp = machine::lane() % WARPS;
+        let mut earlier = if warp < machine::warp() { totals.read(warp) } else { N::ZERO };
         for step in 0..WARPS.ilog2() {
-            earlier = earlier + simt::shuffle(earlier, Lane::At(simt::lane() ^ 1 << step));
+            earlier = earlier + machine::shuffle(earlier, Lane::At(machine::lane() ^ 1 << step));
         }
         earlier + through - value
     }
@@ -105,25 +105,26 @@ impl<K: Integer, const HAS_VALUES: bool> Tile<K, HAS_VALUES> {
     pub unsafe fn load(plan: Plan, from: *const K, len: u32, order: Order<K>) -> Self {
         let span = len.next_multiple_of(GROUP * DIGITS) / WARPS;
         // If the compiler knew the low bits of the first slot, it would give each row's slot a register.
-        let (first, slots) = (simt::rolled(simt::warp() * span + simt::lane()), len.next_multiple_of(GROUP * LANES));
+        let (first, slots) =
+            (machine::rolled(machine::warp() * span + machine::lane()), len.next_multiple_of(GROUP * LANES));
         let mut tile = Self {
             keys: [K::ZERO; MOST_ROWS],
             sources: core::array::from_fn(|row| first + row as u32 * LANES),
             shared_keys: Shared::at(Self::keys_offset(plan.tile)),
             len,
-            rows: uniform(slots.saturating_sub(simt::warp() * span).min(span) / LANES),
+            rows: uniform(slots.saturating_sub(machine::warp() * span).min(span) / LANES),
             first,
             reach: len.saturating_sub(first).min(span),
         };
         let (from, padding) = (from.wrapping_add(first as usize), order.bits_of(!K::ZERO));
         for row in 0..tuning::rows(size_of::<K>()) {
             // SAFETY: the slot is below the length.
-            let bits = if tile.has(row) { unsafe { simt::load(from.add((row * LANES) as usize)) } } else { padding };
+            let bits = if tile.has(row) { unsafe { machine::load(from.add((row * LANES) as usize)) } } else { padding };
             tile.keys[row as usize] = bits;
         }
         tile.keys.iter_mut().for_each(|key| *key = order.key(*key));
         // Without this, the compiler would keep each row's test until the stores.
-        tile.reach = simt::rolled(tile.reach);
+        tile.reach = machine::rolled(tile.reach);
         tile
     }
 
@@ -179,35 +180,35 @@ impl<K: Integer, const HAS_VALUES: bool> Tile<K, HAS_VALUES> {
     /// Every thread makes the call, and the launch has [`Self::bytes`] of shared memory.
     #[inline(always)]
     pub unsafe fn sort(&mut self, plan: Plan, pass: u32, counted: impl FnOnce(u32, u32)) {
-        let (counters, lane) = (Shared::<u32>::at(0), simt::lane());
-        let own = counters.skip(simt::warp() * DIGITS);
+        let (counters, lane) = (Shared::<u32>::at(0), machine::lane());
+        let own = counters.skip(machine::warp() * DIGITS);
         // SAFETY: a warp's counters are its own, except between the first barrier and the last, where each thread has a
         // digit of every warp. The counts add up to the slots, so each slot gets one key.
         unsafe {
             // Count.
             (0..DIGITS / 4 / LANES).for_each(|row| own.cast().write(row * LANES + lane, [0u32; 4]));
-            simt::warp_barrier();
-            self.each_key(|_, _, key| _ = simt::shared_add(own.address(digit(key, pass)), 1));
-            simt::warp_barrier();
+            machine::warp_barrier();
+            self.each_key(|_, _, key| _ = machine::shared_add(own.address(digit(key, pass)), 1));
+            machine::warp_barrier();
             // Increments of one counter take turns, so a warp that has only one digit does without them.
             let first_digit = digit(self.keys[0], pass);
-            let is_uniform = simt::ballot(own.read(first_digit) == self.rows * LANES) != 0;
-            simt::barrier();
+            let is_uniform = machine::ballot(own.read(first_digit) == self.rows * LANES) != 0;
+            machine::barrier();
 
             // Scan.
             let counts: [u32; WARPS as usize] =
-                core::array::from_fn(|warp| counters.read(warp as u32 * DIGITS + simt::thread()));
+                core::array::from_fn(|warp| counters.read(warp as u32 * DIGITS + machine::thread()));
             let count = counts.iter().sum();
             let mut slot = exclusive_sum::<u32>(count);
             counted(slot, count);
             for (warp, count) in counts.iter().enumerate() {
-                counters.write(warp as u32 * DIGITS + simt::thread(), slot);
+                counters.write(warp as u32 * DIGITS + machine::thread(), slot);
                 slot += count;
             }
-            if simt::thread() == 0 {
+            if machine::thread() == 0 {
                 Shared::at(FLAG).write(0, 0u32);
             }
-            simt::barrier();
+            machine::barrier();
 
             // Place.
             let uniform_first = if is_uniform { own.read(first_digit) + lane } else { 0 };
@@ -220,8 +221,8 @@ impl<K: Integer, const HAS_VALUES: bool> Tile<K, HAS_VALUES> {
                         slots = core::array::from_fn(|later| uniform_first + (first_row + later as u32) * LANES);
                     } else {
                         for (slot, row) in slots.iter_mut().zip(rows.clone()) {
-                            *slot = simt::shared_add(own.address(digit(tile.keys[row], pass)), 1);
-                            simt::warp_barrier();
+                            *slot = machine::shared_add(own.address(digit(tile.keys[row], pass)), 1);
+                            machine::warp_barrier();
                         }
                     }
                     for (&slot, row) in slots.iter().zip(rows) {
@@ -232,7 +233,7 @@ impl<K: Integer, const HAS_VALUES: bool> Tile<K, HAS_VALUES> {
                     }
                 },
             );
-            simt::barrier();
+            machine::barrier();
             self.read_back(plan, pass);
         }
     }
@@ -281,17 +282,17 @@ impl<K: Integer, const HAS_VALUES: bool> Tile<K, HAS_VALUES> {
                         is_wrong |= falls(before, own);
                     },
                 );
-                if !HAS_VALUES && self.len + simt::thread() < self.slots() {
-                    is_wrong |= self.read(self.len + simt::thread(), 0).0 != !K::ZERO;
+                if !HAS_VALUES && self.len + machine::thread() < self.slots() {
+                    is_wrong |= self.read(self.len + machine::thread(), 0).0 != !K::ZERO;
                 }
                 if is_wrong {
-                    simt::shared_max(flag.address(0), attempt);
+                    machine::shared_max(flag.address(0), attempt);
                 }
-                simt::barrier();
+                machine::barrier();
                 if flag.read(0) < attempt {
                     return;
                 }
-                simt::mark("segmented sort repair");
+                machine::mark("segmented sort repair");
                 self.swap_neighbours(2, |left, right| {
                     falls(left, right) | (!HAS_VALUES & (left.0 == !K::ZERO) & (right.0 != !K::ZERO))
                 });
@@ -303,8 +304,8 @@ impl<K: Integer, const HAS_VALUES: bool> Tile<K, HAS_VALUES> {
     /// So many rounds of an odd-even transposition sort, each with a barrier after it.
     #[inline(always)]
     unsafe fn swap_neighbours(&self, rounds: u32, swaps: impl Fn((K, u32), (K, u32)) -> bool) {
-        for round in 0..simt::rolled(rounds) {
-            let mut slot = 2 * simt::thread() + round;
+        for round in 0..machine::rolled(rounds) {
+            let mut slot = 2 * machine::thread() + round;
             while slot + 1 < self.slots() {
                 // SAFETY: each pair of slots has one thread.
                 unsafe {
@@ -318,9 +319,9 @@ impl<K: Integer, const HAS_VALUES: bool> Tile<K, HAS_VALUES> {
                         }
                     }
                 }
-                slot += 2 * simt::threads();
+                slot += 2 * machine::threads();
             }
-            simt::barrier();
+            machine::barrier();
         }
     }
 }
@@ -342,20 +343,20 @@ impl<K: Integer, const HAS_VALUES: bool> SegmentedSort<'_, K, HAS_VALUES> {
                 plan,
                 #[inline(always)]
                 |_, part| {
-                    simt::mark("segmented sort tile");
+                    machine::mark("segmented sort tile");
                     let (keys, values) = (self.keys.as_ptr().add(part.start), values.skip(part.start, part.start));
                     let mut tile = Tile::<K, HAS_VALUES>::load(plan, keys, part.len, self.order);
                     if HAS_VALUES {
                         values.prefetch(part.len);
                     }
-                    for pass in 0..simt::rolled(size_of::<K>() as u32) {
+                    for pass in 0..machine::rolled(size_of::<K>() as u32) {
                         tile.sort(plan, pass, |_, _| {});
                     }
                     let (first, own) = (tile.first, keys.wrapping_add(tile.first as usize));
                     tile.each_key(
                         #[inline(always)]
                         |tile, row, key| {
-                            simt::store_if(
+                            machine::store_if(
                                 tile.has(row),
                                 own.wrapping_add((row * LANES) as usize),
                                 self.order.bits_of(key),
@@ -365,7 +366,7 @@ impl<K: Integer, const HAS_VALUES: bool> SegmentedSort<'_, K, HAS_VALUES> {
                     if const { HAS_VALUES } {
                         let position = |row| (tile.has(row), (first + row * LANES) as usize);
                         let shared = (tile.stage(), Tile::<K, HAS_VALUES>::shared_sources());
-                        values.permute(shared, (first, tile.rows), simt::barrier, position, position);
+                        values.permute(shared, (first, tile.rows), machine::barrier, position, position);
                     }
                 },
             );

@@ -1,8 +1,8 @@
 //! The shapes of the segmented sort's tiles and grids.
 
 use super::DIGITS;
+use crate::machine::LANES;
 use crate::program::Bounds;
-use crate::simt::LANES;
 use crate::tuning::Architecture;
 
 /// The keys in the registers of each lane of a sorting network.

@@ -4,7 +4,7 @@ use core::array::from_fn;
 
 use super::{Plan, SegmentedSort};
 use crate::collective::values::{load_if, with_unit};
-use crate::simt::{self, LANES, Shared};
+use crate::machine::{self, LANES, Shared};
 
 /// A thread's rows come in groups of so many, of which the last is padded.
 pub const GROUP: u32 = 4;
@@ -90,7 +90,7 @@ impl ValueMoves {
                         let units: [U; STORES] = from_fn(|later| stage.cast().read(slots[later].into()));
                         for (unit, &(has_value, offset)) in units.iter().zip(&offsets) {
                             if has_value {
-                                simt::store(to.add(offset).cast(), *unit);
+                                machine::store(to.add(offset).cast(), *unit);
                             }
                         }
                     });

@@ -7,7 +7,7 @@ use devvec_gpu::indices::AnyIndices;
 use devvec_gpu::kernel::{Random, Slice};
 use devvec_gpu::kernels::scatter::Claims;
 use devvec_gpu::kernels::transfer::Work;
-use devvec_gpu::simt::piece_bytes;
+use devvec_gpu::machine::piece_bytes;
 
 use super::cpu::{self, Expansion};
 use super::shipped::{self, Bound};

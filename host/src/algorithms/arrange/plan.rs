@@ -8,7 +8,7 @@ use devvec_gpu::kernels::scatter::{self, Claims, Plan, Scatter};
 use devvec_gpu::kernels::transfer::{self, Route, Transfer, Work};
 use devvec_gpu::source::Source;
 
-use crate::backend::Grid;
+use crate::backend::GridSize;
 use crate::backend::cpu::{self, Address};
 use crate::buffer::Buffer;
 use crate::call::{Execute, Gpu};
@@ -18,8 +18,8 @@ use crate::{Device, Element, Index};
 /// Up to so many indices, reading them all in every block takes less time than a second launch does.
 const MOST_FEW: usize = 1 << 15;
 
-fn tiles(len: usize, tile: usize, threads: u32) -> Grid {
-    Grid { blocks: len.div_ceil(tile), threads, shared: 0 }
+fn tiles(len: usize, tile: usize, threads: u32) -> GridSize {
+    GridSize { blocks: len.div_ceil(tile), threads, shared: 0 }
 }
 
 impl<U: Element, R: Route, const IS_WHOLE: bool> Execute for Transfer<U, R, IS_WHOLE> {

@@ -7,9 +7,9 @@ use devvec::__gpu::argument::Ready;
 use devvec::__gpu::indices::AnyIndices;
 use devvec::__gpu::kernels::scatter::Claims;
 use devvec::__gpu::kernels::transfer::{Transfer, Work};
+use devvec::__gpu::machine;
 use devvec::__gpu::number::{Index, Primitive};
 use devvec::__gpu::search::partition_point;
-use devvec::__gpu::simt;
 use devvec::__gpu::sink::Sparse;
 use devvec::kernel::*;
 
@@ -70,7 +70,7 @@ pub fn shuffle<U: Element>(input: Slice<U>, work: Work, random: Random, output: 
         let (item, place) = work.per_item.divide(unit);
         let origin = random.permuted(item, work.moved) * work.per_item.get() + place;
         // SAFETY: the caller gives the number of items in both, which the permutation keeps below. A unit has one thread.
-        unsafe { simt::store(output.as_ptr().add(unit), simt::load(input.as_ptr().add(origin))) }
+        unsafe { machine::store(output.as_ptr().add(unit), machine::load(input.as_ptr().add(origin))) }
     })
 }
 

@@ -2,12 +2,12 @@
 
 use devvec_gpu::kernels::bins::cell::Cell;
 use devvec_gpu::kernels::bins::{self, FINISH, GLOBAL, PER_THREAD, PER_THREAD_BINS, PER_WARP, Plan, ReduceBins};
+use devvec_gpu::machine::LANES;
 use devvec_gpu::op::BinaryOp;
-use devvec_gpu::simt::LANES;
 use devvec_gpu::source::Source;
 
 use super::cpu;
-use crate::backend::Grid;
+use crate::backend::GridSize;
 use crate::backend::cpu::Address;
 use crate::buffer::Buffer;
 use crate::call::{Gpu, Outputs, Produce};
@@ -26,7 +26,7 @@ impl<S: Source<Item = (I, T)>, I: Index, T: Element, O: BinaryOp<T>> Produce for
         let (output, len, count) = (outputs.reserve(self.bins)?.only(), self.source.positions(), self.bins);
         let shared_for = |phase, threads| bins::shared_bytes::<T>(phase, count.min(1 << 16) as u32, threads);
         let fits = |&(phase, threads): &(usize, u32)| {
-            (phase != PER_THREAD || count <= PER_THREAD_BINS) && shared_for(phase, threads) <= Grid::MAX_SHARED
+            (phase != PER_THREAD || count <= PER_THREAD_BINS) && shared_for(phase, threads) <= GridSize::MAX_SHARED
         };
         // Even a few warps with tables in shared memory are faster than many with one in global memory.
         let most = bins::threads::<T>;
@@ -50,11 +50,11 @@ impl<S: Source<Item = (I, T)>, I: Index, T: Element, O: BinaryOp<T>> Produce for
             true => (count, (copies / 2).next_multiple_of(lanes).min(most(FINISH) as usize) as u32),
             false => (count.div_ceil(most(FINISH) as usize), most(FINISH)),
         };
-        let finish = Grid { blocks: finishers, threads: folding, shared: shared_for(FINISH, folding) };
+        let finish = GridSize { blocks: finishers, threads: folding, shared: shared_for(FINISH, folding) };
         // SAFETY: the tables and the shared memory are the phase's, and there is a thread or a block to finish each bin.
         unsafe {
             if blocks > 0 {
-                gpu.launch(phase, Grid { blocks, threads, shared }, plan)?;
+                gpu.launch(phase, GridSize { blocks, threads, shared }, plan)?;
             }
             if finishers > 0 {
                 gpu.launch(FINISH, finish, plan)?;

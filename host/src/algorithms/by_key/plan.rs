@@ -14,7 +14,7 @@ use crate::algorithms::compact::one_pass::shrink;
 use crate::algorithms::reduce::cpu::fold;
 use crate::algorithms::scan::cpu::Scanning;
 use crate::algorithms::tiles::{self, Staging};
-use crate::backend::Grid;
+use crate::backend::GridSize;
 use crate::call::{Gpu, Outputs, Produce};
 use crate::error::Outcome;
 use crate::{Device, Element, Error, Result};
@@ -26,7 +26,7 @@ fn cut<V: Copy>(
     read_bytes: usize,
     key_bytes: usize,
     offset: u32,
-) -> Result<(StageTiling, Grid)> {
+) -> Result<(StageTiling, GridSize)> {
     let staging =
         Staging { phase: 0, len, read_bytes, key_bytes, other_bytes: |run| offset + by_key::heads_bytes(run) };
     tiles::staged::<V>(gpu, tuning::by_key(gpu.architecture()), staging)
@@ -59,7 +59,9 @@ unsafe fn write_runs<K: Element, V: Element, Staged: Copy>(
     let launch = |gpu: &mut Gpu, (scanner, blocks), (starts, count): (Starts<(K, V)>, _), room| {
         let (keys, totals) = (starts.split().0.only(), starts.split().1.only());
         // SAFETY: the grid is the scanner's, the outputs have that room, and the count can be written.
-        unsafe { gpu.launch(0, Grid { blocks, ..grid }, Plan::<K, V> { scanner, tiling, keys, totals, room, count }) }
+        unsafe {
+            gpu.launch(0, GridSize { blocks, ..grid }, Plan::<K, V> { scanner, tiling, keys, totals, room, count })
+        }
     };
     let pass = |gpu: &mut Gpu, scanner, starts, room| -> Outcome<usize> {
         launch(gpu, scanner, (starts, gpu.mailbox()), room)?;
@@ -137,7 +139,7 @@ where
             cut::<V>(gpu, len, K::BYTES + S::BYTES, by_key::staged_key_bytes::<K::Item>(), Self::HEADS)?;
         let (scanner, blocks) = gpu.scanner::<(bool, V)>(grid.blocks)?;
         // SAFETY: the grid is the scanner's, and the output has the source's length.
-        unsafe { gpu.launch(0, Grid { blocks, ..grid }, scan::Plan { scanner, tiling, output }) }
+        unsafe { gpu.launch(0, GridSize { blocks, ..grid }, scan::Plan { scanner, tiling, output }) }
     }
 
     unsafe fn produce_on_cpu(&self, _: &Device, outputs: &mut Outputs<Self::Items>) -> Outcome<()> {

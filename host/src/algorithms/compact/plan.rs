@@ -6,7 +6,7 @@ use std::ptr;
 use devvec_gpu::collective::scanner::Scanner;
 use devvec_gpu::columns::{Columns, Split, Starts};
 use devvec_gpu::kernels::compact::{self, Collect, Partition, Plan, Rows, Sides, THREADS};
-use devvec_gpu::simt::LANES;
+use devvec_gpu::machine::LANES;
 use devvec_gpu::source::{IndexedSource, Source};
 
 use super::cpu::{self, Job};
@@ -14,7 +14,7 @@ use super::one_pass::{Filter, Meanwhile};
 use super::tuning;
 use crate::algorithms::map::plan as map;
 use crate::algorithms::tiles::{self, Tuning};
-use crate::backend::Grid;
+use crate::backend::GridSize;
 use crate::call::{Gpu, Outputs, Produce};
 use crate::error::Outcome;
 use crate::{Device, Element, Result};
@@ -61,7 +61,7 @@ impl Tiles {
         Gpu::check_blocks(tiles.end)?;
         let ((scanner, blocks), first) = (gpu.scanner::<usize>(tiles.len())?, tiles.start as u32);
         // SAFETY: the grid is the scanner's, and the caller vouches for the rest.
-        unsafe { gpu.launch(0, Grid { blocks, threads, shared }, Plan { scanner, first, span, ahead, count, to }) }
+        unsafe { gpu.launch(0, GridSize { blocks, threads, shared }, Plan { scanner, first, span, ahead, count, to }) }
     }
 
     /// Compacts a range of tiles, and waits for the number kept.

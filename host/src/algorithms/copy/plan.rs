@@ -3,7 +3,7 @@
 use devvec_gpu::kernels::copy::{Copy, Plan, THREADS};
 
 use crate::Device;
-use crate::backend::{Grid, cpu};
+use crate::backend::{GridSize, cpu};
 use crate::call::{Execute, Gpu};
 use crate::error::Outcome;
 
@@ -16,7 +16,7 @@ impl Execute for Copy<'_> {
         let stores = (len - head).saturating_sub(margin) / 16;
         let blocks = stores.max(len - stores * 16).div_ceil(THREADS as usize).max(1);
         // SAFETY: the grid covers every store, and the margins keep the loads inside the input.
-        unsafe { gpu.launch(0, Grid { blocks, threads: THREADS, shared: 0 }, Plan { head, stores }) }
+        unsafe { gpu.launch(0, GridSize { blocks, threads: THREADS, shared: 0 }, Plan { head, stores }) }
     }
 
     unsafe fn on_cpu(&self, _: &Device) -> Outcome<()> {

@@ -3,7 +3,7 @@
 use std::mem::MaybeUninit;
 
 use devvec_gpu::kernels::fill::{Byte, INLINE_BYTES, Pattern};
-use devvec_gpu::simt::piece_bytes;
+use devvec_gpu::machine::piece_bytes;
 
 use super::shipped;
 use crate::{Arithmetic, DeviceSlice, Result, Storable};

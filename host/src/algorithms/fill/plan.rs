@@ -1,10 +1,10 @@
 //! The host half of `kernels::fill`.
 
 use devvec_gpu::kernels::fill::{Byte, Fill, INLINE_BYTES, Pattern, Plan, THREADS};
-use devvec_gpu::simt::piece_bytes;
+use devvec_gpu::machine::piece_bytes;
 
 use crate::Device;
-use crate::backend::{Grid, cpu};
+use crate::backend::{GridSize, cpu};
 use crate::call::{Execute, Gpu};
 use crate::error::Outcome;
 
@@ -25,7 +25,7 @@ impl Execute for Fill<'_> {
         let blocks = (full_blocks.div_ceil(period * rows) * period).min(full_blocks).max(1);
         let plan = Plan { head: head as u32, period: period as u32, rows: rows as u32 };
         // SAFETY: the grid covers every store.
-        unsafe { gpu.launch(0, Grid { blocks, threads: THREADS, shared: INLINE_BYTES as u32 }, plan) }
+        unsafe { gpu.launch(0, GridSize { blocks, threads: THREADS, shared: INLINE_BYTES as u32 }, plan) }
     }
 
     unsafe fn on_cpu(&self, _: &Device) -> Outcome<()> {

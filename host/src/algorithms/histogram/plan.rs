@@ -4,14 +4,14 @@ use std::ops::Range;
 
 use devvec_gpu::collective::tree::{TreeShape, keys_at_once};
 use devvec_gpu::kernels::histogram::{BOUNDS, ByEdges, CACHE, EdgesPlan, Histogram, Plan, TABLE};
-use devvec_gpu::simt::{LANES, Shared};
+use devvec_gpu::machine::{LANES, Shared};
 use devvec_gpu::source::Source;
 
 use super::cpu::{self, Tallies};
 use super::tuning::{self, COPIES_BYTES, SAMPLES_PER_TALLY};
 use crate::algorithms::copy::methods::copy_afterwards;
 use crate::algorithms::search::cpu::each_bound;
-use crate::backend::Grid;
+use crate::backend::GridSize;
 use crate::backend::cpu::loops;
 use crate::buffer::Buffer;
 use crate::call::{Gpu, Outputs, Produce};
@@ -48,7 +48,13 @@ fn room(gpu: &Gpu) -> u32 {
 }
 
 /// The phase, grid and plan for `len` samples, of which a thread takes `step` at a time, with `room` bytes for the tallies.
-fn tallies(gpu: &Gpu, (len, step): (usize, usize), slots: usize, room: u32, counts: *mut u64) -> (usize, Grid, Plan) {
+fn tallies(
+    gpu: &Gpu,
+    (len, step): (usize, usize),
+    slots: usize,
+    room: u32,
+    counts: *mut u64,
+) -> (usize, GridSize, Plan) {
     let phase = if slots <= room as usize / 4 { TABLE } else { CACHE };
     let threads = BOUNDS[phase].threads;
     let most_blocks = len.div_ceil(step * threads as usize).min(gpu.multiprocessors());
@@ -60,7 +66,7 @@ fn tallies(gpu: &Gpu, (len, step): (usize, usize), slots: usize, room: u32, coun
         (2 * entries, 1, most_blocks)
     };
     let (blocks, shared) = (blocks.max(len.div_ceil(1 << 31)), Shared::<u32>::bytes(words as u32));
-    (phase, Grid { blocks, threads, shared }, Plan { counts, words: words as u32, copies: copies as u32 })
+    (phase, GridSize { blocks, threads, shared }, Plan { counts, words: words as u32, copies: copies as u32 })
 }
 
 impl<S: Source<Item = usize>, F: Fn(usize) -> usize + Sync> Produce for Histogram<S, F> {
@@ -108,7 +114,7 @@ impl<K: Integer> Produce for ByEdges<'_, K> {
         let (phase, grid, tallies) = tallies(gpu, (len, keys_at_once::<K>()), bins, room - tree.bytes::<K>(), counts);
         // SAFETY: the bins are zeros, any grid covers the samples, and the block has room for its tallies and its tree.
         unsafe {
-            gpu.launch(phase, Grid { shared: grid.shared + tree.bytes::<K>(), ..grid }, EdgesPlan { tallies, tree })
+            gpu.launch(phase, GridSize { shared: grid.shared + tree.bytes::<K>(), ..grid }, EdgesPlan { tallies, tree })
         }
     }
 

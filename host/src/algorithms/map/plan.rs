@@ -8,7 +8,7 @@ use devvec_gpu::sink::Sink;
 use devvec_gpu::source::{IndexedSource, Source};
 
 use crate::backend::cpu::loops::{self, Block};
-use crate::backend::{Grid, cpu};
+use crate::backend::{GridSize, cpu};
 use crate::call::{Execute, Gpu, Outputs, Produce, Vectors};
 use crate::error::Outcome;
 use crate::{Device, Element};
@@ -31,7 +31,7 @@ pub unsafe fn launch<S: Source>(gpu: &mut Gpu, phase: usize, source: &S, plan: i
         0 => Ok(()),
         // SAFETY: there is a thread for each position, or else the blocks that the tiles need.
         blocks => unsafe {
-            gpu.launch(phase, Grid { blocks, threads: THREADS, shared: write::shared_bytes::<S>() }, plan)
+            gpu.launch(phase, GridSize { blocks, threads: THREADS, shared: write::shared_bytes::<S>() }, plan)
         },
     }
 }
@@ -90,7 +90,7 @@ impl<S: Source<Item = ()>> Execute for ForEach<S> {
         match self.source.positions().div_ceil(for_each::tile(for_each::shape::<S>())) {
             0 => Ok(()),
             // SAFETY: there is one block per tile.
-            blocks => unsafe { gpu.launch(0, Grid { blocks, threads: for_each::THREADS, shared: 0 }, ()) },
+            blocks => unsafe { gpu.launch(0, GridSize { blocks, threads: for_each::THREADS, shared: 0 }, ()) },
         }
     }
 

@@ -3,13 +3,13 @@
 use devvec_gpu::divisor::Divisor;
 use devvec_gpu::kernels::matrix::fill::{self, FillWith};
 use devvec_gpu::kernels::matrix::transpose::{self, Transpose, Walk};
+use devvec_gpu::machine::{LANES, Shared};
 use devvec_gpu::program::Program;
-use devvec_gpu::simt::{LANES, Shared};
 use devvec_gpu::source::Shape;
 
 use super::cpu::copy_strided;
 use crate::backend::cpu::loops;
-use crate::backend::{Grid, cpu};
+use crate::backend::{GridSize, cpu};
 use crate::call::{Execute, Gpu};
 use crate::error::Outcome;
 use crate::{Device, Element};
@@ -37,7 +37,7 @@ impl<T: Element, F: Fn(usize, usize) -> T + Sync> Execute for FillWith<'_, T, F>
         unsafe {
             gpu.launch(
                 0,
-                Grid { blocks, threads: fill::THREADS, shared: 0 },
+                GridSize { blocks, threads: fill::THREADS, shared: 0 },
                 fill::Plan {
                     across: Divisor::new(across),
                     spread: if is_spread { fill::spread_reciprocal(across) } else { 0 },
@@ -100,7 +100,7 @@ impl<T: Element, const SIDE: usize> Execute for Transpose<'_, T, SIDE> {
         let (blocks, band) = (down * tiles_across.next_multiple_of(across), Divisor::new(down * across));
         let plan = transpose::Plan { band, across: Divisor::new(across), sides: [width, height], walks, stride, halo };
         // SAFETY: there is a block for each tile, with shared memory for it.
-        unsafe { gpu.launch(0, Grid { blocks, threads: transpose::THREADS, shared }, plan) }
+        unsafe { gpu.launch(0, GridSize { blocks, threads: transpose::THREADS, shared }, plan) }
     }
 
     unsafe fn on_cpu(&self, _: &Device) -> Outcome<()> {

@@ -5,15 +5,15 @@ use std::ptr;
 use devvec_gpu::divisor::Divisor;
 use devvec_gpu::kernel::Slice;
 use devvec_gpu::kernels::matrix::reduce::{self, ReduceAxis};
+use devvec_gpu::machine::{LANES, Shared};
 use devvec_gpu::matrix::Dimensions;
 use devvec_gpu::op::BinaryOp;
-use devvec_gpu::simt::{LANES, Shared};
 use devvec_gpu::source::{self, IndexedSource, Shape};
 
 use super::cpu::TURN;
 use super::plan::evened;
 use crate::algorithms::reduce::cpu::fold;
-use crate::backend::Grid;
+use crate::backend::GridSize;
 use crate::backend::cpu::{self, Address, loops, pairwise};
 use crate::buffer::Buffer;
 use crate::call::{Gpu, Outputs, Produce};
@@ -143,7 +143,8 @@ impl<S: IndexedSource<Item = T>, T: Element, O: BinaryOp<T>, const ROWS: bool> P
                 shift: shift as u32,
                 is_last,
             };
-            let grid = Grid { blocks: threads.div_ceil(reduce::THREADS as usize), threads: reduce::THREADS, shared: 0 };
+            let grid =
+                GridSize { blocks: threads.div_ceil(reduce::THREADS as usize), threads: reduce::THREADS, shared: 0 };
             // SAFETY: the grid covers the pieces, the steps cover each, and there is room for their results.
             unsafe { gpu.launch(if from.is_none() { reduce::PIECES } else { reduce::PARTIALS }, grid, plan) }
         };
@@ -193,7 +194,7 @@ unsafe fn staged<T: Element>(gpu: &mut Gpu, round: Round<T>, room: usize) -> Out
     let (threads, each_block) = (reduce::THREADS, steps * (reduce::THREADS / LANES) as usize);
     let shared = Shared::<T>::bytes((each_block * (piece_len | 1)) as u32);
     // SAFETY: there is a warp for each of so many pieces, with shared memory for them.
-    unsafe { gpu.launch(reduce::STAGED, Grid { blocks: plan.tasks.div_ceil(each_block), threads, shared }, plan) }
+    unsafe { gpu.launch(reduce::STAGED, GridSize { blocks: plan.tasks.div_ceil(each_block), threads, shared }, plan) }
 }
 
 /// # Safety

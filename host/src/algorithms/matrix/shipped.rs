@@ -5,8 +5,8 @@ use core::mem::MaybeUninit as Unit;
 use devvec::__gpu::divisor::Divisor;
 use devvec::__gpu::kernels::matrix::reduce::ReduceAxis;
 use devvec::__gpu::kernels::matrix::transpose::Transpose;
+use devvec::__gpu::machine;
 use devvec::__gpu::op::{BinaryOp, BitAnd, BitOr, BitXor, Max, Min, Product, Sum};
-use devvec::__gpu::simt;
 use devvec::kernel::*;
 
 #[pipeline(shipped = "matrix", U = [Unit<u8>, Unit<u16>, Unit<u32>, Unit<u64>, Unit<u128>])]
@@ -34,7 +34,7 @@ pub fn strided_copy<U: Element>(
     output.fill_with(move |row, unit| {
         let (column, place) = per_item.divide(unit);
         // SAFETY: the caller gives steps that keep inside the input.
-        unsafe { simt::load(input.as_ptr().add(row * steps[0] + column * steps[1] + place)) }
+        unsafe { machine::load(input.as_ptr().add(row * steps[0] + column * steps[1] + place)) }
     })
 }
 

@@ -1,7 +1,7 @@
 //! The host half of `kernels::merge::pairs`.
 
 use devvec_gpu::kernels::merge::pairs::MergePairs;
-use devvec_gpu::simt::piece_bytes;
+use devvec_gpu::machine::piece_bytes;
 
 use super::plan::{launch, walk};
 use crate::algorithms::units::{copy_item, with_unit};

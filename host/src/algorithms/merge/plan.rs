@@ -7,13 +7,13 @@ use devvec_gpu::collective::scanner::Scanner;
 use devvec_gpu::columns::{Split, Starts};
 use devvec_gpu::comparison::Comparison;
 use devvec_gpu::kernels::merge::{CUT, CUT_THREADS, Keep, MERGE, Merge, Plan};
-use devvec_gpu::simt::LANES;
+use devvec_gpu::machine::LANES;
 use devvec_gpu::source::IndexedSource;
 
 use super::tuning;
 use crate::algorithms::compact::cpu::{Cursor, Job, compact, one_side};
 use crate::algorithms::tiles::ahead;
-use crate::backend::Grid;
+use crate::backend::GridSize;
 use crate::backend::cpu::{self, loops};
 use crate::buffer::Buffer;
 use crate::call::{Gpu, Outputs, Produce};
@@ -117,7 +117,7 @@ where
     let threads = threads.min(tiling.threads.min(most_threads) as usize) as u32;
     let tile = threads * tiling.items - u32::from(IS_SET);
     let tiles = len.div_ceil(tile as usize);
-    let grid = Grid {
+    let grid = GridSize {
         blocks: tiles,
         threads,
         shared: Merge::<A, B, F, C, IS_SET>::TILE_OFFSET + tiling.shared_bytes::<T>(threads) + more_shared(threads),
@@ -145,14 +145,14 @@ where
     unsafe {
         if tiles > 1 {
             let blocks = (tiles - 1).div_ceil((CUT_THREADS / if plan.warps_cut { LANES } else { 1 }) as usize);
-            gpu.launch(CUT, Grid { blocks, threads: CUT_THREADS, shared: 0 }, plan)?;
+            gpu.launch(CUT, GridSize { blocks, threads: CUT_THREADS, shared: 0 }, plan)?;
         }
         if !IS_SET {
             return gpu.launch(MERGE, grid, plan);
         }
         let mut pass = |plan: Plan<C::Columns>| -> Outcome<usize> {
             let (scanner, blocks) = gpu.scanner::<usize>(tiles)?;
-            gpu.launch(MERGE, Grid { blocks, ..grid }, Plan { scanner, ..plan })?;
+            gpu.launch(MERGE, GridSize { blocks, ..grid }, Plan { scanner, ..plan })?;
             Ok(gpu.receive::<usize>()?.min(most))
         };
         if needs_count {

@@ -10,13 +10,13 @@ use devvec_gpu::indices::{AnyIndices, Segments};
 use devvec_gpu::kernels::merge_sort::{
     AUXILIARY, AUXILIARY_THREADS, AuxiliaryTask, CUT, CUT_THREADS, Crossing, Cut, MERGE, MergeSort, Plan, SORT,
 };
-use devvec_gpu::simt::LANES;
+use devvec_gpu::machine::LANES;
 
 use crate::algorithms::copy::methods::copy_afterwards;
 use crate::algorithms::merge::plan::merge_from;
 use crate::algorithms::merge::tuning;
 use crate::algorithms::segmented::cpu::{check, each_segment};
-use crate::backend::Grid;
+use crate::backend::GridSize;
 use crate::backend::cpu::{self, Address};
 use crate::buffer::Buffer;
 use crate::call::{Execute, Gpu};
@@ -32,9 +32,9 @@ const LIBRARY_BYTES: usize = 4 << 20;
 const LIBRARY_IN_PLACE: usize = 16;
 
 /// Runs the passes. If one faults, its input is moved home.
-unsafe fn merge_tiles(gpu: &mut Gpu, grid: Grid, mut plan: Plan, passes: u32) -> Outcome<()> {
+unsafe fn merge_tiles(gpu: &mut Gpu, grid: GridSize, mut plan: Plan, passes: u32) -> Outcome<()> {
     let cuts_per_block = CUT_THREADS / if plan.warps_cut { LANES } else { 1 };
-    let cuts = Grid { blocks: plan.tiles.div_ceil(cuts_per_block) as usize, threads: CUT_THREADS, shared: 0 };
+    let cuts = GridSize { blocks: plan.tiles.div_ceil(cuts_per_block) as usize, threads: CUT_THREADS, shared: 0 };
     while plan.pass < passes {
         // SAFETY: passed on to the caller, and there is a thread or a warp for each tile's cut.
         unsafe {
@@ -156,8 +156,8 @@ impl<T: Element, F: Comparison<T>, const SEGMENTED: bool> Execute for MergeSort<
         let tile =
             if threads as usize == wanted { threads * tiling.items } else { (threads - 3) * tiling.items / 32 * 32 };
         let tiles = len.div_ceil(tile as usize);
-        let grid = Grid { blocks: tiles, threads, shared: Self::shared_bytes(threads) };
-        let auxiliary_grid = |work: usize| Grid {
+        let grid = GridSize { blocks: tiles, threads, shared: Self::shared_bytes(threads) };
+        let auxiliary_grid = |work: usize| GridSize {
             blocks: work.div_ceil(AUXILIARY_THREADS as usize).min(1 << 16),
             threads: AUXILIARY_THREADS,
             shared: 0,
@@ -213,7 +213,7 @@ impl<T: Element, F: Comparison<T>, const SEGMENTED: bool> Execute for MergeSort<
                 return Ok(());
             }
             gpu.launch(SORT, grid, plan)?;
-            merge_tiles(gpu, Grid { blocks: tiles << u32::from(SEGMENTED), ..grid }, plan, passes as u32)?;
+            merge_tiles(gpu, GridSize { blocks: tiles << u32::from(SEGMENTED), ..grid }, plan, passes as u32)?;
             if ends_elsewhere {
                 copy_afterwards(gpu, elsewhere, self.items.as_ptr(), len);
             } else if Self::IS_LARGE {

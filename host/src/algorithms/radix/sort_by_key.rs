@@ -6,7 +6,7 @@ use devvec_gpu::kernel::SortKey;
 use devvec_gpu::kernels::radix::extract::{self, Plan, SortByKey};
 
 use super::methods::sort_by_words;
-use crate::backend::{Grid, cpu};
+use crate::backend::{GridSize, cpu};
 use crate::buffer::Buffer;
 use crate::call::{Execute, Gpu};
 use crate::count::Length;
@@ -63,7 +63,7 @@ impl<T: Element, V: Element, K: SortKey, F: Fn(&T) -> K + Sync> Execute for Sort
         let Some(keyed) = Keyed::new(self, gpu.device())? else { return Ok(()) };
         let blocks = self.items.len().div_ceil(extract::ROWS * extract::THREADS as usize);
         // SAFETY: the grid covers the items, and there is room for their keys.
-        unsafe { gpu.launch(0, Grid { blocks, threads: extract::THREADS, shared: 0 }, keyed.plan()) }?;
+        unsafe { gpu.launch(0, GridSize { blocks, threads: extract::THREADS, shared: 0 }, keyed.plan()) }?;
         let length = gpu.length().cloned();
         gpu.afterwards(|| keyed.sort(length));
         Ok(())

@@ -1,12 +1,12 @@
 //! The host half of `kernels::reduce`.
 
 use devvec_gpu::kernels::reduce::{self, Plan, Reduce, THREADS};
+use devvec_gpu::machine::LANES;
 use devvec_gpu::op::{self, BinaryOp};
-use devvec_gpu::simt::LANES;
 use devvec_gpu::source::{self, Source};
 
 use super::cpu::fold_long;
-use crate::backend::Grid;
+use crate::backend::GridSize;
 use crate::backend::cpu::{self, pairwise};
 use crate::call::{Execute, Gpu, Outputs, Produce};
 use crate::error::Outcome;
@@ -42,7 +42,7 @@ impl<S: Source<Item: Element>, O: BinaryOp<S::Item>, R: Element, F: Fn(Option<S:
         let share = least.next_multiple_of(if is_spread { LANES as usize } else { step });
         let blocks = (len - lead).div_ceil(share * warps).max(1);
         let (span, hop) = if O::COMMUTES && !is_spread { (step, step * warps * blocks) } else { (share, step) };
-        let grid = Grid { blocks, threads: THREADS, shared: reduce::shared_bytes::<S::Item>() };
+        let grid = GridSize { blocks, threads: THREADS, shared: reduce::shared_bytes::<S::Item>() };
         let (posts, counter, to) = (gpu.posts(blocks), gpu.counter(), if is_on_host { gpu.mailbox() } else { result });
         // SAFETY: the spans cover the source, there is a partial for each block, and the kernel writes the result.
         unsafe {

@@ -1,9 +1,9 @@
 //! Reductions. Those without an initial value are given at least one item.
 
 use devvec::__gpu::kernels::reduce::Reduce;
+use devvec::__gpu::machine::{self, Word};
 use devvec::__gpu::number::{Optional, Primitive};
 use devvec::__gpu::op::{self, BinaryOp, BitAnd, BitOr, BitXor, Max, Min, Product, Sum};
-use devvec::__gpu::simt::{self, Word};
 use devvec::kernel::*;
 
 #[pipeline(shipped = "reduce", (T, O) = [
@@ -88,7 +88,7 @@ impl<T: Number, const LEAST: bool> BinaryOp<(usize, T)> for Extreme<LEAST> {
     fn apply(&self, left: (usize, T), right: (usize, T)) -> (usize, T) {
         let replaces = op::replaces(&left.1, &right.1, if LEAST { right.1 < left.1 } else { right.1 > left.1 });
         // For bytes, LLVM would find all the running extremes first, and keep them in more registers than there are.
-        let replaces = if size_of::<T>() == 1 { simt::freeze(Word::new(replaces.into())) != 0 } else { replaces };
+        let replaces = if size_of::<T>() == 1 { machine::freeze(Word::new(replaces.into())) != 0 } else { replaces };
         if replaces { right } else { left }
     }
 

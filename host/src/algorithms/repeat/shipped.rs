@@ -3,7 +3,7 @@
 use core::panic::Location;
 
 use devvec::__gpu::fault::Cause;
-use devvec::__gpu::simt;
+use devvec::__gpu::machine;
 use devvec::kernel::*;
 
 /// Counts the round, or shuts the gate on all later ones if the flag is set.
@@ -11,7 +11,7 @@ use devvec::kernel::*;
 pub fn end_round<B: Integer>(flag: Scalar<B>, rounds: SliceMut<u64>) -> impl Action {
     rounds.update(move |before| {
         if flag.get() != B::ZERO {
-            simt::raise(Cause::Stop, before + 1, 0, Location::caller());
+            machine::raise(Cause::Stop, before + 1, 0, Location::caller());
         }
         before + 1
     })

@@ -9,7 +9,7 @@ use devvec_gpu::source::IndexedSource;
 use super::cpu::Scanning;
 use super::tuning;
 use crate::algorithms::tiles::{self, Staging};
-use crate::backend::Grid;
+use crate::backend::GridSize;
 use crate::call::{Gpu, Outputs, Produce};
 use crate::error::Outcome;
 use crate::{Device, Element};
@@ -26,7 +26,7 @@ impl<S: IndexedSource<Item = T>, T: Element, O: BinaryOp<T>, F: Finish<T>> Produ
         let (tiling, grid) = tiles::staged::<T>(gpu, tuning::scan(gpu.architecture()), staging)?;
         let (scanner, blocks) = gpu.scanner::<T>(grid.blocks)?;
         // SAFETY: the grid is the scanner's, and the output has the source's length.
-        unsafe { gpu.launch(0, Grid { blocks, ..grid }, Plan { scanner, tiling, output }) }
+        unsafe { gpu.launch(0, GridSize { blocks, ..grid }, Plan { scanner, tiling, output }) }
     }
 
     unsafe fn produce_on_cpu(&self, _: &Device, outputs: &mut Outputs<Self::Items>) -> Outcome<()> {

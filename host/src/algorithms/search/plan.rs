@@ -4,12 +4,12 @@ use devvec_gpu::collective::tree::{TreeShape, keys_at_once};
 use devvec_gpu::kernel::Integer;
 use devvec_gpu::kernels::find::{self, Find, Plan, THREADS};
 use devvec_gpu::kernels::search_sorted::{self, Answer, SearchSorted, tuning};
-use devvec_gpu::simt::LANES;
+use devvec_gpu::machine::LANES;
 use devvec_gpu::source::Source;
 
 use super::cpu::each_bound;
 use crate::backend::cpu::loops;
-use crate::backend::{Grid, cpu};
+use crate::backend::{GridSize, cpu};
 use crate::call::{Execute, Gpu, Outputs, Produce};
 use crate::error::Outcome;
 use crate::{Device, Element};
@@ -23,8 +23,11 @@ impl<S: Source, R: Element, F: Fn(Option<usize>) -> R> Execute for Find<S, F> {
         if tiles == 0 {
             return Ok((self.finish)(None));
         }
-        let grid =
-            Grid { blocks: tiles.min(gpu.multiprocessors() * BLOCKS_PER_MULTIPROCESSOR), threads: THREADS, shared: 16 };
+        let grid = GridSize {
+            blocks: tiles.min(gpu.multiprocessors() * BLOCKS_PER_MULTIPROCESSOR),
+            threads: THREADS,
+            shared: 16,
+        };
         // SAFETY: any grid covers the source, and the kernel writes the result.
         let hit: usize = unsafe {
             gpu.launch(0, grid, Plan { best: gpu.best(), counter: gpu.counter(), result: gpu.mailbox() })?;
@@ -76,7 +79,7 @@ impl<K: Integer, A: Answer> Produce for SearchSorted<'_, K, A> {
         let tree = TreeShape::new::<K>(self.coarsest().len, len.div_ceil(blocks), room);
         let plan = search_sorted::Plan { answers, tree };
         // SAFETY: the answers have been reserved, and the tree has its shared memory.
-        unsafe { gpu.launch(0, Grid { blocks, threads: threads as u32, shared: tree.bytes::<K>() }, plan) }
+        unsafe { gpu.launch(0, GridSize { blocks, threads: threads as u32, shared: tree.bytes::<K>() }, plan) }
     }
 
     unsafe fn produce_on_cpu(&self, _: &Device, outputs: &mut Outputs<(A,)>) -> Outcome<()> {

@@ -12,15 +12,15 @@ use devvec_gpu::kernels::segmented::long::Open;
 use devvec_gpu::kernels::segmented::staged::{self, Carry};
 use devvec_gpu::kernels::segmented::whole::{self, Teams};
 use devvec_gpu::kernels::segmented::{LONG, PREPARE, Plan, STAGED, Segmented, WHOLE};
+use devvec_gpu::machine::LANES;
 use devvec_gpu::op::BinaryOp;
 use devvec_gpu::program::Program;
-use devvec_gpu::simt::LANES;
 use devvec_gpu::source::{self, IndexedSource};
 
 use super::{cpu, tuning};
 use crate::algorithms::scan::cpu::Scanning;
 use crate::algorithms::tiles::{self, Staging};
-use crate::backend::Grid;
+use crate::backend::GridSize;
 use crate::buffer::Buffer;
 use crate::call::{Gpu, Outputs, Produce};
 use crate::error::Outcome;
@@ -80,12 +80,12 @@ impl<S: IndexedSource<Item = T>, T: Element, O: BinaryOp<T> + Copy, const REDUCE
             && let Some(teams) = teams(gpu, source, segments)
         {
             let blocks = (segments.len() << teams.size_log).div_ceil(whole::THREADS as usize);
-            let grid = Grid { blocks, threads: whole::THREADS, shared: whole::shared_bytes::<T>() };
+            let grid = GridSize { blocks, threads: whole::THREADS, shared: whole::shared_bytes::<T>() };
             // SAFETY: the offsets need no check, and each segment has a team.
             return unsafe { gpu.launch(WHOLE, grid, Plan { teams, ..plan }) };
         }
 
-        let (mut grid, mut corners) = (Grid { blocks: 0, threads, shared: 0 }, None);
+        let (mut grid, mut corners) = (GridSize { blocks: 0, threads, shared: 0 }, None);
         let phase = if REDUCES && len / count >= tuning::LONG_STEPS * reduce_step::<S>() { LONG } else { STAGED };
         if phase == LONG {
             (plan.shares, grid.blocks) = long_shares::<S>(gpu, len, count, Self::PHASES[phase].blocks);
@@ -107,7 +107,7 @@ impl<S: IndexedSource<Item = T>, T: Element, O: BinaryOp<T> + Copy, const REDUCE
         // SAFETY: there is a thread for each corner that is stored, and then a block or a warp for each tile.
         unsafe {
             if let work @ 1.. = searches.max(segments.to_check().div_ceil(CHECKED_PER_THREAD)) {
-                let grid = Grid { blocks: work.div_ceil(threads as usize), threads, shared: 0 };
+                let grid = GridSize { blocks: work.div_ceil(threads as usize), threads, shared: 0 };
                 gpu.launch_check(PREPARE, grid, plan, segments.to_check() > 0)?;
             }
             gpu.launch(phase, grid, plan)

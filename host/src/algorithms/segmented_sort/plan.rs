@@ -7,14 +7,14 @@ use devvec_gpu::kernel::Integer;
 use devvec_gpu::kernels::segmented_sort::{
     COUNT, Class, DIGITS, NETWORK, PASS, Part, Plan, SURVEY, SegmentedSort, TILE, tuning,
 };
+use devvec_gpu::machine::{LANES, piece_bytes};
 use devvec_gpu::program::Program;
-use devvec_gpu::simt::{LANES, piece_bytes};
 
 use crate::Device;
 use crate::algorithms::ordering::{sort_keyed, sort_numbers};
 use crate::algorithms::ranked::Ranked;
 use crate::algorithms::segmented::cpu::{check, each_segment};
-use crate::backend::Grid;
+use crate::backend::GridSize;
 use crate::backend::cpu::Address;
 use crate::buffer::Buffer;
 use crate::call::{Execute, Gpu};
@@ -63,7 +63,7 @@ impl<K: Integer, const HAS_VALUES: bool> Execute for SegmentedSort<'_, K, HAS_VA
         let (device, len, segments) = (gpu.device(), self.keys.len(), self.segments.len());
         let (mut plan, threads) = (shape(self, gpu), tuning::SURVEY.threads);
         let blocks = (segments + 1).div_ceil(threads as usize).min(tuning::SURVEY_BLOCKS * gpu.multiprocessors());
-        let survey = Grid { blocks, threads, shared: 16 };
+        let survey = GridSize { blocks, threads, shared: 16 };
         let up_to = |longest: usize| 2 * Class::of(longest, plan).bit() - 1;
         let classes = match self.segments.longest() {
             Some(longest) => up_to(longest),
@@ -97,7 +97,7 @@ impl<K: Integer, const HAS_VALUES: bool> Execute for SegmentedSort<'_, K, HAS_VA
         (plan.spare_keys, plan.spare_values) = (spare_keys.start(), spare_values.start());
 
         let most_blocks = tuning::LIST_BLOCKS_PER_MULTIPROCESSOR * gpu.multiprocessors();
-        let radix = |parts: usize, shared| Grid { blocks: parts.min(most_blocks), threads: DIGITS, shared };
+        let radix = |parts: usize, shared| GridSize { blocks: parts.min(most_blocks), threads: DIGITS, shared };
         let pass_bytes = Self::pass_bytes(plan.tile, plan.unit);
         // SAFETY: the offsets are valid, so that nothing can fault, and the buffers and grids are as the phases ask.
         unsafe {
@@ -108,7 +108,7 @@ impl<K: Integer, const HAS_VALUES: bool> Execute for SegmentedSort<'_, K, HAS_VA
                 let threads = Self::PHASES[NETWORK].threads;
                 let blocks = segments.div_ceil((plan.batch * threads / LANES) as usize);
                 let shared = threads / LANES * Self::network_bytes(plan.unit);
-                gpu.launch(NETWORK, Grid { blocks, threads, shared }, plan)?;
+                gpu.launch(NETWORK, GridSize { blocks, threads, shared }, plan)?;
             }
             if medium > 0 {
                 gpu.launch(TILE, radix(medium, Self::tile_bytes(plan.tile, plan.unit)), plan)?;

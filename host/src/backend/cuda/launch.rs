@@ -16,7 +16,7 @@ use super::Cuda;
 use super::driver::{self, call};
 use super::library::{LaunchAttribute, LaunchConfig};
 use crate::backend::batch::Batch;
-use crate::backend::{Capability, Code, Function, Grid, Job, Launcher, Memory, lock, log};
+use crate::backend::{Capability, Code, Function, GridSize, Job, Launcher, Memory, lock, log};
 use crate::error::Outcome;
 use crate::{Error, Result};
 
@@ -159,7 +159,7 @@ impl Launcher for Cuda {
 
     unsafe fn launch(&self, job: &Job, parameter: *const Header) -> Outcome<()> {
         let (_current, function) = (self.context.enter()?, ptr::with_exposed_provenance_mut(job.function.handle));
-        let (Grid { blocks, threads, shared }, mut parameter) = (job.grid, parameter.cast_mut().cast::<c_void>());
+        let (GridSize { blocks, threads, shared }, mut parameter) = (job.grid, parameter.cast_mut().cast::<c_void>());
         let (blocks, stream, extra) = (blocks as u32, self.stream, ptr::null_mut());
         // SAFETY: the context is current, and the caller vouches for the job, whose parameter the driver copies.
         let launched = unsafe {
@@ -187,7 +187,7 @@ impl Launcher for Cuda {
         lock(&self.graphs).clear();
     }
 
-    fn resident_blocks(&self, function: Function, Grid { threads, shared, .. }: Grid) -> Result<usize> {
+    fn resident_blocks(&self, function: Function, GridSize { threads, shared, .. }: GridSize) -> Result<usize> {
         let (_current, mut blocks) = (self.context.enter()?, 0);
         let function = ptr::with_exposed_provenance_mut(function.handle);
         // SAFETY: the context is current, and the call takes the address of a local.

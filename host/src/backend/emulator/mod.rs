@@ -8,10 +8,10 @@ use std::sync::{Arc, Mutex};
 
 use devvec_gpu::archive::Start;
 use devvec_gpu::fault::{Gate, Report};
+use devvec_gpu::machine::Place;
 use devvec_gpu::program::Header;
-use devvec_gpu::simt::Place;
 
-use super::{Capability, Code, Function, Grid, HostMemory, Job, Launcher, MAILBOX, Memory, Switches, lock};
+use super::{Capability, Code, Function, GridSize, HostMemory, Job, Launcher, MAILBOX, Memory, Switches, lock};
 use crate::Result;
 use crate::error::{Outcome, Stop};
 
@@ -135,7 +135,7 @@ impl Launcher for Emulator {
         }
     }
 
-    fn resident_blocks(&self, _: Function, _: Grid) -> Result<usize> {
+    fn resident_blocks(&self, _: Function, _: GridSize) -> Result<usize> {
         // With two multiprocessors, this is just enough for the paths that take more than a warp of blocks.
         Ok(17)
     }

@@ -9,11 +9,11 @@ use std::sync::Mutex;
 
 use corosensei::stack::DefaultStack;
 use corosensei::{Coroutine, CoroutineResult, Yielder};
-use devvec_gpu::simt::{self, Access, LANES, Machine, Place};
+use devvec_gpu::machine::{self, Access, LANES, Machine, Place};
 
 use super::Emulator;
 use super::shared::SharedMemory;
-use crate::backend::{Grid, ONE_RESIDENT_BLOCK, Switches, lock, unwind};
+use crate::backend::{GridSize, ONE_RESIDENT_BLOCK, Switches, lock, unwind};
 use crate::error::{Outcome, Stop};
 
 /// Unoptimised kernels have large frames. Only the pages that are touched take memory.
@@ -148,7 +148,7 @@ struct Block {
 }
 
 impl Block {
-    fn new(grid: Grid) -> Self {
+    fn new(grid: GridSize) -> Self {
         let exchanges = (0..grid.threads / LANES).map(|_| Default::default()).collect();
         Self {
             number: 0,
@@ -256,7 +256,7 @@ fn gathered<T>(threads: &[(T, State)]) -> Result<Option<State>, Failure> {
 
 pub fn run(
     emulator: &Emulator,
-    grid: Grid,
+    grid: GridSize,
     (switches, variant): (&Switches, Place),
     kernel: &dyn Fn(),
 ) -> Result<(), Failure> {
@@ -276,7 +276,7 @@ pub fn run(
     let resident = forced.unwrap_or_else(|| 2 + running.random(4));
     let mut blocks: Vec<Block> = (0..grid.blocks.min(resident)).map(|_| Block::new(grid)).collect();
     // The outer `catch` is what makes the panic hook note the place of a thread's panic.
-    let outcome = unwind::catch(|| simt::emulate(&running, || interleave(&mut blocks, &running, kernel)));
+    let outcome = unwind::catch(|| machine::emulate(&running, || interleave(&mut blocks, &running, kernel)));
     blocks.iter_mut().for_each(Block::end);
     outcome.map_err(Failure::Stopped)?
 }

@@ -1,6 +1,6 @@
 //! A block's shared memory, with a detector for accesses that no barrier separates.
 
-use devvec_gpu::simt::{Access, LANES};
+use devvec_gpu::machine::{Access, LANES};
 
 use super::POISON;
 

@@ -6,9 +6,9 @@
 
 use super::{Plan, ReduceAxis};
 use crate::element::Element;
+use crate::machine::{self, LANES, Registers};
 use crate::matrix::Dimensions;
 use crate::op::BinaryOp;
-use crate::simt::{self, LANES, Registers};
 use crate::source::{Batch, IndexedSource, Shape, Source};
 
 /// The most chunks that a thread has in flight.
@@ -87,9 +87,9 @@ impl<S: IndexedSource<Item = T>, T: Element, O: BinaryOp<T>, const ROWS: bool> R
     #[inline(always)]
     unsafe fn reduce_rows<From: IndexedSource<Item = T>>(&self, source: &From, plan: Plan<T>) {
         let (Shape { width, rows: at_once }, lanes) = (const { shape::<From>() }, 1 << plan.lanes_log);
-        let (groups, rank, width) = (LANES >> plan.lanes_log, simt::lane() & (lanes - 1), width as u32);
-        let first_task = simt::grid_thread() / LANES as usize * (at_once * groups as usize)
-            + (simt::lane() >> plan.lanes_log) as usize;
+        let (groups, rank, width) = (LANES >> plan.lanes_log, machine::lane() & (lanes - 1), width as u32);
+        let first_task = machine::grid_thread() / LANES as usize * (at_once * groups as usize)
+            + (machine::lane() >> plan.lanes_log) as usize;
         // Each piece's first chunk, and where in that and the following ones its items start and end.
         let pieces: [(usize, u32, u32); IN_FLIGHT] = each_slot(
             #[inline(always)]
@@ -153,7 +153,7 @@ impl<S: IndexedSource<Item = T>, T: Element, O: BinaryOp<T>, const ROWS: bool> R
                         total = self.join_lanes(total, rank, pieces[slot].2.div_ceil(width).min(lanes), lanes);
                     }
                     if (rank == 0) & (task < plan.tasks) {
-                        simt::store(plan.to.add(task), self.result(total, plan.is_last));
+                        machine::store(plan.to.add(task), self.result(total, plan.is_last));
                     }
                 },
             );
@@ -164,10 +164,10 @@ impl<S: IndexedSource<Item = T>, T: Element, O: BinaryOp<T>, const ROWS: bool> R
     unsafe fn reduce_columns<From: IndexedSource<Item = T>>(&self, source: &From, plan: Plan<T>) {
         let (Shape { width, rows: at_once }, Dimensions { rows, columns, pitch }) =
             (const { shape::<From>() }, plan.dimensions);
-        if simt::grid_thread() >= plan.tasks {
+        if machine::grid_thread() >= plan.tasks {
             return;
         }
-        let (piece, across) = plan.across.divide(simt::grid_thread());
+        let (piece, across) = plan.across.divide(machine::grid_thread());
         let (top, left) = (piece * plan.piece_len, across * width);
         let (height, range) = ((rows - top).min(plan.piece_len) as u32, (0, (columns - left).min(width) as u32));
         let (mut first, mut done, mut totals) = (top * pitch + left, 0, Registers::new());
@@ -219,7 +219,7 @@ impl<S: IndexedSource<Item = T>, T: Element, O: BinaryOp<T>, const ROWS: bool> R
             for column in 0..width {
                 if (column as u32) < range.1 {
                     let total = (height > 0).then(|| totals.get(column));
-                    simt::store(plan.to.add(piece * columns + left + column), self.result(total, plan.is_last));
+                    machine::store(plan.to.add(piece * columns + left + column), self.result(total, plan.is_last));
                 }
             }
         }

@@ -14,11 +14,11 @@ use crate::fault::Misuse;
 use crate::fingerprint::Fingerprint;
 use crate::kernels::To;
 use crate::kernels::then::Then;
+use crate::machine::{self, Lane};
 use crate::matrix::Dimensions;
 use crate::op::BinaryOp;
 use crate::pending::Pending;
 use crate::program::{Bounds, Program};
-use crate::simt::{self, Lane};
 use crate::slice::{Slice, SliceMut};
 use crate::source::{self, IndexedSource};
 
@@ -125,7 +125,7 @@ impl<S: IndexedSource<Item = T>, T: Element, O: BinaryOp<T>, const ROWS: bool> R
         // SAFETY: the caller's lanes below the count have values, and only those are looked at.
         unsafe {
             while distance < lanes {
-                let later = simt::shuffle(joined, Lane::After(distance));
+                let later = machine::shuffle(joined, Lane::After(distance));
                 if (rank + distance < count) & (rank & (2 * distance - 1) == 0) {
                     joined.write(self.op.apply(joined.assume_init(), later.assume_init()));
                 }

@@ -5,8 +5,8 @@
 
 use super::{Plan, ReduceAxis};
 use crate::element::Element;
+use crate::machine::{self, LANES, Shared};
 use crate::op::BinaryOp;
-use crate::simt::{self, LANES, Shared};
 use crate::source::{Batch, IndexedSource, Shape, Source};
 
 /// Enough bits after the point to divide any two numbers of up to [`staged_len`] exactly.
@@ -31,8 +31,8 @@ impl<S: IndexedSource<Item = T>, T: Element, O: BinaryOp<T>, const ROWS: bool> R
     /// A row's items lie an odd number apart in shared memory, so that the lanes read different banks.
     #[inline(always)]
     pub(super) unsafe fn reduce_staged(&self, plan: Plan<T>) {
-        let (source, lane) = (&self.source, simt::lane());
-        let top = simt::grid_thread() / LANES as usize * plan.steps as usize;
+        let (source, lane) = (&self.source, machine::lane());
+        let top = machine::grid_thread() / LANES as usize * plan.steps as usize;
         if top >= plan.tasks {
             return;
         }
@@ -40,7 +40,7 @@ impl<S: IndexedSource<Item = T>, T: Element, O: BinaryOp<T>, const ROWS: bool> R
         let skipped = piece * plan.columns as usize;
         let columns = (plan.dimensions.columns - skipped).min(plan.columns as usize) as u32;
         let (stride, lanes, part) = (plan.columns | 1, 1 << plan.lanes_log, plan.piece_len as u32);
-        let stage = Shared::<T>::at(0).skip(simt::warp() * plan.steps * stride);
+        let stage = Shared::<T>::at(0).skip(machine::warp() * plan.steps * stride);
         let (start, live) = (row * plan.dimensions.pitch + skipped, (rows * columns + (LANES - 1 - lane)) / LANES);
         let batch = Batch { live, ..const { staged_shape::<S>() }.striped(start, lane, LANES) };
         // SAFETY: the live positions are those of this warp's rows, for which its stage has room. A barrier stands
@@ -48,7 +48,7 @@ impl<S: IndexedSource<Item = T>, T: Element, O: BinaryOp<T>, const ROWS: bool> R
         unsafe {
             let fetched = source.fetch(batch);
             // This keeps the compiler from pairing each load with its store, which would leave few in flight.
-            simt::warp_barrier();
+            machine::warp_barrier();
             batch.each(
                 #[inline(always)]
                 |entry| {
@@ -56,10 +56,10 @@ impl<S: IndexedSource<Item = T>, T: Element, O: BinaryOp<T>, const ROWS: bool> R
                     stage.write((index * plan.spread) >> SPREAD_BITS, source.unpack_indexed(&fetched, entry));
                 },
             );
-            simt::warp_barrier();
+            machine::warp_barrier();
             let (rank, mut first) = (lane & (lanes - 1), 0);
             let (left, right) = (rank * part, columns.min((rank + 1) * part));
-            let parts = simt::ballot((left < right) & (lane < lanes)).count_ones();
+            let parts = machine::ballot((left < right) & (lane < lanes)).count_ones();
             while first < rows {
                 let row = first + (lane >> plan.lanes_log);
                 let own = stage.skip(row.min(rows - 1) * stride);
@@ -73,7 +73,7 @@ impl<S: IndexedSource<Item = T>, T: Element, O: BinaryOp<T>, const ROWS: bool> R
                 });
                 let total = self.join_lanes(total, rank, parts, lanes);
                 if (rank == 0) & (row < rows) {
-                    simt::store(plan.to.add(top + row as usize), self.result(total, plan.is_last));
+                    machine::store(plan.to.add(top + row as usize), self.result(total, plan.is_last));
                 }
                 first += LANES >> plan.lanes_log;
             }

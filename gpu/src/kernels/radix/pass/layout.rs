@@ -21,7 +21,7 @@ use core::marker::PhantomData;
 use super::THREADS;
 use crate::kernels::radix::digits::{Counters, DIGITS};
 use crate::kernels::radix::schedule::Step;
-use crate::simt::{LANES, Shared};
+use crate::machine::{LANES, Shared};
 
 /// A thread holds one key of each row of a tile, and works on a group of so many rows at once.
 pub(super) const GROUP: u32 = 5;

@@ -9,7 +9,7 @@
 //! ```
 
 use crate::kernels::radix::DIGITS;
-use crate::simt::{self, Word};
+use crate::machine::{self, Word};
 
 /// The flag that says that the count includes all the tiles before.
 const RUNNING: u32 = 1 << 30;
@@ -37,7 +37,7 @@ pub(super) struct Status {
 /// All ones if the word has the flag, which is one bit, and otherwise zero. LLVM must not turn this back into a condition.
 #[inline(always)]
 fn mask_if(word: u32, flag: u32) -> u32 {
-    simt::freeze(Word::new(((word << flag.leading_zeros()) as i32 >> 31) as u32))
+    machine::freeze(Word::new(((word << flag.leading_zeros()) as i32 >> 31) as u32))
 }
 
 impl Status {
@@ -52,7 +52,9 @@ impl Status {
     #[inline(always)]
     pub unsafe fn publish(self, count: u32) {
         // SAFETY: the status is this thread's.
-        unsafe { simt::store_relaxed_u32(self.word, self.parity | if self.tile == 0 { RUNNING } else { 0 } | count) };
+        unsafe {
+            machine::store_relaxed_u32(self.word, self.parity | if self.tile == 0 { RUNNING } else { 0 } | count)
+        };
     }
 
     /// The sum of the counts in the tiles before. Publishes the running count.
@@ -65,10 +67,10 @@ impl Status {
         unsafe {
             let before = match self.tile {
                 0 => 0,
-                tile if tile < simt::blocks() => self.look_back::<WINDOW>(),
+                tile if tile < machine::blocks() => self.look_back::<WINDOW>(),
                 _ => self.look_back::<1>(),
             };
-            simt::store_relaxed_u32(self.word, self.parity | RUNNING | (before + count));
+            machine::store_relaxed_u32(self.word, self.parity | RUNNING | (before + count));
             before
         }
     }
@@ -78,8 +80,9 @@ impl Status {
         let (mut word, mut before) = (self.word, 0);
         while before < RUNNING {
             // SAFETY: the walk stops at the first tile, before which a window can be read.
-            let seen: [u32; AT_ONCE] =
-                core::array::from_fn(|back| unsafe { simt::load_relaxed_u32(word.sub((back + 1) * DIGITS as usize)) });
+            let seen: [u32; AT_ONCE] = core::array::from_fn(|back| unsafe {
+                machine::load_relaxed_u32(word.sub((back + 1) * DIGITS as usize))
+            });
             // `open` is all ones until the walk has met a stale status or passed a running one, whose flag then ends the loop
             // as part of the sum. Conditions in place of the mask would take more predicate registers than there are.
             let (mut taken, mut open) = (0, u32::MAX);
@@ -91,7 +94,7 @@ impl Status {
             }
             word = word.wrapping_sub((taken * DIGITS) as usize);
             if taken == 0 {
-                simt::pause(PAUSE);
+                machine::pause(PAUSE);
             }
         }
         before - RUNNING

@@ -33,8 +33,8 @@ pub use lookback::{PORTION, WINDOW};
 use super::digits::{BEFORE, DIGITS};
 use super::schedule::{self, Step};
 use super::{Arrays, Plan, Sort, bytes, either};
+use crate::machine;
 use crate::number::Integer;
-use crate::simt;
 use crate::slice::Slice;
 use crate::source;
 
@@ -52,7 +52,7 @@ const LINE_BYTES: u32 = 128;
 pub(super) unsafe fn run<K: Integer, const HAS_VALUES: bool>(sort: &Sort<K, HAS_VALUES>, plan: &Plan<K>) {
     // SAFETY: the count has written the schedule, and the barrier stands between the header's writes and its reads.
     unsafe {
-        let [sorted, left_out] = simt::load(plan.schedule.cast::<[u32; 2]>());
+        let [sorted, left_out] = machine::load(plan.schedule.cast::<[u32; 2]>());
         let Some(step) = Step::nth(sorted, plan.step, sort.is_argsort()) else {
             // After an odd number of passes the first idle launch moves the items home, unless `finish` will.
             let is_first_idle = plan.step == sorted.count_ones() && plan.first == 0;
@@ -61,7 +61,7 @@ pub(super) unsafe fn run<K: Integer, const HAS_VALUES: bool>(sort: &Sort<K, HAS_
             }
             return;
         };
-        if simt::thread() == 0 {
+        if machine::thread() == 0 {
             let memory = Memory::<K, HAS_VALUES>::new(plan.shape);
             memory.header().write(0, Header { step, zero: 0 });
             memory.keys().write(BEFORE, K::ZERO);
@@ -70,7 +70,7 @@ pub(super) unsafe fn run<K: Integer, const HAS_VALUES: bool>(sort: &Sort<K, HAS_
             }
             take_ticket::<K, HAS_VALUES>(plan);
         }
-        simt::barrier();
+        machine::barrier();
         while let tile = Tile::current(sort, plan)
             && tile.number < plan.tiles
         {
@@ -106,14 +106,14 @@ unsafe fn sort_tile<K: Integer, const HAS_VALUES: bool>(
             if tile.thread == 0 {
                 tile.memory().fault().write(0, 0);
             }
-            simt::barrier();
+            machine::barrier();
             if !tile.afresh().scatter_keys() {
-                simt::shared_or(tile.memory().fault().address(0), 1);
+                machine::shared_or(tile.memory().fault().address(0), 1);
             }
             if core::mem::take(&mut takes_ticket) {
                 take_ticket::<K, HAS_VALUES>(plan);
             }
-            simt::barrier();
+            machine::barrier();
             if tile.memory().fault().read(0) == 0 {
                 break;
             }
@@ -125,7 +125,7 @@ unsafe fn sort_tile<K: Integer, const HAS_VALUES: bool>(
             if tile.thread == 0 {
                 take_ticket::<K, HAS_VALUES>(plan);
             }
-            simt::barrier();
+            machine::barrier();
         }
     }
 }
@@ -138,7 +138,7 @@ unsafe fn sort_tile<K: Integer, const HAS_VALUES: bool>(
 unsafe fn take_ticket<K: Integer, const HAS_VALUES: bool>(plan: &Plan<K>) {
     // SAFETY: the counter ends at zero, as each block takes one more ticket than it has tiles.
     unsafe {
-        let ticket = simt::take_ticket(plan.counter, plan.tiles + simt::blocks());
+        let ticket = machine::take_ticket(plan.counter, plan.tiles + machine::blocks());
         Memory::<K, HAS_VALUES>::new(plan.shape).ticket().write(0, ticket);
     }
 }
@@ -147,8 +147,8 @@ unsafe fn take_ticket<K: Integer, const HAS_VALUES: bool>(plan: &Plan<K>) {
 /// The whole grid calls this, and the items are in the plan's spare arrays.
 #[inline(always)]
 unsafe fn move_home<K: Integer, const HAS_VALUES: bool>(sort: &Sort<K, HAS_VALUES>, plan: &Plan<K>) {
-    simt::mark("radix move home");
-    for array in 0..simt::rolled(1 + u32::from(HAS_VALUES)) {
+    machine::mark("radix move home");
+    for array in 0..machine::rolled(1 + u32::from(HAS_VALUES)) {
         let (from, to, len) = match array {
             0 => (plan.spare_keys.cast(), sort.keys.as_ptr().cast(), sort.keys.len() * size_of::<K>()),
             _ => (plan.spare_values, sort.values.as_ptr(), sort.values.len()),
@@ -205,7 +205,7 @@ impl<'a, K: Integer, const HAS_VALUES: bool> Tile<'a, K, HAS_VALUES> {
         let Header { step, zero } = unsafe { Memory::<K, HAS_VALUES>::new(plan.shape).header().read(0) };
         let first = plan.first + number as usize * plan.shape.len() as usize;
         let len = sort.keys.len().wrapping_sub(first).min(plan.shape.len() as usize) as u32;
-        Self { sort, plan: *plan, step, number, first, len, thread: simt::thread() + zero }
+        Self { sort, plan: *plan, step, number, first, len, thread: machine::thread() + zero }
     }
 
     #[inline(always)]

@@ -3,8 +3,8 @@
 use super::layout::{GROUP, most_groups};
 use super::{Run, Tile};
 use crate::kernels::radix::digits::{self, DIGITS, digit};
+use crate::machine::{self, LANES, Registers, Shared};
 use crate::number::Integer;
-use crate::simt::{self, LANES, Registers, Shared};
 
 /// A digit is common if more than one in so many of a tile's keys have it.
 const COMMON_SHARE: u32 = 3;
@@ -50,7 +50,7 @@ impl<K: Integer, const HAS_VALUES: bool> Tile<'_, K, HAS_VALUES> {
         for row in 0..Self::MOST_ROWS {
             let offset = row * LANES as usize;
             // SAFETY: the rows fit the registers, and only keys below the length are read.
-            unsafe { keys.set(row, if (offset as i32) < left { simt::load(from.add(offset)) } else { padding }) };
+            unsafe { keys.set(row, if (offset as i32) < left { machine::load(from.add(offset)) } else { padding }) };
         }
         keys
     }
@@ -72,7 +72,7 @@ impl<K: Integer, const HAS_VALUES: bool> Tile<'_, K, HAS_VALUES> {
                 |first| {
                     for row in first..first + GROUP as usize {
                         keys.set(row, self.sort.order.key(keys.get(row)));
-                        simt::shared_add(own.address(digit(keys.get(row), self.step.byte)), 1);
+                        machine::shared_add(own.address(digit(keys.get(row), self.step.byte)), 1);
                     }
                 },
             );
@@ -81,7 +81,7 @@ impl<K: Integer, const HAS_VALUES: bool> Tile<'_, K, HAS_VALUES> {
                 |count| {
                     self.status().publish(count - padding);
                     if count * COMMON_SHARE > slots {
-                        simt::shared_max(memory.common().address(0), count * DIGITS + self.thread);
+                        machine::shared_max(memory.common().address(0), count * DIGITS + self.thread);
                     }
                 },
             );
@@ -105,17 +105,17 @@ impl<K: Integer, const HAS_VALUES: bool> Tile<'_, K, HAS_VALUES> {
             }
             // Lanes that meet at a counter take turns, so a common digit is ranked by a vote instead. Its lanes add to
             // idle counters, which is cheaper than a branch.
-            simt::mark("radix common digit");
+            machine::mark("radix common digit");
             let (common, mut next) = (common % DIGITS, own.read(common % DIGITS));
             let (idle, lanes_before) = (self.memory().idle().address(lane), !(u32::MAX << lane));
             self.stage_skewed(
                 keys,
                 #[inline(always)]
                 |digit| {
-                    let votes = simt::ballot(digit == common);
+                    let votes = machine::ballot(digit == common);
                     let place = next + (votes & lanes_before).count_ones();
                     next += votes.count_ones();
-                    let counted = simt::shared_add(if digit == common { idle } else { own.address(digit) }, 1);
+                    let counted = machine::shared_add(if digit == common { idle } else { own.address(digit) }, 1);
                     if digit == common { place } else { counted }
                 },
             );
@@ -134,7 +134,7 @@ impl<K: Integer, const HAS_VALUES: bool> Tile<'_, K, HAS_VALUES> {
                     |first| self.stage_group(keys, first, first as u32, &mut place_of),
                 );
             }
-            for group in 0..simt::rolled(self.plan.shape.groups()) {
+            for group in 0..machine::rolled(self.plan.shape.groups()) {
                 self.stage_group(keys, 0, group * GROUP, &mut place_of);
                 let old = core::ptr::read(keys);
                 for slot in 0..Self::MOST_ROWS {
@@ -174,16 +174,16 @@ impl<K: Integer, const HAS_VALUES: bool> Tile<'_, K, HAS_VALUES> {
     /// Counts and ranks the tile again, relying on nothing that NVIDIA does not promise. The runs stay where they were.
     #[inline(always)]
     pub(super) unsafe fn rank_with_votes(&self) {
-        simt::mark("radix repair");
+        machine::mark("radix repair");
         let (counters, own) = (self.memory().counters(self.thread), self.own_counters());
         // SAFETY: the pass does not change its input, so both loops see the digits that were published.
         unsafe {
             counters.clear();
-            for row in 0..simt::rolled(self.span() / LANES) {
-                simt::shared_add(own.address(digit(self.reload(row).0, self.step.byte)), 1);
+            for row in 0..machine::rolled(self.span() / LANES) {
+                machine::shared_add(own.address(digit(self.reload(row).0, self.step.byte)), 1);
             }
             counters.scan(|_| ());
-            for row in 0..simt::rolled(self.span() / LANES) {
+            for row in 0..machine::rolled(self.span() / LANES) {
                 let (key, origin) = self.reload(row);
                 self.stage(digits::add_in_order(own, digit(key, self.step.byte)), key, origin);
             }
@@ -195,7 +195,7 @@ impl<K: Integer, const HAS_VALUES: bool> Tile<'_, K, HAS_VALUES> {
     unsafe fn reload(&self, row: u32) -> (K, u32) {
         let origin = self.first_origin(0) + row * LANES;
         // SAFETY: the index is clamped to the tile.
-        let bits = unsafe { simt::load(self.input().keys.add(self.first + origin.min(self.len - 1) as usize)) };
+        let bits = unsafe { machine::load(self.input().keys.add(self.first + origin.min(self.len - 1) as usize)) };
         (if origin < self.len { self.sort.order.key(bits) } else { K::max_value() }, origin)
     }
 }

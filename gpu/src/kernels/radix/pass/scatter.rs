@@ -4,8 +4,8 @@ use super::layout::GROUP;
 use super::{Run, THREADS, Tile};
 use crate::kernels::radix::bytes::{self, Byte, Fetched, with_unit};
 use crate::kernels::radix::digits::{DIGITS, digit};
+use crate::machine::{self, Registers, Shared};
 use crate::number::Integer;
-use crate::simt::{self, Registers, Shared};
 
 /// The bytes that the L2 cache reads from memory or writes to it at once.
 const SECTOR_BYTES: usize = 32;
@@ -23,12 +23,12 @@ impl<K: Integer, const HAS_VALUES: bool> Tile<'_, K, HAS_VALUES> {
         // SAFETY: the plan has a start for each digit of this portion and the next, and the run is this block's to write.
         unsafe {
             let starts = self.plan.starts.add((self.step.byte * DIGITS + self.thread) as usize);
-            let start = simt::load(starts) as usize + self.status().scan(run.len) as usize;
+            let start = machine::load(starts) as usize + self.status().scan(run.len) as usize;
             let end = start + run.len as usize;
             self.memory().shifts().write(self.thread, start.wrapping_sub(run.start as usize));
             if self.number == self.plan.tiles - 1 {
                 // The next portion's keys of this digit go behind this one's.
-                simt::store(starts.add(size_of::<K>() * DIGITS as usize), end as u64);
+                machine::store(starts.add(size_of::<K>() * DIGITS as usize), end as u64);
             } else if HAS_VALUES && run.len > 0 {
                 if size_of::<K>() >= 4 {
                     claim_sector(self.output().keys.add(end).cast());
@@ -50,7 +50,7 @@ impl<K: Integer, const HAS_VALUES: bool> Tile<'_, K, HAS_VALUES> {
         // SAFETY: all the places are inside the tile. Whatever the order within a digit's run, the shift takes its places
         // below the length to the range of the output that was counted for it.
         unsafe {
-            for group in 0..simt::rolled(self.plan.shape.groups()) {
+            for group in 0..machine::rolled(self.plan.shape.groups()) {
                 // All that is indexed by place starts at the group, so that a row's offset is a constant in the instruction.
                 let first = group * GROUP * THREADS + self.thread;
                 let (keys, origins) = (memory.keys().skip(first), memory.origins().skip(first));
@@ -61,7 +61,7 @@ impl<K: Integer, const HAS_VALUES: bool> Tile<'_, K, HAS_VALUES> {
                     let (key, before) = (keys.read(offset), keys.read(previous));
                     *own_digit = digit(key, self.step.byte);
                     let to = to.wrapping_add(memory.shifts().read(*own_digit)).wrapping_add(offset as usize);
-                    simt::store_if((offset as i32) < left, to, self.sort.order.bits_of(key));
+                    machine::store_if((offset as i32) < left, to, self.sort.order.bits_of(key));
                     is_stable &= match HAS_VALUES {
                         true => {
                             (digit(before, self.step.byte) != *own_digit)
@@ -110,7 +110,7 @@ impl<K: Integer, const HAS_VALUES: bool> Tile<'_, K, HAS_VALUES> {
             let staged = bytes::stage(self.values(), fetched, memory.keys().cast(), self.thread);
             let shift = memory.shifts().read(self.thread);
             memory.shifts().write(self.thread, shift.wrapping_mul(self.output_value_bytes() as usize));
-            simt::barrier();
+            machine::barrier();
             if self.makes_positions() || self.output_value_bytes() != width.bytes() {
                 self.scatter_positions(staged.cast());
             } else {
@@ -150,7 +150,7 @@ impl<K: Integer, const HAS_VALUES: bool> Tile<'_, K, HAS_VALUES> {
                     *target = base.cast::<U>().wrapping_add(index as usize);
                 }
                 for (row, &target) in targets.iter().enumerate() {
-                    simt::store_if(first + row as u32 * THREADS < count, target, units.get(row));
+                    machine::store_if(first + row as u32 * THREADS < count, target, units.get(row));
                 }
             }
             first += GROUP * THREADS;
@@ -171,8 +171,8 @@ impl<K: Integer, const HAS_VALUES: bool> Tile<'_, K, HAS_VALUES> {
                         true => self.first as u64 + u64::from(origin),
                         false => staged.read(origin).into(),
                     };
-                    simt::store_if(is_real & is_wide, base.cast::<u64>().wrapping_add(place as usize), position);
-                    simt::store_if(
+                    machine::store_if(is_real & is_wide, base.cast::<u64>().wrapping_add(place as usize), position);
+                    machine::store_if(
                         is_real & !is_wide,
                         base.cast::<u32>().wrapping_add(place as usize),
                         position as u32,
@@ -193,6 +193,6 @@ impl<K: Integer, const HAS_VALUES: bool> Tile<'_, K, HAS_VALUES> {
 unsafe fn claim_sector(end: *mut Byte) {
     if !end.addr().is_multiple_of(SECTOR_BYTES) {
         // SAFETY: the run has this word, and the claim leaves it as it is.
-        unsafe { simt::claim(end.cast::<u32>().sub(1)) };
+        unsafe { machine::claim(end.cast::<u32>().sub(1)) };
     }
 }

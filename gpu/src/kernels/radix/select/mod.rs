@@ -17,10 +17,10 @@ mod write;
 use super::digits;
 use crate::fault::Misuse;
 use crate::fingerprint::Fingerprint;
+use crate::machine::{LANES, Shared};
 use crate::number::Integer;
 use crate::order::Order;
 use crate::program::{Bounds, Program};
-use crate::simt::{LANES, Shared};
 use crate::slice::{Slice, SliceMut};
 
 pub use span::SpanState;

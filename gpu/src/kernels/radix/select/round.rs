@@ -4,9 +4,9 @@ use super::span::{Batch, Span};
 use super::{BUCKETS, COUNTERS, PAIRS, Plan, Progress, ROUND_BITS, Round, Select, THREADS, WARPS};
 use crate::collective::{block, warp};
 use crate::kernels::radix::digits::widen;
+use crate::machine::{self, LANES, Shared};
 use crate::number::Integer;
 use crate::op::{Max, Sum};
-use crate::simt::{self, LANES, Shared};
 
 /// The buckets that a thread clears, sums and scans.
 const EACH: u32 = BUCKETS / THREADS;
@@ -33,12 +33,12 @@ fn bucket_shift<K: Integer>(progress: &Progress) -> u32 {
 pub(super) unsafe fn run<K: Integer>(select: &Select<K>, plan: &Plan<K>) {
     // SAFETY: the progress changes only once every block is done, and the barrier comes after this block's additions.
     unsafe {
-        let progress = simt::load(&raw const (*plan.search).progress);
+        let progress = machine::load(&raw const (*plan.search).progress);
         if progress.is_found {
             return;
         }
         count(select, plan, &progress);
-        simt::barrier();
+        machine::barrier();
         if block::is_last(plan.counter, Shared::at(0)) {
             narrow(select, plan, &progress);
         }
@@ -55,9 +55,9 @@ unsafe fn count<K: Integer>(select: &Select<K>, plan: &Plan<K>, progress: &Progr
     let (low, shift) = (progress.range::<K>().0, bucket_shift::<K>(progress) as usize);
     // SAFETY: a key in the range is in one of the buckets, and barriers separate clearing, counting and summing.
     unsafe {
-        let mut span = Span::new(select, plan, progress, simt::block());
-        counters.cast().write(simt::thread(), [0u32; EACH as usize]);
-        simt::barrier();
+        let mut span = Span::new(select, plan, progress, machine::block());
+        counters.cast().write(machine::thread(), [0u32; EACH as usize]);
+        machine::barrier();
         let (mut least, mut greatest) = (K::max_value(), K::ZERO);
         span.sweep(
             progress,
@@ -66,26 +66,30 @@ unsafe fn count<K: Integer>(select: &Select<K>, plan: &Plan<K>, progress: &Progr
                 for slot in 0..Batch::<K>::SLOTS {
                     let (key, is_inside) = (batch.keys[slot], inside >> slot & 1 == 1);
                     let bucket = if is_inside { widen(key.minus(low) >> shift) as u32 } else { BUCKETS };
-                    simt::shared_add(counters.address(bucket), 1);
+                    machine::shared_add(counters.address(bucket), 1);
                     (least, greatest) = if is_inside { (least.min(key), greatest.max(key)) } else { (least, greatest) };
                 }
             },
         );
         let own = [widen(warp::reduce_full(!least, &Max)), widen(warp::reduce_full(greatest, &Max))];
-        if simt::lane() == 0 {
-            extremes.write(simt::warp(), own);
+        if machine::lane() == 0 {
+            extremes.write(machine::warp(), own);
         }
-        simt::barrier();
+        machine::barrier();
         for row in 0..EACH {
-            let bucket = row * THREADS + simt::thread();
+            let bucket = row * THREADS + machine::thread();
             if let count @ 1.. = counters.read(bucket) {
-                simt::atomic_add((&raw mut (*plan.search).counts).cast::<u64>().add(bucket as usize), count.into());
+                machine::atomic_add((&raw mut (*plan.search).counts).cast::<u64>().add(bucket as usize), count.into());
             }
         }
-        if simt::warp() < 2 {
-            let extreme = warp::reduce_full(extremes.cast::<u64>().read(simt::lane() % WARPS * 2 + simt::warp()), &Max);
-            if simt::lane() == 0 {
-                simt::atomic_max((&raw mut (*plan.search).extremes).cast::<u64>().add(simt::warp() as usize), extreme);
+        if machine::warp() < 2 {
+            let extreme =
+                warp::reduce_full(extremes.cast::<u64>().read(machine::lane() % WARPS * 2 + machine::warp()), &Max);
+            if machine::lane() == 0 {
+                machine::atomic_max(
+                    (&raw mut (*plan.search).extremes).cast::<u64>().add(machine::warp() as usize),
+                    extreme,
+                );
             }
         }
     }
@@ -97,26 +101,26 @@ unsafe fn count<K: Integer>(select: &Select<K>, plan: &Plan<K>, progress: &Progr
 /// The whole of the last block calls this, after a barrier.
 #[inline(always)]
 unsafe fn narrow<K: Integer>(select: &Select<K>, plan: &Plan<K>, progress: &Progress) {
-    let (sums, first, rank) = (Shared::<u64>::at(PAIRS), simt::thread() * EACH, plan.rank as u64 - progress.lesser);
+    let (sums, first, rank) = (Shared::<u64>::at(PAIRS), machine::thread() * EACH, plan.rank as u64 - progress.lesser);
     // SAFETY: each thread has its own buckets. All have read the search before the barrier, and one writes it afterwards.
     unsafe {
         let histogram = (&raw mut (*plan.search).counts).cast::<u64>().add(first as usize);
         let extremes = (&raw mut (*plan.search).extremes).cast::<u64>();
-        let counts: [u64; EACH as usize] = core::array::from_fn(|bucket| simt::load_relaxed(histogram.add(bucket)));
+        let counts: [u64; EACH as usize] = core::array::from_fn(|bucket| machine::load_relaxed(histogram.add(bucket)));
         let (least, greatest) =
-            (widen(!K::truncate(simt::load_relaxed(extremes))), simt::load_relaxed(extremes.add(1)));
+            (widen(!K::truncate(machine::load_relaxed(extremes))), machine::load_relaxed(extremes.add(1)));
         let own: u64 = counts.iter().sum();
         let mut before = warp::scan_full(own, &Sum) - own;
-        if simt::lane() == LANES - 1 {
-            sums.write(simt::warp(), before + own);
+        if machine::lane() == LANES - 1 {
+            sums.write(machine::warp(), before + own);
         }
-        simt::barrier();
-        for warp in 0..simt::warp() {
+        machine::barrier();
+        for warp in 0..machine::warp() {
             before += sums.read(warp);
         }
         let mut found = None;
         for (bucket, &count) in counts.iter().enumerate() {
-            simt::store(histogram.add(bucket), 0);
+            machine::store(histogram.add(bucket), 0);
             if rank.wrapping_sub(before) < count {
                 found = Some(Bucket { number: u64::from(first) + bucket as u64, before, count });
             }
@@ -124,12 +128,12 @@ unsafe fn narrow<K: Integer>(select: &Select<K>, plan: &Plan<K>, progress: &Prog
         }
         let next = match found {
             Some(bucket) => within(select, plan, progress, bucket, (least, greatest)),
-            None if simt::thread() == THREADS - 1 && before <= rank => above::<K>(progress, before),
+            None if machine::thread() == THREADS - 1 && before <= rank => above::<K>(progress, before),
             None => return,
         };
-        simt::store(&raw mut (*plan.search).progress, next);
-        simt::store(&raw mut (*plan.search).extremes, [0; 2]);
-        simt::store(select.output.as_ptr(), select.order.bits_of(K::truncate(next.low)));
+        machine::store(&raw mut (*plan.search).progress, next);
+        machine::store(&raw mut (*plan.search).extremes, [0; 2]);
+        machine::store(select.output.as_ptr(), select.order.bits_of(K::truncate(next.low)));
     }
 }
 
@@ -156,6 +160,6 @@ fn within<K: Integer>(
 /// The progress after a guess that was too low: the range had only `count` keys, so the rank is among all those above it.
 #[inline(always)]
 fn above<K: Integer>(progress: &Progress, count: u64) -> Progress {
-    simt::mark("radix select wrong guess");
+    machine::mark("radix select wrong guess");
     Progress { low: widen(progress.range::<K>().1) + 1, not_high: 0, lesser: count, candidates: u64::MAX, ..*progress }
 }

@@ -3,9 +3,9 @@
 use super::{Plan, Progress, Round, Select, batch_len};
 use crate::collective::warp;
 use crate::kernels::radix::digits::{self, widen};
+use crate::machine::{self, LANES, Lane, Registers};
 use crate::number::Integer;
 use crate::op::Sum;
-use crate::simt::{self, LANES, Lane, Registers};
 
 /// The most keys that a lane has of a batch.
 const MOST_SLOTS: usize = 16;
@@ -48,7 +48,7 @@ impl<K: Integer> Batch<K> {
     #[inline(always)]
     fn index(&self, slot: u32) -> u32 {
         let width = Self::WIDTH as u32;
-        self.first + (slot / width * LANES + simt::lane()) * width + slot % width
+        self.first + (slot / width * LANES + machine::lane()) * width + slot % width
     }
 
     /// The candidates below a key.
@@ -68,8 +68,8 @@ impl<K: Integer> Batch<K> {
         let counts =
             (0..Self::ROWS as u32).fold(0, |counts, row| counts | in_row(row).count_ones() << (row * field_bits));
         let through = warp::scan_full(counts, &Sum);
-        let (totals, mut total) = (simt::shuffle(through, Lane::At(LANES - 1)), 0);
-        for row in 0..simt::rolled(Self::ROWS as u32) {
+        let (totals, mut total) = (machine::shuffle(through, Lane::At(LANES - 1)), 0);
+        for row in 0..machine::rolled(Self::ROWS as u32) {
             let (mut number, mut slots) = (total + field(through - counts, row), in_row(row));
             while slots != 0 {
                 visit(number, self.index(slots.trailing_zeros()));
@@ -106,11 +106,11 @@ pub(super) struct Span<'a, K> {
 impl<'a, K: Integer> Span<'a, K> {
     #[inline(always)]
     pub unsafe fn new(select: &'a Select<K>, plan: &'a Plan<K>, progress: &Progress, block: u32) -> Self {
-        let (number, (low, high)) = ((block * super::WARPS + simt::warp()) as usize, progress.range::<K>());
+        let (number, (low, high)) = ((block * super::WARPS + machine::warp()) as usize, progress.range::<K>());
         let (skew, first) = (select.keys.as_ptr().addr() % 16 / size_of::<K>(), number * plan.span as usize);
         let len = if matches!(plan.round, Round::Sample | Round::Guess) { batch_len::<K>() } else { plan.span };
         // SAFETY: the plan has a state for each warp.
-        let state = unsafe { simt::load(plan.spans.add(number)) };
+        let state = unsafe { machine::load(plan.spans.add(number)) };
         let mut span = Self {
             select,
             plan,
@@ -138,7 +138,7 @@ impl<'a, K: Integer> Span<'a, K> {
 
     #[inline(always)]
     fn use_list(&mut self, len: u32) {
-        simt::mark("radix select list");
+        machine::mark("radix select list");
         (self.keys, self.start, self.end) = (self.plan.listed_keys.wrapping_add(self.list()), 0, len);
         self.is_listed = true;
     }
@@ -147,7 +147,7 @@ impl<'a, K: Integer> Span<'a, K> {
     #[inline(always)]
     pub unsafe fn bits(&self, index: u32) -> K {
         // SAFETY: candidates are between the start and the end.
-        unsafe { simt::load(self.keys.wrapping_add(index as usize)) }
+        unsafe { machine::load(self.keys.wrapping_add(index as usize)) }
     }
 
     /// The position in the input of that key, if the select wants positions.
@@ -155,7 +155,7 @@ impl<'a, K: Integer> Span<'a, K> {
     pub unsafe fn position(&self, index: u32) -> usize {
         let listed = self.plan.listed_indices.wrapping_add(self.list() + index as usize);
         // SAFETY: the list then has an index for each of its keys.
-        self.origin.wrapping_add(if self.is_listed { unsafe { simt::load(listed) } } else { index } as usize)
+        self.origin.wrapping_add(if self.is_listed { unsafe { machine::load(listed) } } else { index } as usize)
     }
 
     #[inline(always)]
@@ -179,7 +179,7 @@ impl<'a, K: Integer> Span<'a, K> {
                 for slot in 0..Batch::<K>::SLOTS {
                     let offset = slot / width * width * LANES as usize + slot % width;
                     let is_real = after_start.wrapping_add(offset as u32) < len;
-                    batch.keys[slot] = if is_real { simt::load(from.wrapping_add(offset)) } else { K::ZERO };
+                    batch.keys[slot] = if is_real { machine::load(from.wrapping_add(offset)) } else { K::ZERO };
                     real ^= u32::from(!is_real) << slot;
                 }
             }
@@ -200,7 +200,7 @@ impl<'a, K: Integer> Span<'a, K> {
         while first < self.end {
             // SAFETY: the batch starts before the end.
             let batch = unsafe { self.load(first) };
-            if simt::ballot(batch.candidates != 0) != 0 && !visit(&batch) {
+            if machine::ballot(batch.candidates != 0) != 0 && !visit(&batch) {
                 break;
             }
             first += batch_len::<K>();
@@ -228,9 +228,9 @@ impl<'a, K: Integer> Span<'a, K> {
                         listed += batch.enumerate(batch.candidates, |number, index| {
                             if listed + number < room {
                                 let place = self.list() + (listed + number) as usize;
-                                simt::store(plan.listed_keys.add(place), self.bits(index));
+                                machine::store(plan.listed_keys.add(place), self.bits(index));
                                 if !self.select.positions.is_empty() {
-                                    simt::store(plan.listed_indices.add(place), index);
+                                    machine::store(plan.listed_indices.add(place), index);
                                 }
                             }
                         });
@@ -238,22 +238,22 @@ impl<'a, K: Integer> Span<'a, K> {
                     true
                 },
             );
-            let total = |count: u32| simt::shuffle(warp::reduce_full(count, &Sum), Lane::At(0));
+            let total = |count: u32| machine::shuffle(warp::reduce_full(count, &Sum), Lane::At(0));
             self.counts = Counts { lesser: total(lesser), inside: total(inside) };
             // The lanes may go on to read what others have listed.
-            simt::warp_barrier();
+            machine::warp_barrier();
             let state = plan.spans.add(self.number);
-            if simt::lane() == 0 {
-                simt::store(&raw mut (*state).counts, self.counts);
+            if machine::lane() == 0 {
+                machine::store(&raw mut (*state).counts, self.counts);
                 if listed <= room {
-                    simt::store(&raw mut (*state).bound, widen(self.candidates.1));
-                    simt::store(&raw mut (*state).listed, listed + 1);
+                    machine::store(&raw mut (*state).bound, widen(self.candidates.1));
+                    machine::store(&raw mut (*state).listed, listed + 1);
                 }
             }
             if listed <= room {
                 self.use_list(listed);
             } else if gathers {
-                simt::mark("radix select full list");
+                machine::mark("radix select full list");
             }
         }
     }

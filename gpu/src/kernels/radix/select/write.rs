@@ -4,9 +4,9 @@
 use super::span::{Counts, Span};
 use super::{PAIRS, Plan, Select, THREADS, WARPS};
 use crate::collective::{block, warp};
+use crate::machine::{self, Lane, Shared};
 use crate::number::Integer;
 use crate::op::Sum;
-use crate::simt::{self, Lane, Shared};
 
 /// The flag of a block's status. Below it are the block's lesser keys, and in the low half those inside the range.
 const PUBLISHED: u64 = 1 << 63;
@@ -20,9 +20,9 @@ pub(super) unsafe fn run<K: Integer>(select: &Select<K>, plan: &Plan<K>) {
     // SAFETY: each ticket is one block's spans. The counts are exact, so each key has a place of its own, and only those up to
     // the rank are written.
     unsafe {
-        let progress = simt::load(&raw const (*plan.search).progress);
+        let progress = machine::load(&raw const (*plan.search).progress);
         // Spans are handed out as blocks ask, so a block only waits for running ones.
-        let block = block::broadcast(Shared::at(0), || simt::take_ticket(plan.counter, simt::blocks()));
+        let block = block::broadcast(Shared::at(0), || machine::take_ticket(plan.counter, machine::blocks()));
         let mut span = Span::new(select, plan, &progress, block);
         if !progress.is_counted {
             span.sweep(&progress, |_, _| ());
@@ -38,9 +38,9 @@ pub(super) unsafe fn run<K: Integer>(select: &Select<K>, plan: &Plan<K>) {
         }
         let write = |place: usize, index: u32| {
             if place < len {
-                simt::store(select.output.as_ptr().add(place), span.bits(index));
+                machine::store(select.output.as_ptr().add(place), span.bits(index));
                 if !select.positions.is_empty() {
-                    simt::store(select.positions.as_ptr().add(place), span.position(index));
+                    machine::store(select.positions.as_ptr().add(place), span.position(index));
                 }
             }
         };
@@ -69,23 +69,23 @@ pub(super) unsafe fn run<K: Integer>(select: &Select<K>, plan: &Plan<K>) {
 unsafe fn counts_before<K>(plan: &Plan<K>, block: u32, own: Counts) -> [u64; 2] {
     let (of_warps, of_blocks) = (Shared::<u64>::at(PAIRS), Shared::<[u64; 2]>::at(PAIRS).skip(WARPS));
     let unpack = |status: u64| [(status & !PUBLISHED) >> 32, status & u64::from(u32::MAX)];
-    let (lane, warp) = (simt::lane(), simt::warp());
+    let (lane, warp) = (machine::lane(), machine::warp());
     // SAFETY: each warp writes its own slots before a barrier. The earlier tickets are taken, so their statuses will come.
     unsafe {
         if lane == 0 {
             of_warps.write(warp, u64::from(own.lesser) << 32 | u64::from(own.inside));
         }
-        simt::barrier();
+        machine::barrier();
         let through = warp::scan_full(if lane < WARPS { of_warps.read(lane) } else { 0 }, &Sum);
-        if simt::thread() == WARPS - 1 {
-            simt::store_relaxed(plan.statuses.add(block as usize), PUBLISHED | through);
+        if machine::thread() == WARPS - 1 {
+            machine::store_relaxed(plan.statuses.add(block as usize), PUBLISHED | through);
         }
-        let in_block = unpack(simt::shuffle(through, Lane::At(warp)) - of_warps.read(warp));
+        let in_block = unpack(machine::shuffle(through, Lane::At(warp)) - of_warps.read(warp));
 
-        let (mut earlier, mut sums) = (simt::thread(), [0; 2]);
+        let (mut earlier, mut sums) = (machine::thread(), [0; 2]);
         while earlier < block {
-            match simt::load_relaxed(plan.statuses.add(earlier as usize)) {
-                0 => simt::pause(PAUSE),
+            match machine::load_relaxed(plan.statuses.add(earlier as usize)) {
+                0 => machine::pause(PAUSE),
                 status => {
                     (earlier, sums) = (earlier + THREADS, [sums[0] + unpack(status)[0], sums[1] + unpack(status)[1]])
                 }
@@ -95,8 +95,8 @@ unsafe fn counts_before<K>(plan: &Plan<K>, block: u32, own: Counts) -> [u64; 2] 
         if lane == 0 {
             of_blocks.write(warp, sums);
         }
-        simt::barrier();
-        (0..simt::rolled(WARPS))
+        machine::barrier();
+        (0..machine::rolled(WARPS))
             .map(|warp| of_blocks.read(warp))
             .fold(in_block, |sum, part| [sum[0] + part[0], sum[1] + part[1]])
     }

@@ -5,8 +5,8 @@ use core::panic::Location;
 use devvec::__gpu::fault::Cause;
 use devvec::__gpu::kernels::scatter::Claims;
 use devvec::__gpu::kernels::transfer::Route;
+use devvec::__gpu::machine;
 use devvec::__gpu::number::Index;
-use devvec::__gpu::simt;
 use devvec::__gpu::source::IndexedSource;
 use devvec::kernel::*;
 
@@ -26,7 +26,7 @@ impl Bound {
         if index >= self.len.min(self.greatest.saturating_add(1)) {
             let (cause, sign) =
                 if index > self.greatest { (Cause::NegativeIndex, !self.greatest) } else { (Cause::Index, 0) };
-            simt::raise(cause, (index | sign) as u64, self.len as u64, Location::caller());
+            machine::raise(cause, (index | sign) as u64, self.len as u64, Location::caller());
         }
     }
 }

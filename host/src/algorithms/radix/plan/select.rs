@@ -4,13 +4,13 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use devvec_gpu::kernels::radix::DIGITS;
 use devvec_gpu::kernels::radix::select::{self, Plan, ROUND, Round, Search, Select, SpanState, WRITE};
-use devvec_gpu::simt::LANES;
+use devvec_gpu::machine::LANES;
 
 use super::bracket::Bracket;
 use super::zeroed;
 use crate::algorithms::radix::tuning::{GATHERED_SHARE, GUESS_BATCHES};
 use crate::backend::cpu::loops;
-use crate::backend::{Grid, cpu};
+use crate::backend::{GridSize, cpu};
 use crate::buffer::Buffer;
 use crate::call::{Execute, Gpu};
 use crate::error::Outcome;
@@ -47,7 +47,7 @@ impl<K: Integer> Execute for Select<'_, K> {
             room: room as u32,
             round: Round::First,
         };
-        let grid = Grid { blocks, threads: select::THREADS, shared: select::SHARED_BYTES };
+        let grid = GridSize { blocks, threads: select::THREADS, shared: select::SHARED_BYTES };
         let mut rounds = (8 * size_of::<K>() as u32).div_ceil(select::ROUND_BITS);
         let is_worth_a_guess = span_batches >= GUESS_BATCHES && self.rank < plan.few / 2;
         // SAFETY: the scratch has the sizes and the zeros that the plan asks for, and the launches are in order.

@@ -8,13 +8,13 @@ use devvec_gpu::kernels::radix::{
     Byte, DIGITS, Plan, Schedule, Sort, Width, count, fill, finish, is_long, sample, small,
 };
 use devvec_gpu::kernels::radix::{COUNT, FINISH, PASS, SMALL};
-use devvec_gpu::simt::LANES;
+use devvec_gpu::machine::LANES;
 
 use super::zeroed;
 use crate::algorithms::ordering::{sort_keyed, sort_numbers};
 use crate::algorithms::radix::tuning;
 use crate::algorithms::ranked::Ranked;
-use crate::backend::Grid;
+use crate::backend::GridSize;
 use crate::buffer::Buffer;
 use crate::call::{Execute, Gpu};
 use crate::error::Outcome;
@@ -33,7 +33,7 @@ impl<K: Integer, const HAS_VALUES: bool> Execute for Sort<'_, K, HAS_VALUES> {
         if len == 0 || len == 1 && !self.is_argsort() {
             Ok(())
         } else if len <= small::max_len::<K>() as usize {
-            let grid = Grid { blocks: 1, threads: small::THREADS, shared: small::shared_bytes::<K>() };
+            let grid = GridSize { blocks: 1, threads: small::THREADS, shared: small::shared_bytes::<K>() };
             // SAFETY: the items fit one block, which needs no more of a plan.
             unsafe { gpu.launch(SMALL, grid, plan) }
         } else {
@@ -107,10 +107,10 @@ unsafe fn launch_passes<K: Integer, const HAS_VALUES: bool>(
     }
     // SAFETY: the scratch has the sizes and the zeros that the plan asks for, and the launches are in order.
     unsafe {
-        gpu.launch(COUNT, Grid { blocks, threads: count::THREADS, shared: count::SHARED_BYTES }, plan)?;
+        gpu.launch(COUNT, GridSize { blocks, threads: count::THREADS, shared: count::SHARED_BYTES }, plan)?;
         if is_fill {
             let blocks = wave(len, fill::ROW_BYTES as u32 * DIGITS / LANES, pass::BLOCKS);
-            return gpu.launch(PASS, Grid { blocks, threads: DIGITS, shared: fill::SHARED_BYTES }, plan);
+            return gpu.launch(PASS, GridSize { blocks, threads: DIGITS, shared: fill::SHARED_BYTES }, plan);
         }
         // An odd number of passes takes one more launch to move the items home.
         let steps = if sort.is_argsort() { size_of::<K>() } else { size_of::<K>().next_multiple_of(2) };
@@ -121,13 +121,13 @@ unsafe fn launch_passes<K: Integer, const HAS_VALUES: bool>(
                 plan.starts = control.cast::<u64>().wrapping_add(number * starts);
                 plan.statuses = control.wrapping_add(statuses + first * STATUS_BYTES).cast();
                 let blocks = wave(plan.tiles as usize, 1, tuning.blocks);
-                gpu.launch(PASS, Grid { blocks, threads: pass::THREADS, shared }, plan)?;
+                gpu.launch(PASS, GridSize { blocks, threads: pass::THREADS, shared }, plan)?;
             }
         }
         if is_long::<K>() {
             let blocks = wave(len, finish::TILE, finish::blocks(HAS_VALUES));
             plan.width = full_width;
-            gpu.launch(FINISH, Grid { blocks, threads: finish::THREADS, shared: finish::SHARED_BYTES }, plan)?;
+            gpu.launch(FINISH, GridSize { blocks, threads: finish::THREADS, shared: finish::SHARED_BYTES }, plan)?;
         }
     }
     Ok(())

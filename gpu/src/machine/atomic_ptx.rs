@@ -6,7 +6,7 @@ macro_rules! words {
         pub mod $module {
             use core::arch::asm;
 
-            use crate::simt::Change;
+            use crate::machine::Change;
 
             #[inline(always)]
             pub unsafe fn load(from: *mut $type, acquires: bool) -> $type {

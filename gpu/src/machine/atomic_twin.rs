@@ -11,11 +11,11 @@ macro_rules! words {
             use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
             use core::sync::atomic::$atomic;
 
-            use crate::simt::Change;
+            use crate::machine::Change;
 
             #[inline(always)]
             unsafe fn word<'a>(address: *mut $type) -> &'a $atomic {
-                crate::simt::before_atomic(address.cast(), size_of::<$type>());
+                crate::machine::before_atomic(address.cast(), size_of::<$type>());
                 // SAFETY: the module's conditions are those of `from_ptr`.
                 unsafe { $atomic::from_ptr(address) }
             }

@@ -19,17 +19,17 @@ pub mod float;
 #[cfg(not(target_arch = "nvptx64"))]
 #[path = "float_twin.rs"]
 pub mod float;
+mod memory;
 #[cfg(target_arch = "nvptx64")]
 #[path = "ptx.rs"]
-mod machine;
+mod target;
 #[cfg(not(target_arch = "nvptx64"))]
 #[path = "twin.rs"]
-mod machine;
-mod memory;
+mod target;
 
 pub use copy::copy_forward;
-pub use machine::*;
 pub use memory::{Registers, Shared, is_large, load, piece_bytes, registers_of, store, store_if};
+pub use target::*;
 
 /// Threads in a warp.
 pub const LANES: u32 = 32;
