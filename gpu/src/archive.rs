@@ -2,7 +2,7 @@
 //!
 //! It is one LZMA stream, since the instances of a pipeline have most of their text in common. In it is a run of records,
 //! each: the name, the place, the layout fingerprint (u64), whether the kernel can fault (u8), whether it is brief (u8),
-//! the stack (u32), the code. Numbers are little-endian, and text follows its length (u32). A file is only ever read by the
+//! the stack (u32), the two kinds of scratch (u32 each), the code. Numbers are little-endian, and text follows its length (u32). A file is only ever read by the
 //! version of devvec that wrote it.
 
 use std::borrow::Cow;
@@ -40,7 +40,8 @@ pub enum Start {
     Counted,
 }
 
-/// A kernel's PTX as it is compiled for a GPU of this compute capability, in the variant for `sm_90` if that is asked for.
+/// A kernel's PTX as it is compiled for a GPU of this compute capability: in the variant for `sm_90` if that is asked for, and with
+/// the lines of this start turned into code.
 pub fn adapted(ptx: &str, compute_capability: (u32, u32), is_sm_90: bool, start: Start) -> Cow<'_, str> {
     let variant = is_sm_90.then(|| for_sm_90(ptx)).flatten().map_or(Cow::Borrowed(ptx), Cow::Owned);
     let variant = (compute_capability >= (12, 0)).then(|| for_sm_120(&variant)).flatten().map_or(variant, Cow::Owned);
@@ -83,6 +84,8 @@ pub struct Record<'a> {
     pub brief: bool,
     /// The bytes of stack that each thread needs if the driver cannot work that out, and else zero.
     pub stack: u32,
+    /// The bytes of shared memory that a block kernel's operations need for each warp: those of the block, and those of a warp.
+    pub scratch: [u32; 2],
     /// The PTX.
     pub code: &'a [u8],
 }
@@ -94,7 +97,7 @@ impl Record<'_> {
         put_sized(file, self.place.as_bytes());
         file.extend(self.layout.to_le_bytes());
         file.extend([self.fallible, self.brief].map(u8::from));
-        file.extend(self.stack.to_le_bytes());
+        file.extend([self.stack, self.scratch[0], self.scratch[1]].map(u32::to_le_bytes).as_flattened());
         put_sized(file, self.code);
     }
 
@@ -122,8 +125,9 @@ pub fn records(mut file: &[u8]) -> impl Iterator<Item = Record<'_>> {
         let place = str::from_utf8(take_sized(&mut file)?).ok()?;
         let layout = u64::from_le_bytes(take(&mut file)?);
         let [fallible, brief] = take(&mut file)?.map(|flag| flag != 0);
-        let stack = u32::from_le_bytes(take(&mut file)?);
-        Some(Record { name, place, layout, fallible, brief, stack, code: take_sized(&mut file)? })
+        let mut number = || take(&mut file).map(u32::from_le_bytes);
+        let (stack, scratch) = (number()?, [number()?, number()?]);
+        Some(Record { name, place, layout, fallible, brief, stack, scratch, code: take_sized(&mut file)? })
     })
 }
 

@@ -1,4 +1,4 @@
-//! Device memory that closures change from many threads at once.
+//! Memory that closures and block kernels change from many threads at once.
 
 use core::fmt;
 use core::marker::PhantomData;
@@ -7,9 +7,10 @@ use core::panic::Location;
 use crate::argument::{Argument, Borrowed, Elided};
 use crate::fault;
 use crate::fingerprint::Fingerprint;
-use crate::machine::Change;
+use crate::machine::{Address, Change};
 use crate::machine::atomic::{narrow, wide};
 use crate::number::{Integer, Number, Primitive};
+use crate::seal::Sealed;
 use crate::slice::Slice;
 
 /// A [`Number`] of 32 or 64 bits, which [`Atomics`] can hold. This trait is sealed.
@@ -35,17 +36,41 @@ impl Atomic for f64 {}
 /// and the changes of other threads may or may not have been made by then.
 ///
 /// A closure must not wait for another item's closure, which may not start until it has ended.
+///
+/// In a block kernel, [`SharedSlice::atomics`](crate::simt::SharedSlice::atomics) gives the same methods on shared memory.
 #[derive(Clone, Copy)]
 #[repr(C)]
-pub struct Atomics<'a, T> {
-    items: Slice<'a, T>,
+pub struct Atomics<'a, T, M = Slice<'a, T>> {
+    items: M,
     borrow: PhantomData<&'a core::cell::Cell<T>>,
 }
 
 // SAFETY: every access is atomic.
-unsafe impl<T: Sync> Sync for Atomics<'_, T> {}
+unsafe impl<T: Sync, M: Sync> Sync for Atomics<'_, T, M> {}
 
-impl<T: Atomic> fmt::Debug for Atomics<'_, T> {
+/// The items behind [`Atomics`].
+#[doc(hidden)]
+pub trait Memory: Sealed {
+    fn items(&self) -> usize;
+
+    /// The address of an item that is there.
+    #[track_caller]
+    fn address<Word>(&self, index: usize) -> Address<Word>;
+}
+
+impl<T: Atomic> Memory for Slice<'_, T> {
+    #[inline(always)]
+    fn items(&self) -> usize {
+        self.len()
+    }
+
+    #[inline(always)]
+    fn address<Word>(&self, index: usize) -> Address<Word> {
+        Address::Global(self.readable_ptr().wrapping_add(index).cast_mut().cast())
+    }
+}
+
+impl<T: Atomic, M: Memory> fmt::Debug for Atomics<'_, T, M> {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.debug_struct("Atomics").field("len", &self.len()).finish_non_exhaustive()
     }
@@ -67,27 +92,36 @@ impl<'a, T: Atomic> Atomics<'a, T> {
     #[doc(hidden)]
     pub unsafe fn from_raw_parts(start: *mut T, len: usize) -> Self {
         // SAFETY: the slice only carries the address, and is never read.
-        Self { items: unsafe { Slice::from_raw_parts(start, len) }, borrow: PhantomData }
+        unsafe { Self::new(Slice::from_raw_parts(start, len)) }
+    }
+}
+
+impl<T: Atomic, M: Memory> Atomics<'_, T, M> {
+    /// # Safety
+    /// The items are `T`s, and every other access to them may race.
+    #[inline(always)]
+    pub(crate) unsafe fn new(items: M) -> Self {
+        Self { items, borrow: PhantomData }
     }
 
     /// The number of items.
     #[inline(always)]
     pub fn len(&self) -> usize {
-        self.items.len()
+        self.items.items()
     }
 
     /// Whether there are no items.
     #[inline(always)]
     pub fn is_empty(&self) -> bool {
-        self.items.is_empty()
+        self.len() == 0
     }
 
     /// The address of an item, which is valid for atomic accesses.
     #[inline(always)]
     #[track_caller]
-    fn address<Word>(&self, index: usize) -> *mut Word {
+    fn address<Word>(&self, index: usize) -> Address<Word> {
         fault::check_index(index, self.len(), Location::caller());
-        self.items.readable_ptr().wrapping_add(index).cast_mut().cast()
+        self.items.address(index)
     }
 
     #[inline(always)]
@@ -205,7 +239,7 @@ impl<'a, T: Atomic> Atomics<'a, T> {
     }
 }
 
-impl<T: Atomic + Integer> Atomics<'_, T> {
+impl<T: Atomic + Integer, M: Memory> Atomics<'_, T, M> {
     /// Keeps the item's bits that are also set in `value`.
     #[inline(always)]
     #[track_caller]

@@ -45,6 +45,7 @@ impl SmallDivisor {
     pub const MOST: u32 = 1 << 15;
 
     /// This panics unless the value is from 1 to [`Self::MOST`].
+    #[inline(always)]
     pub fn new(value: usize) -> Self {
         assert!((1..=Self::MOST as usize).contains(&value));
         Self { value: value as u32, reciprocal: (1u32 << 31).div_ceil(value as u32) }

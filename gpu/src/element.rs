@@ -30,7 +30,8 @@ macro_rules! scalars {
     )*};
 }
 
-scalars!(Fingerprint::of::<Self>(); (), bool, char, u8, u16, u32, u64, u128, usize, i8, i16, i32, i64, i128, isize);
+scalars!(Fingerprint::of::<Self>(); (), u8, u16, u32, u64, u128, usize, i8, i16, i32, i64, i128, isize);
+scalars!(Fingerprint::of::<Self>().restricted::<Self>(); bool, char);
 scalars!(Fingerprint::of::<Self>().float(); f32, f64);
 #[cfg(feature = "half")]
 scalars!(Fingerprint::of::<Self>().float(); half::f16, half::bf16);
@@ -44,7 +45,7 @@ macro_rules! wrappers {
     )*};
 }
 
-wrappers!(Fingerprint::of::<Self>().undefined(); Option<T>);
+wrappers!(Fingerprint::of::<Self>().undefined().restricted::<Self>(); Option<T>);
 wrappers!(Fingerprint::of::<Self>(); MaybeUninit<T>, core::num::Wrapping<T>, core::cmp::Reverse<T>);
 #[cfg(feature = "num-complex")]
 wrappers!(Fingerprint::of::<Self>(); num_complex::Complex<T>);

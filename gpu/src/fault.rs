@@ -62,6 +62,8 @@ pub enum Cause {
     Column,
     /// Nothing is wrong, but a loop's flag has been set after so many rounds, and the later ones are not to run.
     Stop,
+    /// Only some threads of a block or a warp have come to a barrier or a collective operation.
+    Divergence,
 }
 
 /// Faults unless `index` is below `len`.

@@ -2,7 +2,7 @@
 
 use crate::element::Element;
 
-/// A hash of a layout, with two facts about the fields in it.
+/// A hash of a layout, with some facts about the fields in it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Fingerprint {
     /// FNV-1a over the layout's numbers.
@@ -12,12 +12,15 @@ pub struct Fingerprint {
     pub is_defined: bool,
     /// Whether any field is a float, so that the grouping of a sum decides how accurate it is.
     pub has_floats: bool,
+    /// The size of the largest part for which some bits are invalid, such as a `char` or an enum, or zero if there is none. It is
+    /// `usize::MAX` if such a part is not aligned to its size, so that no one access moves it.
+    pub indivisible: usize,
 }
 
 impl Fingerprint {
     /// The size and alignment of `T`.
     pub const fn of<T>() -> Self {
-        Self { hash: 0xcbf2_9ce4_8422_2325, is_defined: true, has_floats: false }.room_for::<T>()
+        Self { hash: 0xcbf2_9ce4_8422_2325, is_defined: true, has_floats: false, indivisible: 0 }.room_for::<T>()
     }
 
     /// Adds a number.
@@ -40,12 +43,14 @@ impl Fingerprint {
     /// Adds another fingerprint.
     pub const fn and(self, other: Self) -> Self {
         let (is_defined, has_floats) = (self.is_defined && other.is_defined, self.has_floats || other.has_floats);
-        Self { is_defined, has_floats, ..self.number(other.hash) }
+        let indivisible = if other.indivisible > self.indivisible { other.indivisible } else { self.indivisible };
+        Self { is_defined, has_floats, indivisible, ..self.number(other.hash) }
     }
 
     /// Adds an element at an offset.
     pub const fn field<T: Element>(self, offset: usize) -> Self {
-        self.number(offset as u64).and(T::LAYOUT)
+        let indivisible = if may_tear::<T>() { usize::MAX } else { T::LAYOUT.indivisible };
+        self.number(offset as u64).and(Self { indivisible, ..T::LAYOUT })
     }
 
     /// Adds a type that stays inside the kernel, so that the host only makes room for it.
@@ -61,6 +66,28 @@ impl Fingerprint {
     /// Notes that the type is a float.
     pub const fn float(self) -> Self {
         Self { has_floats: true, ..self }
+    }
+
+    /// Notes that some bits are invalid for the type, which is `T`.
+    pub const fn restricted<T>(self) -> Self {
+        Self { indivisible: size_of::<T>(), ..self }
+    }
+}
+
+/// Whether a race could leave an invalid item. Items move in pieces, of which those up to the alignment and up to 4 bytes stay whole.
+pub const fn may_tear<T: Element>() -> bool {
+    T::LAYOUT.indivisible > align_of::<T>() || T::LAYOUT.indivisible > 4
+}
+
+#[test]
+fn only_parts_that_take_several_accesses_may_tear() {
+    #[derive(Clone, Copy, crate::Element)]
+    #[repr(C, packed)]
+    struct Packed<T>(u8, T);
+
+    const {
+        assert!(!may_tear::<(bool, [char; 3], Option<bool>, u128)>() && !may_tear::<Packed<(u64, bool)>>());
+        assert!(may_tear::<Option<u32>>() && may_tear::<(u32, Option<u8>)>() && may_tear::<(u64, Packed<char>)>());
     }
 }
 

@@ -8,6 +8,7 @@
 //! |---|---|
 //! | [`kernel`], [`items`] | What a pipeline's author sees |
 //! | [`kernels`] | One [`program::Program`] per algorithm, with its tuning |
+//! | [`simt`] | What a block kernel's author sees |
 //! | [`collective`] | Warp, block and grid cooperation |
 //! | [`source`], [`sink`] | Lazy inputs and outputs |
 //! | [`machine`] | The machine: all inline PTX and intrinsics |
@@ -34,6 +35,7 @@ pub mod divisor;
 pub mod element;
 pub mod fault;
 pub mod fingerprint;
+pub mod grid;
 pub mod indices;
 pub mod items;
 pub mod kernel;
@@ -52,11 +54,13 @@ pub mod remainder;
 pub mod scalar;
 mod seal;
 pub mod search;
+pub mod simt;
 pub mod sink;
 pub mod slice;
 pub mod source;
 pub mod tuning;
 
+pub use grid::Grid;
 pub use kernel::Element;
 
 /// Calls a macro with the type names and field numbers of each tuple of one to eight fields, or with `2..` of two to eight.
@@ -85,6 +89,7 @@ macro_rules! with_tuples {
 pub mod __private {
     pub use crate::argument::{Argument, Borrowed, Cons, Elided, is_element};
     pub use crate::fingerprint::Fingerprint;
+    pub use crate::kernels::block::{BlockKernel, Options, Room, SharedParameter};
     pub use crate::op::as_fn;
     pub use crate::program::{Launch, enter, enter_shipped};
 }

@@ -123,7 +123,7 @@ impl<'a, T: Element> Matrix<'a, T> {
 
     #[inline(always)]
     #[track_caller]
-    fn check(&self, row: usize, column: usize) {
+    pub(crate) fn check(&self, row: usize, column: usize) {
         fault::check_below(row, self.rows(), Cause::Row, Location::caller());
         fault::check_below(column, self.columns(), Cause::Column, Location::caller());
     }
@@ -141,11 +141,11 @@ impl<T: Element> ops::Index<(usize, usize)> for Matrix<'_, T> {
     }
 }
 
-/// A row-major matrix that a pipeline writes to. The caller passes a `MatrixViewMut<T>`.
+/// A row-major matrix that a pipeline or a block kernel writes to. The caller passes a `MatrixViewMut<T>`.
 #[repr(C)]
 pub struct MatrixMut<'a, T> {
-    /// This is never read.
-    matrix: Matrix<'a, T>,
+    /// This is never read as a matrix, since its items change.
+    pub(crate) matrix: Matrix<'a, T>,
     borrow: PhantomData<&'a mut [T]>,
 }
 
@@ -214,10 +214,15 @@ unsafe impl<T: Element> Argument for Matrix<'_, T> {
     }
 }
 
-// SAFETY: the address is a device address, nothing is owned, and no safe method touches an item.
+// SAFETY: the address is a device address, nothing is owned, and every access asks whether the slice is blind.
 unsafe impl<T: Element> Argument for MatrixMut<'_, T> {
     type Kind = Borrowed;
     const LAYOUT: Fingerprint = Matrix::<T>::LAYOUT;
+
+    #[inline(always)]
+    fn blind(&mut self) {
+        self.matrix.blind();
+    }
 }
 
 impl<'a, T: Element> Elided<'a> for fn(Matrix<'_, T>) {

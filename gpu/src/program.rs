@@ -17,7 +17,7 @@ pub const MAX_PHASES: usize = 7;
 /// The launch bounds of one phase.
 #[derive(Clone, Copy, Debug)]
 pub struct Bounds {
-    /// The most threads in a block.
+    /// The most threads in a block. Zero leaves the compiler free to use so many registers that a large block cannot run.
     pub threads: u32,
     /// So many such blocks must fit a multiprocessor, which caps the registers. Zero leaves that to the compiler.
     pub blocks: u32,

@@ -219,7 +219,7 @@ unsafe impl<T: Element> Source for Slice<'_, T> {
 // SAFETY: `IS_INDEXED` is true.
 unsafe impl<T: Element> IndexedSource for Slice<'_, T> {}
 
-/// Device memory that a pipeline writes to, or changes in place.
+/// Device memory that a pipeline or a block kernel writes to, or changes in place.
 #[repr(C)]
 pub struct SliceMut<'a, T> {
     items: Slice<'a, T>,
@@ -283,6 +283,11 @@ impl<'a, T: Element> SliceMut<'a, T> {
 unsafe impl<T: Element> Argument for SliceMut<'_, T> {
     type Kind = Borrowed;
     const LAYOUT: Fingerprint = Slice::<T>::LAYOUT;
+
+    #[inline(always)]
+    fn blind(&mut self) {
+        self.items.blind();
+    }
 
     #[inline(always)]
     fn set_count(&mut self, count: usize) {

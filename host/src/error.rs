@@ -173,8 +173,8 @@ pub enum Error {
     #[error(transparent)]
     Other(Box<dyn std::error::Error + Send + Sync>),
 
-    /// A pipeline's or a stream's closure panicked, used an index out of range, or recursed too deep for a GPU. A
-    /// pipeline's outputs then hold valid but unspecified items.
+    /// A pipeline's or a stream's closure, or a kernel of your own, panicked, used an index out of range, recursed too deep for a
+    /// GPU, or missed a barrier. The outputs then hold valid but unspecified items.
     #[error("{}{}", describe_panic(file, *line, message.as_deref()), describe_call(*call))]
     #[non_exhaustive]
     Panic {
@@ -182,7 +182,7 @@ pub enum Error {
         file: String,
         /// The line in it.
         line: u32,
-        /// The message. A GPU gives one only for an index, a bin, a row or a column out of range, and for a stack overflow.
+        /// The message. A GPU gives one only for an index, a bin, a row or a column out of range, a stack overflow and a missed barrier.
         message: Option<String>,
         /// The call that failed, if it was deferred.
         call: Option<Caller>,
@@ -367,6 +367,9 @@ impl Stop {
             Cause::StackOverflow => {
                 Some("stack overflow: a recursion is too deep for the GPU; write it as a loop".into())
             }
+            Cause::Divergence => Some(
+                "divergent barrier: every thread of a block or a warp must come to the same barriers and collective operations".into(),
+            ),
             Cause::Panic | Cause::Stop => message,
         };
         Error::Panic { file, line, message, call: None }

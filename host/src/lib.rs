@@ -14,7 +14,7 @@
 //! - A [`Device`] is a GPU, or the CPU.
 //! - A [`DeviceVec`] owns memory on one. It and its views dereference to [`DeviceSlice`], which has the algorithms.
 //! - A [`Stream`] takes data of any size through devices, a chunk at a time.
-//! - [`kernel`] is for pipelines over your own types and closures.
+//! - [`kernel`] is for pipelines over your own types and closures, and [`simt`] for your own kernels.
 //!
 //! Calls are ordered on the device, and wait only if they return something to the host or can fail on the device. Inside
 //! [`Device::deferred`] and [`Device::repeat`] they do not wait for that either.
@@ -51,8 +51,11 @@ pub use algorithms::{DeviceIndices, DeviceSegments, Flag, MatrixView, MatrixView
 pub use call::Host;
 pub use counters::Counters;
 pub use device::{Device, DeviceKind, GpuInfo};
+pub use devvec_gpu::grid::{Extent, Grid};
 pub use devvec_gpu::kernel::{Arithmetic, Element, Index, Integer, Number};
 pub use devvec_gpu::number::Total;
+#[doc(inline)]
+pub use devvec_gpu::simt;
 pub use error::{Caller, Error, Result};
 pub use future::Finished;
 #[cfg(feature = "dlpack")]

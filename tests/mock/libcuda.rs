@@ -67,8 +67,8 @@ functions! {
     cuModuleGetFunction() {}
     cuModuleGetGlobal_v2() {}
     cuFuncSetAttribute() {}
-    // Attribute 4 is the registers, and 3 the local memory.
-    cuFuncGetAttribute(value: &mut u32, attribute: u32) { *value = match attribute { 4 => 37, 3 => 96, _ => return 1 } }
+    // The attributes are the most threads, the static shared memory, the local memory and the registers.
+    cuFuncGetAttribute(value: &mut u32, attribute: u32) { *value = match attribute { 0 => 512, 1 => 0, 3 => 96, 4 => 37, _ => return 1 } }
     cuCtxGetLimit() {}
     cuCtxSetLimit() {}
     cuLaunchKernel() { LAUNCHES.fetch_add(1, Relaxed) }

@@ -4,7 +4,7 @@ use crate::workspace::{files_under, has_extension, root};
 
 /// Each crate's modules that others stand on, from the bottom up. Those of one string are one layer.
 const LAYERS: [(&str, &[&str]); 2] = [
-    ("gpu/src", &["machine", "source sink", "collective", "kernels", "items"]),
+    ("gpu/src", &["machine", "source sink", "collective", "simt", "kernels", "items"]),
     (
         "host/src",
         &[

@@ -62,7 +62,8 @@ pub fn shorten(entries: &mut [Entry], compact: impl FnOnce() -> Result<Vec<Entry
     // An entry's name ends in the number of its phase.
     let mut instances = BTreeMap::<_, Vec<_>>::new();
     for Entry { name, place, kernel } in entries {
-        let (instance, Some(kernel)) = (name.trim_end_matches(char::is_numeric), kernel) else { continue };
+        let Some(kernel) = kernel.as_mut().filter(|kernel| !kernel.is_as_written) else { continue };
+        let instance = name.trim_end_matches(char::is_numeric);
         let length = length(&kernel.code) + copies::count(&kernel.code) * UNROLLED_COPY;
         instances.entry((instance, &*place)).or_default().push((length, (name.clone(), place.clone()), kernel));
     }
@@ -104,6 +105,8 @@ mod tests {
                 fallible: false,
                 brief: false,
                 stack: 0,
+                scratch: [0; 2],
+                is_as_written: false,
                 code: "ret;\n".repeat(lines),
             }),
         };

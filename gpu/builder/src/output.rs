@@ -76,8 +76,8 @@ impl Archives {
         }
         for (pipeline, kernels) in &self.pipelines {
             let mut file = Vec::new();
-            for ((name, place), &Kernel { layout, fallible, brief, stack, ref code, .. }) in kernels {
-                Record { name, place, layout, fallible, brief, stack, code: code.as_bytes() }.write(&mut file);
+            for ((name, place), &Kernel { layout, fallible, brief, stack, scratch, ref code, .. }) in kernels {
+                Record { name, place, layout, fallible, brief, stack, scratch, code: code.as_bytes() }.write(&mut file);
             }
             let mut packed = LzmaWriter::new_use_header(
                 Vec::new(),

@@ -33,7 +33,7 @@ pub fn expand(mut item: DeriveInput) -> Result<TokenStream> {
                 quote!(.name(#name) #(.number(#tags))* #fields)
             });
             let reprs = quote!(#(#reprs),*).to_string();
-            quote!(.name(#reprs) #(#variants)*)
+            quote!(.restricted::<Self>().name(#reprs) #(#variants)*)
         }
         Data::Union(data) => return Err(Error::new(data.union_token.span, "a union cannot be an `Element`")),
     };

@@ -1,9 +1,9 @@
-//! The options of `#[pipeline(..)]`: the generic arguments to compile a pipeline for, and its float arithmetic.
+//! The options of `#[pipeline(..)]` and `#[kernel(..)]`: the generic arguments to compile for, the float arithmetic, and a block's size.
 
 use syn::parse::{Parse, ParseStream};
 use syn::punctuated::Punctuated;
 use syn::{
-    Error, GenericArgument, GenericParam, Generics, Ident, LitStr, Result, Token, bracketed, parenthesized, token,
+    Error, Expr, GenericArgument, GenericParam, Generics, Ident, LitStr, Result, Token, bracketed, parenthesized, token,
 };
 
 /// `T = [A, B]`, or `(T, U) = [(A, B), (C, D)]`.
@@ -18,6 +18,11 @@ pub struct Options {
     pub shipped: Option<LitStr>,
     /// Which of `fused` and `approximate` are named.
     pub floats: Vec<Ident>,
+    /// The sides of a kernel's block.
+    pub threads: Option<Expr>,
+    pub resident_blocks: Option<Expr>,
+    /// Whether the function is what `#[kernel]` has made of the user's.
+    pub is_kernel: bool,
     lists: Vec<List>,
 }
 
@@ -45,6 +50,10 @@ impl Parse for Options {
                 options.floats.extend(parameters);
             } else if parameters == ["shipped"] {
                 options.shipped = Some(input.parse()?);
+            } else if parameters == ["threads"] {
+                options.threads = Some(input.parse()?);
+            } else if parameters == ["resident_blocks"] {
+                options.resident_blocks = Some(input.parse()?);
             } else {
                 let inside;
                 let span = bracketed!(inside in input).span.join();
@@ -75,12 +84,13 @@ pub fn parameters(generics: &Generics) -> Result<Vec<&Ident>> {
 impl Options {
     /// Every combination of the lists, as arguments in the order of `parameters`.
     pub fn instances(&self, parameters: &[&Ident]) -> Result<Vec<Vec<&GenericArgument>>> {
+        let kind = if self.is_kernel { "kernel" } else { "pipeline" };
         let listed: Vec<&Ident> = self.lists.iter().flat_map(|list| &list.parameters).collect();
         if let Some(stray) = listed.iter().find(|name| !parameters.contains(name)) {
-            return Err(Error::new(stray.span(), format!("the pipeline has no parameter `{stray}`")));
+            return Err(Error::new(stray.span(), format!("the {kind} has no parameter `{stray}`")));
         }
         let columns = parameters.iter().map(|name| {
-            let advice = format!("list the types to compile this pipeline for: `#[pipeline({name} = [u32, f32])]`");
+            let advice = format!("list the types to compile this {kind} for: `#[{kind}({name} = [u32, f32])]`");
             listed.iter().position(|other| other == name).ok_or_else(|| Error::new(name.span(), advice))
         });
         let columns = columns.collect::<Result<Vec<usize>>>()?;

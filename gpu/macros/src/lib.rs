@@ -6,6 +6,7 @@ use syn::{Error, parse_macro_input};
 mod argument;
 mod element;
 mod instances;
+mod kernel;
 mod origin;
 mod parameter;
 mod pipeline;
@@ -41,6 +42,43 @@ mod pipeline;
 pub fn pipeline(options: TokenStream, function: TokenStream) -> TokenStream {
     let (options, function) = (parse_macro_input!(options), parse_macro_input!(function));
     pipeline::expand(&options, function).unwrap_or_else(Error::into_compile_error).into()
+}
+
+/// Makes a function a block kernel, which every thread of a grid runs, and gives the host a safe launcher of the same name.
+///
+/// Its first parameter is a `Block`, in whose place the launcher takes a `Grid`. It returns nothing, and the launcher a `Result<()>`.
+///
+/// | The function has | The launcher has |
+/// |---|---|
+/// | a parameter that a [`macro@pipeline`] can have | what a pipeline's launcher has for it |
+/// | a `SharedArray<T, N>` or `SharedMatrix<T, ROWS, COLUMNS>` parameter | nothing |
+/// | a `SharedSlice<T>` parameter | its length |
+/// | no parameter that borrows device memory | a first parameter `&Device` |
+///
+/// It takes a pipeline's options, and two more:
+///
+/// - `threads = 256` or `threads = (32, 8)` fixes the size of a block, and a launch with another is an error. The compiler can then
+///   unroll the collective operations, drop checks of indices that come from a thread's place, and fit the registers to the block.
+/// - `resident_blocks = 4`, beside `threads`, keeps the registers few enough for so many blocks to share a multiprocessor.
+///
+/// ```ignore
+/// #[kernel(threads = 256)]
+/// pub fn tile_sums(block: Block, items: Slice<f32>, sums: SliceMut<f32>) {
+///     let tile = block.block_idx().x;
+///     let own: [f32; 4] = block.load_tile(items, tile * 1024, 0.0);
+///     let sum = block.reduce_tile(own, op::Sum);
+///     if block.rank() == 0 {
+///         sums.store(tile, sum);
+///     }
+/// }
+///
+/// // On the host:
+/// kernels::tile_sums(Grid::new(items.len().div_ceil(1024), 256), &items, &mut sums)?;
+/// ```
+#[proc_macro_attribute]
+pub fn kernel(options: TokenStream, function: TokenStream) -> TokenStream {
+    let (options, function) = (parse_macro_input!(options), parse_macro_input!(function));
+    kernel::expand(options, function).unwrap_or_else(Error::into_compile_error).into()
 }
 
 /// Implements `Element` for a `Copy` struct or enum whose fields are all elements.

@@ -60,7 +60,7 @@ impl VisitMut for DenyDroppedSteps {
 }
 
 /// Lets `op::Sum` and its kin stand where a step takes a closure, which on stable Rust no struct can be.
-struct WrapOperators;
+pub struct WrapOperators;
 
 impl VisitMut for WrapOperators {
     fn visit_expr_method_call_mut(&mut self, call: &mut syn::ExprMethodCall) {
@@ -89,6 +89,9 @@ pub fn expand(options: &Options, mut body: ItemFn) -> Result<TokenStream> {
     DenyDroppedSteps.visit_block_mut(&mut body.block);
     if !stem.is_ascii() || body.sig.asyncness.is_some() || body.sig.unsafety.is_some() {
         return Err(Error::new_spanned(&body.sig, "a pipeline is a plain `fn` with an ASCII name"));
+    }
+    if let Some(option) = options.threads.as_ref().or(options.resident_blocks.as_ref()) {
+        return Err(Error::new_spanned(option, "a pipeline chooses its own blocks: only a `#[kernel]` takes this option"));
     }
     let (is_shipped, private) = (options.shipped.is_some(), quote!(::devvec::__private));
     let (result, outputs, run) = match returned(&mut body)? {
@@ -133,8 +136,10 @@ pub fn expand(options: &Options, mut body: ItemFn) -> Result<TokenStream> {
         quote!(#private::Cons<#inner, #rest>)
     });
     let enter = if is_shipped { quote!(enter_shipped) } else { quote!(enter) };
-    let floats = Vec::from_iter(options.floats.iter().map(|option| format!("// devvec.{option}")));
-    let phases = instances.iter().enumerate().flat_map(|instance| (0..PHASES).map(move |phase| (instance, phase)));
+    let notes = Vec::from_iter(options.floats.iter().map(ToString::to_string).chain(options.is_kernel.then(|| "as_written".into())));
+    let notes = Vec::from_iter(notes.iter().map(|option| format!("// devvec.{option}")));
+    let most_phases = if options.is_kernel { 1 } else { PHASES };
+    let phases = instances.iter().enumerate().flat_map(|instance| (0..most_phases).map(move |phase| (instance, phase)));
     let entries = phases.map(|((index, instance), phase)| {
         let (entry, (symbol, place)) = (format_ident!("__entry_{index}_{phase}"), origin.entry(index, phase));
         quote! {
@@ -142,7 +147,7 @@ pub fn expand(options: &Options, mut body: ItemFn) -> Result<TokenStream> {
             unsafe extern "ptx-kernel" fn #entry(#launch: #private::Launch<__Arguments<'static, #instance>>) {
                 unsafe {
                     #place
-                    #(::core::arch::asm!(#floats, options(nostack, nomem));)*
+                    #(::core::arch::asm!(#notes, options(nostack, nomem));)*
                     #private::#enter::<#phase, _, _>(#launch, |#pattern| __body::<#instance>(#(#names),*))
                 }
             }

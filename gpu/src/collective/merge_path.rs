@@ -190,7 +190,13 @@ impl<'a, T: Copy, C: Comparison<T>> Tile<'a, T, C> {
     /// The tile that starts `offset` bytes into shared memory.
     #[inline(always)]
     pub fn at(offset: u32, tiling: MergeTiling, order: &'a C) -> Self {
-        Self { slots: Shared::at(offset), items: tiling.items, order }
+        Self::new(Shared::at(offset), tiling.items, order)
+    }
+
+    /// A tile in these slots, with so many items for each thread.
+    #[inline(always)]
+    pub fn new(slots: Shared<MaybeUninit<T>>, items: u32, order: &'a C) -> Self {
+        Self { slots, items, order }
     }
 
     /// The first of this thread's places.

@@ -111,9 +111,15 @@ pub fn scan<T: Copy>(value: Option<T>, op: &impl BinaryOp<T>) -> Scanned<T> {
 
 /// Gives each lane the values up to and including its own, combined in order.
 #[inline(always)]
-pub fn scan_full<T: Copy>(mut value: T, op: &impl BinaryOp<T>) -> T {
+pub fn scan_full<T: Copy>(value: T, op: &impl BinaryOp<T>) -> T {
+    scan_by(value, op, machine::shuffle)
+}
+
+/// [`scan_full`] with this shuffle. Since each lane reads only earlier ones, the warp may lack its last lanes.
+#[inline(always)]
+pub fn scan_by<T: Copy>(mut value: T, op: &impl BinaryOp<T>, shuffle: impl Fn(T, Lane) -> T) -> T {
     for step in 0..LANES.ilog2() {
-        let earlier = machine::shuffle(value, Lane::Before(1 << step));
+        let earlier = shuffle(value, Lane::Before(1 << step));
         if machine::lane() >= 1 << step {
             value = op.apply(earlier, value);
         }

@@ -8,6 +8,7 @@ use crate::fingerprint::Fingerprint;
 use crate::program::{Bounds, Program, expands_as};
 
 pub mod bins;
+pub mod block;
 pub mod by_key;
 pub mod compact;
 pub mod copy;

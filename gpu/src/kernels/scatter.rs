@@ -56,7 +56,7 @@ impl Claims {
     pub unsafe fn claim(self, index: usize) -> bool {
         let (word, bit) = self.place(index);
         // SAFETY: the word is one of those for the index.
-        unsafe { machine::atomic::narrow::change(word, Change::Or, bit) & bit == 0 }
+        unsafe { machine::atomic::narrow::change(machine::Address::Global(word), Change::Or, bit) & bit == 0 }
     }
 
     /// Whether an earlier kernel has set a bit.

@@ -1,63 +1,73 @@
-//! Atomic instructions on words of global memory, for the whole GPU. The twin documents each function.
+//! Atomic instructions: on global memory for the whole GPU, and on shared memory for a block. The twin documents each function.
 #![allow(missing_docs, clippy::missing_safety_doc)]
+
+/// An instruction whose name has the address's scope and space between its two parts. The address is its operand `{at}`.
+macro_rules! scoped {
+    ($address:expr, $start:literal, [$($rest:literal),+], $($operands:tt)*) => {
+        match $address {
+            Address::Global(at) => {
+                asm!(concat!($start, ".gpu.global.", $($rest),+), $($operands)*, at = in(reg64) at, options(nostack))
+            }
+            Address::Shared(at) => {
+                asm!(concat!($start, ".cta.shared.", $($rest),+), $($operands)*, at = in(reg32) at, options(nostack))
+            }
+        }
+    };
+}
 
 macro_rules! words {
     ($module:ident: $type:ty, $register:ident, $bits:literal) => {
         pub mod $module {
             use core::arch::asm;
 
-            use crate::machine::Change;
+            use crate::machine::{Address, Change};
 
             #[inline(always)]
-            pub unsafe fn load(from: *mut $type, acquires: bool) -> $type {
+            pub unsafe fn load(from: Address<$type>, acquires: bool) -> $type {
                 let value;
                 // SAFETY: the caller gives a valid address.
                 unsafe {
                     match acquires {
-                        true => asm!(concat!("ld.acquire.gpu.global.u", $bits, " {}, [{}];"), out($register) value,
-                            in(reg64) from, options(nostack)),
-                        false => asm!(concat!("ld.relaxed.gpu.global.u", $bits, " {}, [{}];"), out($register) value,
-                            in(reg64) from, options(nostack)),
+                        true => scoped!(from, "ld.acquire", ["u", $bits, " {}, [{at}];"], out($register) value),
+                        false => scoped!(from, "ld.relaxed", ["u", $bits, " {}, [{at}];"], out($register) value),
                     }
                 }
                 value
             }
 
             #[inline(always)]
-            pub unsafe fn store(to: *mut $type, value: $type, releases: bool) {
+            pub unsafe fn store(to: Address<$type>, value: $type, releases: bool) {
                 // SAFETY: the caller gives a valid address.
                 unsafe {
                     match releases {
-                        true => asm!(concat!("st.release.gpu.global.u", $bits, " [{}], {};"), in(reg64) to,
-                            in($register) value, options(nostack)),
-                        false => asm!(concat!("st.relaxed.gpu.global.u", $bits, " [{}], {};"), in(reg64) to,
-                            in($register) value, options(nostack)),
+                        true => scoped!(to, "st.release", ["u", $bits, " [{at}], {};"], in($register) value),
+                        false => scoped!(to, "st.relaxed", ["u", $bits, " [{at}], {};"], in($register) value),
                     }
                 }
             }
 
             #[inline(always)]
-            pub unsafe fn compare_and_swap(to: *mut $type, current: $type, new: $type, acquires: bool) -> $type {
+            pub unsafe fn compare_and_swap(to: Address<$type>, current: $type, new: $type, acquires: bool) -> $type {
                 let old;
                 // SAFETY: the caller gives a valid address.
                 unsafe {
                     match acquires {
-                        true => asm!(concat!("atom.acquire.gpu.global.cas.b", $bits, " {}, [{}], {}, {};"),
-                            out($register) old, in(reg64) to, in($register) current, in($register) new, options(nostack)),
-                        false => asm!(concat!("atom.relaxed.gpu.global.cas.b", $bits, " {}, [{}], {}, {};"),
-                            out($register) old, in(reg64) to, in($register) current, in($register) new, options(nostack)),
+                        true => scoped!(to, "atom.acquire", ["cas.b", $bits, " {}, [{at}], {}, {};"], out($register) old,
+                            in($register) current, in($register) new),
+                        false => scoped!(to, "atom.relaxed", ["cas.b", $bits, " {}, [{at}], {}, {};"], out($register) old,
+                            in($register) current, in($register) new),
                     }
                 }
                 old
             }
 
             #[inline(always)]
-            pub unsafe fn change(to: *mut $type, change: Change, operand: $type) -> $type {
+            pub unsafe fn change(to: Address<$type>, change: Change, operand: $type) -> $type {
                 let old;
                 macro_rules! atom {
                     ($operation:literal) => {
-                        asm!(concat!("atom.relaxed.gpu.global.", $operation, $bits, " {}, [{}], {};"),
-                            out($register) old, in(reg64) to, in($register) operand, options(nostack))
+                        scoped!(to, "atom.relaxed", [$operation, $bits, " {}, [{at}], {};"], out($register) old,
+                            in($register) operand)
                     };
                 }
                 // SAFETY: the caller gives a valid address.

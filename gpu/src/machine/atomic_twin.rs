@@ -1,6 +1,6 @@
 //! The host twin of the atomic instructions. They are the host's own, because the CPU back end uses them from many threads.
 //!
-//! All need an aligned address in live device memory, which nothing uses meanwhile but atomically. They order no other
+//! All need an aligned address in live device memory or in shared memory, which nothing uses meanwhile but atomically. They order no other
 //! access, unless they are told to acquire or to release.
 #![allow(clippy::missing_safety_doc)]
 
@@ -11,32 +11,38 @@ macro_rules! words {
             use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
             use core::sync::atomic::$atomic;
 
-            use crate::machine::Change;
+            use crate::machine::{self, Address, Change};
 
             #[inline(always)]
-            unsafe fn word<'a>(address: *mut $type) -> &'a $atomic {
-                crate::machine::before_atomic(address.cast(), size_of::<$type>());
+            unsafe fn word<'a>(address: Address<$type>) -> &'a $atomic {
+                let address = match address {
+                    Address::Global(address) => {
+                        machine::before_atomic(address.cast(), size_of::<$type>());
+                        address
+                    }
+                    Address::Shared(address) => machine::shared_word(address, size_of::<$type>()).cast(),
+                };
                 // SAFETY: the module's conditions are those of `from_ptr`.
                 unsafe { $atomic::from_ptr(address) }
             }
 
             /// Reads the word.
             #[inline(always)]
-            pub unsafe fn load(from: *mut $type, acquires: bool) -> $type {
+            pub unsafe fn load(from: Address<$type>, acquires: bool) -> $type {
                 // SAFETY: the caller keeps the module's conditions.
                 unsafe { word(from) }.load(if acquires { Acquire } else { Relaxed })
             }
 
             /// Writes the word.
             #[inline(always)]
-            pub unsafe fn store(to: *mut $type, value: $type, releases: bool) {
+            pub unsafe fn store(to: Address<$type>, value: $type, releases: bool) {
                 // SAFETY: the caller keeps the module's conditions.
                 unsafe { word(to) }.store(value, if releases { Release } else { Relaxed });
             }
 
             /// Writes `new` if the word is `current`, and gives what it was.
             #[inline(always)]
-            pub unsafe fn compare_and_swap(to: *mut $type, current: $type, new: $type, acquires: bool) -> $type {
+            pub unsafe fn compare_and_swap(to: Address<$type>, current: $type, new: $type, acquires: bool) -> $type {
                 let order = if acquires { Acquire } else { Relaxed };
                 // SAFETY: the caller keeps the module's conditions.
                 let (Ok(old) | Err(old)) = unsafe { word(to) }.compare_exchange(current, new, order, order);
@@ -45,7 +51,7 @@ macro_rules! words {
 
             /// Changes the word, and gives what it was.
             #[inline(always)]
-            pub unsafe fn change(to: *mut $type, change: Change, operand: $type) -> $type {
+            pub unsafe fn change(to: Address<$type>, change: Change, operand: $type) -> $type {
                 // SAFETY: the caller keeps the module's conditions.
                 let word = unsafe { word(to) };
                 let update = |new: fn($type, $type) -> $type| word.update(Relaxed, Relaxed, |old| new(old, operand));

@@ -4,7 +4,7 @@ use core::marker::PhantomData;
 use core::mem::{ManuallyDrop, MaybeUninit};
 use core::ptr::copy_nonoverlapping;
 
-use super::{Piece, Word, load_global, load_shared, shared_base, store_global, store_shared};
+use super::{Piece, Word, load_global, load_global_racy, load_shared, shared_base, store_global, store_global_racy, store_shared};
 
 /// The widest piece that divides `bytes`.
 pub const fn piece_bytes(bytes: usize) -> usize {
@@ -99,6 +99,46 @@ pub unsafe fn store<T: Copy>(to: *mut T, item: T) {
         write_pieces((&raw const item).cast(), size_of::<T>(), piece, |at, words| {
             store_global(to.byte_add(at).cast(), piece, words);
         });
+    }
+}
+
+/// Reads a `V` of global memory that holds `Item`s, which other threads may be writing. Each of its pieces is from some write.
+///
+/// # Safety
+/// As for [`core::ptr::read`], but for races. Any mix of the pieces that may be written is valid.
+#[inline(always)]
+pub unsafe fn load_racy<V: Copy, Item>(from: *const V) -> V {
+    let (mut value, wide, narrow) =
+        (MaybeUninit::<V>::uninit(), const { piece_bytes(size_of::<V>()) }, const { piece_bytes(align_of::<Item>()) });
+    // SAFETY: each arm reads exactly the value, which is aligned to that arm's piece.
+    unsafe {
+        let to = value.as_mut_ptr().cast();
+        if wide > narrow && from.addr().is_multiple_of(wide) && cfg!(target_arch = "nvptx64") {
+            read_pieces(to, size_of::<V>(), wide, |at| load_global_racy(from.byte_add(at).cast(), wide));
+        } else {
+            read_pieces(to, size_of::<V>(), narrow, |at| load_global_racy(from.byte_add(at).cast(), narrow));
+        }
+        value.assume_init()
+    }
+}
+
+/// The store that goes with [`load_racy`].
+///
+/// # Safety
+/// As for [`core::ptr::write`], but for races. Any mix of the pieces that may be written is valid.
+#[inline(always)]
+pub unsafe fn store_racy<V: Copy, Item>(to: *mut V, value: V) {
+    let (from, wide, narrow) =
+        ((&raw const value).cast(), const { piece_bytes(size_of::<V>()) }, const { piece_bytes(align_of::<Item>()) });
+    // SAFETY: each arm writes exactly the value, which is aligned to that arm's piece.
+    unsafe {
+        if wide > narrow && to.addr().is_multiple_of(wide) && cfg!(target_arch = "nvptx64") {
+            write_pieces(from, size_of::<V>(), wide, |at, words| store_global_racy(to.byte_add(at).cast(), wide, words));
+        } else {
+            write_pieces(from, size_of::<V>(), narrow, |at, words| {
+                store_global_racy(to.byte_add(at).cast(), narrow, words);
+            });
+        }
     }
 }
 

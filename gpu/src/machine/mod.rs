@@ -1,8 +1,8 @@
 //! The machine. All that is specific to the GPU or to its compiler is in `ptx`, `atomic_ptx` and `float_ptx`, each of
 //! which has a host twin for the emulator.
 //!
-//! Blocks are one-dimensional and a whole number of warps. Every lane of a warp must reach a warp operation, and every
-//! thread of a block the same barrier.
+//! Blocks are one-dimensional. Every lane of a warp must reach a warp operation, and every thread of a block the same barrier.
+//! The guards in those take each warp to be whole, so [`simt`](crate::simt), whose last warp may not be, uses the `bare_` forms.
 
 use core::mem::MaybeUninit;
 
@@ -28,11 +28,14 @@ mod target;
 mod target;
 
 pub use copy::copy_forward;
-pub use memory::{Registers, Shared, is_large, load, piece_bytes, registers_of, store, store_if};
+pub use memory::{Registers, Shared, is_large, load, load_racy, piece_bytes, registers_of, store, store_if, store_racy};
 pub use target::*;
 
 /// Threads in a warp.
 pub const LANES: u32 = 32;
+
+/// The most that a kernel can [announce](announce_scratch) of either kind of scratch.
+pub const MOST_WARP_SCRATCH: usize = 1024 * LANES as usize;
 
 /// One register's worth of a value. It may be padding, so it can be moved but not looked at.
 pub type Word = MaybeUninit<u32>;
@@ -65,6 +68,26 @@ pub enum Change {
     And,
     Or,
     Xor,
+}
+
+/// The word that an atomic instruction works on.
+#[derive(Clone, Copy)]
+pub enum Address<W> {
+    /// One in global memory, which the whole GPU shares.
+    Global(*mut W),
+    /// One in the block's shared memory.
+    Shared(u32),
+}
+
+/// What a thread does to memory.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Access {
+    /// A plain load.
+    Read,
+    /// A plain store.
+    Write,
+    /// An atomic load, store or change.
+    Atomic,
 }
 
 /// This thread's place in its warp.
@@ -114,10 +137,20 @@ pub fn aside(mut work: impl FnMut()) {
 #[inline(always)]
 #[cfg_attr(not(target_arch = "nvptx64"), track_caller)]
 pub fn shuffle<T: Copy>(value: T, from: Lane) -> T {
-    let mut registers = Registers::new();
     guard_warp();
-    // SAFETY: `Registers` always has room for one item, rounded up to words, and every word comes from the same lane,
-    // which the guard has shown to be alive.
+    // SAFETY: the guard has shown every lane to be alive, and all make the same call.
+    unsafe { bare_shuffle(value, from) }
+}
+
+/// [`shuffle`] with no guard.
+///
+/// # Safety
+/// Any bits are a valid `T`, or the other lane makes the same call.
+#[inline(always)]
+#[cfg_attr(not(target_arch = "nvptx64"), track_caller)]
+pub unsafe fn bare_shuffle<T: Copy>(value: T, from: Lane) -> T {
+    let mut registers = Registers::new();
+    // SAFETY: `Registers` always has room for one item, rounded up to words, and every word comes from the same lane.
     unsafe {
         registers.set(0, value);
         for word in 0..size_of::<T>().div_ceil(4) {
@@ -135,7 +168,7 @@ pub fn shuffle<T: Copy>(value: T, from: Lane) -> T {
 #[inline(always)]
 pub unsafe fn load_relaxed(from: *const u64) -> u64 {
     // SAFETY: the caller keeps that module's conditions.
-    unsafe { atomic::wide::load(from.cast_mut(), false) }
+    unsafe { atomic::wide::load(Address::Global(from.cast_mut()), false) }
 }
 
 /// An atomic store that orders nothing.
@@ -145,7 +178,7 @@ pub unsafe fn load_relaxed(from: *const u64) -> u64 {
 #[inline(always)]
 pub unsafe fn store_relaxed(to: *mut u64, value: u64) {
     // SAFETY: the caller keeps that module's conditions.
-    unsafe { atomic::wide::store(to, value, false) }
+    unsafe { atomic::wide::store(Address::Global(to), value, false) }
 }
 
 /// [`load_relaxed`] of 32 bits.
@@ -155,7 +188,7 @@ pub unsafe fn store_relaxed(to: *mut u64, value: u64) {
 #[inline(always)]
 pub unsafe fn load_relaxed_u32(from: *const u32) -> u32 {
     // SAFETY: the caller keeps that module's conditions.
-    unsafe { atomic::narrow::load(from.cast_mut(), false) }
+    unsafe { atomic::narrow::load(Address::Global(from.cast_mut()), false) }
 }
 
 /// [`store_relaxed`] of 32 bits.
@@ -165,7 +198,7 @@ pub unsafe fn load_relaxed_u32(from: *const u32) -> u32 {
 #[inline(always)]
 pub unsafe fn store_relaxed_u32(to: *mut u32, value: u32) {
     // SAFETY: the caller keeps that module's conditions.
-    unsafe { atomic::narrow::store(to, value, false) }
+    unsafe { atomic::narrow::store(Address::Global(to), value, false) }
 }
 
 /// Adds to global memory, and gives the old value.
@@ -175,5 +208,5 @@ pub unsafe fn store_relaxed_u32(to: *mut u32, value: u32) {
 #[inline(always)]
 pub unsafe fn fetch_add(to: *mut u64, value: u64) -> u64 {
     // SAFETY: the caller keeps that module's conditions.
-    unsafe { atomic::wide::change(to, Change::Add, value) }
+    unsafe { atomic::wide::change(Address::Global(to), Change::Add, value) }
 }

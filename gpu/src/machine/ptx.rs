@@ -11,7 +11,7 @@
 use core::arch::{asm, global_asm, nvptx};
 use core::panic::{Location, PanicInfo};
 
-use super::{Lane, Piece, Word};
+use super::{Access, Address, Lane, Piece, Word};
 use crate::fault::{Alarm, Cause, Gate, Report};
 
 // The host sets `devvec_fault` to the addresses of the device's `Alarm` and `Report` when it loads the module.
@@ -63,6 +63,50 @@ pub fn block() -> u32 {
 pub fn blocks() -> u32 {
     // SAFETY: reads a special register.
     unsafe { nvptx::_grid_dim_x() as u32 }
+}
+
+#[inline(always)]
+pub fn block_xyz() -> [u32; 3] {
+    // SAFETY: reads special registers.
+    unsafe { [block(), nvptx::_block_idx_y() as u32, nvptx::_block_idx_z() as u32] }
+}
+
+#[inline(always)]
+pub fn blocks_xyz() -> [u32; 3] {
+    // SAFETY: reads special registers.
+    unsafe { [blocks(), nvptx::_grid_dim_y() as u32, nvptx::_grid_dim_z() as u32] }
+}
+
+/// Unlike `bar`, `barrier` is defined where threads have diverged. The intrinsic before it keeps LLVM from copying it into the arms
+/// of a branch, and is no instruction where ptxas knows that the warp is together.
+#[inline(always)]
+pub fn bare_barrier(yes: bool) -> u32 {
+    let count;
+    sync_warp(!0);
+    // SAFETY: only synchronizes.
+    unsafe {
+        asm!("{{ .reg .pred p; setp.ne.u32 p, {1}, 0; barrier.red.popc.u32 {0}, 0, p; }}", out(reg32) count,
+            in(reg32) u32::from(yes), options(nostack));
+    }
+    count
+}
+
+#[inline(always)]
+pub fn bare_warp_barrier() {
+    sync_warp(!0);
+}
+
+#[inline(always)]
+pub fn bare_ballot(yes: bool) -> u32 {
+    vote(!0, yes)
+}
+
+#[inline(always)]
+pub fn agreeing(word: u32) -> u32 {
+    let lanes;
+    // SAFETY: only synchronizes.
+    unsafe { asm!("match.all.sync.b32 {}, {}, -1;", out(reg32) lanes, in(reg32) word, options(nostack, nomem)) };
+    lanes
 }
 
 #[inline(always)]
@@ -215,6 +259,18 @@ macro_rules! pieces {
 
 pieces!("global", load_global(*const u8), store_global(*mut u8), reg64);
 pieces!("shared", load_shared(u32), store_shared(u32), reg32);
+
+// In PTX, a load that races gives what some store has written, and the compiler assumes nothing of inline PTX.
+pub(super) use {load_global as load_global_racy, store_global as store_global_racy};
+
+#[inline(always)]
+pub fn watch<T>(_: Address<T>, _: usize, _: Access) {}
+
+#[inline(always)]
+pub fn expect_inside(_: usize, _: usize) {}
+
+#[inline(always)]
+pub fn give_way() {}
 
 #[inline(always)]
 pub(super) unsafe fn store_global_if(condition: bool, to: *mut u8, bytes: usize, [a, b, c, d]: Piece) {
@@ -424,6 +480,14 @@ pub fn announce<P: crate::program::Phase>() {
     unsafe {
         asm!("// devvec.kernel threads={} blocks={} layout={} borrows={}", const P::THREADS, const P::BLOCKS,
             const P::LAYOUT, const P::BORROWS, options(nostack, nomem));
+    }
+}
+
+#[inline(always)]
+pub fn announce_scratch<OfWarp, const IS_PRIVATE: bool>() {
+    // SAFETY: a comment.
+    unsafe {
+        asm!("// devvec.scratch {} {}", const IS_PRIVATE as u32, const size_of::<OfWarp>(), options(nostack, nomem));
     }
 }
 

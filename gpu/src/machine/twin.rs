@@ -1,4 +1,5 @@
-//! The host twin of the machine. It hands each operation to the [`Machine`] that the emulator has put on this thread.
+//! The host twin of the machine. It hands each operation to the [`Machine`] that the emulator, or the CPU
+//! back end for a block kernel, has put on this thread.
 //!
 //! The `unsafe` functions need an aligned address in live device memory, or in the launch's shared memory.
 #![allow(clippy::missing_safety_doc)]
@@ -6,9 +7,10 @@
 use core::cell::Cell;
 use core::panic::Location;
 use core::ptr::copy_nonoverlapping;
+use core::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, Ordering::Relaxed};
 use std::boxed::Box;
 
-use super::{LANES, Lane, Piece, Word};
+use super::{Access, Address, LANES, MOST_WARP_SCRATCH, Lane, Piece, Word};
 use crate::fault::{Cause, Fault, Gate};
 
 /// Where the running GPU thread is.
@@ -20,23 +22,12 @@ pub struct Place {
     pub threads: u32,
     /// The block's number.
     pub block: u32,
-    /// Blocks in the grid.
-    pub blocks: u32,
+    /// Blocks along each dimension of the grid. Their numbers count along the first one fastest.
+    pub blocks: [u32; 3],
     /// Whether the kernel runs as its variant for `sm_90`.
     pub is_sm_90: bool,
     /// Whether it runs as its variant for a length that is on the device.
     pub is_counted: bool,
-}
-
-/// What a thread does to shared memory.
-#[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub enum Access {
-    /// A plain load.
-    Read,
-    /// A plain store.
-    Write,
-    /// An atomic change.
-    Atomic,
 }
 
 /// A GPU that runs one of its threads at a time.
@@ -46,8 +37,10 @@ pub enum Access {
 pub unsafe trait Machine {
     /// Where the running thread is.
     fn place(&self) -> Place;
-    /// Waits for the block.
-    fn barrier(&self, at: &'static Location<'static>);
+    /// Whether it is the emulator, which checks what a kernel does.
+    fn is_emulator(&self) -> bool;
+    /// Waits for the block, and counts the threads that say yes.
+    fn barrier(&self, yes: bool, at: &'static Location<'static>) -> u32;
     /// Waits for the warp. Only an exchange that `orders_memory` separates shared-memory accesses.
     fn exchange(&self, word: u32, orders_memory: bool, at: &'static Location<'static>) -> &[Cell<u32>; LANES as usize];
     /// Lets other threads run. A thread that is `waiting` can get no further until they have.
@@ -56,28 +49,39 @@ pub unsafe trait Machine {
     fn shared(&self, address: u32, bytes: usize, access: Access) -> *mut u8;
     /// Checks an access to global memory.
     fn check_global(&self, address: *const u8, bytes: usize);
+    /// Checks that an access to an item in a user's code races with no other.
+    fn watch(&self, item: Address<u8>, access: Access, at: &'static Location<'static>);
+    /// Ends the kernel, which has done what a GPU would punish with a hang or a wrong result.
+    fn break_rule(&self, rule: std::string::String) -> !;
     /// Notes that a thread has taken the path of this name.
     fn mark(&self, path: &'static str);
 }
 
-std::thread_local!(static MACHINE: Cell<Option<*const dyn Machine>> = const { Cell::new(None) });
+std::thread_local! {
+    static MACHINE: Cell<Option<*const dyn Machine>> = const { Cell::new(None) };
+    /// What that machine says of itself, which every access to memory asks.
+    static IS_EMULATOR: Cell<bool> = const { Cell::new(false) };
+}
 
 /// Runs `work` with `machine` as this thread's GPU.
-pub fn emulate<R>(machine: &(dyn Machine + 'static), work: impl FnOnce() -> R) -> R {
-    struct Restore(Option<*const dyn Machine>);
+pub fn emulate<R>(machine: &dyn Machine, work: impl FnOnce() -> R) -> R {
+    struct Restore(Option<*const dyn Machine>, bool);
     impl Drop for Restore {
         fn drop(&mut self) {
             MACHINE.set(self.0);
+            IS_EMULATOR.set(self.1);
         }
     }
-    let _restore = Restore(MACHINE.replace(Some(machine)));
+    // SAFETY: only the lifetime changes, and the pointer is taken back before the borrow ends.
+    let machine = unsafe { core::mem::transmute::<&dyn Machine, &'static dyn Machine>(machine) };
+    let _restore = Restore(MACHINE.replace(Some(machine)), IS_EMULATOR.replace(machine.is_emulator()));
     work()
 }
 
-/// Whether this thread is running a kernel.
+/// Whether this thread is running a kernel on the emulator.
 #[inline]
 pub fn is_emulating() -> bool {
-    cfg!(feature = "emulator") && MACHINE.get().is_some()
+    cfg!(feature = "emulator") && IS_EMULATOR.get()
 }
 
 #[inline]
@@ -103,21 +107,46 @@ pub fn threads() -> u32 {
     with(|machine| machine.place().threads)
 }
 
-/// This block's place in the grid.
+/// This block's place in a grid of one dimension.
 pub fn block() -> u32 {
     with(|machine| machine.place().block)
 }
 
-/// Blocks in the grid.
+/// Blocks in a grid of one dimension.
 pub fn blocks() -> u32 {
+    blocks_xyz()[0]
+}
+
+/// This block's place along each dimension of the grid.
+pub fn block_xyz() -> [u32; 3] {
+    let Place { block, blocks: [x, y, _], .. } = with(|machine| machine.place());
+    [block % x, block / x % y, block / x / y]
+}
+
+/// Blocks along each dimension of the grid.
+pub fn blocks_xyz() -> [u32; 3] {
     with(|machine| machine.place().blocks)
+}
+
+/// [`barrier`] with no guard. It counts the threads that say yes, which those that have ended do not.
+#[track_caller]
+pub fn bare_barrier(yes: bool) -> u32 {
+    let at = Location::caller();
+    with(|machine| machine.barrier(yes, at))
+}
+
+pub use {ballot as bare_ballot, warp_barrier as bare_warp_barrier};
+
+/// One bit for each lane that has not ended, if all of those give the same word, which is not zero. Otherwise some are missing.
+#[track_caller]
+pub fn agreeing(word: u32) -> u32 {
+    peers(word)
 }
 
 /// Waits for the block, and orders its memory accesses.
 #[track_caller]
 pub fn barrier() {
-    let at = Location::caller();
-    with(|machine| machine.barrier(at));
+    bare_barrier(true);
 }
 
 #[inline]
@@ -214,6 +243,74 @@ pub(super) unsafe fn store_global_if(condition: bool, to: *mut u8, bytes: usize,
         // SAFETY: passed on to the caller.
         unsafe { store_global(to, bytes, piece) }
     }
+}
+
+/// The CPU back end runs blocks side by side, so these two use the host's atomics, in units of at most 4 bytes.
+#[inline(always)]
+pub(super) unsafe fn load_global_racy(from: *const u8, bytes: usize) -> Piece {
+    check_global(from, bytes);
+    let (from, mut piece) = (from.cast_mut(), [Word::zeroed(); 4]);
+    // SAFETY: the caller gives an aligned address, and every access that may race has these units. Padding goes straight back
+    // into a word that may be undefined.
+    unsafe {
+        match bytes {
+            1 => piece.as_mut_ptr().cast::<u8>().write(AtomicU8::from_ptr(from).load(Relaxed)),
+            2 => piece.as_mut_ptr().cast::<u16>().write(AtomicU16::from_ptr(from.cast()).load(Relaxed)),
+            _ => (0..bytes / 4)
+                .for_each(|word| piece[word] = Word::new(AtomicU32::from_ptr(from.cast::<u32>().add(word)).load(Relaxed))),
+        }
+    }
+    piece
+}
+
+#[inline(always)]
+pub(super) unsafe fn store_global_racy(to: *mut u8, bytes: usize, piece: Piece) {
+    check_global(to, bytes);
+    let first = || freeze(piece[0]).to_ne_bytes();
+    // SAFETY: the caller gives an aligned address, and every access that may race has these units.
+    unsafe {
+        match bytes {
+            1 => AtomicU8::from_ptr(to).store(first()[0], Relaxed),
+            2 => AtomicU16::from_ptr(to.cast()).store(u16::from_ne_bytes([first()[0], first()[1]]), Relaxed),
+            _ => (0..bytes / 4)
+                .for_each(|word| AtomicU32::from_ptr(to.cast::<u32>().add(word)).store(freeze(piece[word]), Relaxed)),
+        }
+    }
+}
+
+/// Lets the emulator look for races on so many items, which the caller's line uses. On a GPU it is no code.
+#[inline(always)]
+#[track_caller]
+pub fn watch<T>(first: Address<T>, items: usize, access: Access) {
+    if size_of::<T>() > 0 && is_emulating() {
+        let at = Location::caller();
+        for bytes in (0..items).map(|item| item * size_of::<T>()) {
+            let item = match first {
+                Address::Global(first) => Address::Global(first.wrapping_byte_add(bytes).cast()),
+                Address::Shared(first) => Address::Shared(first + bytes as u32),
+            };
+            with(|machine| machine.watch(item, access, at));
+        }
+    }
+}
+
+/// Lets the emulator check an index that the caller's line has promised to be below `len`. On a GPU it is no code.
+#[inline(always)]
+#[track_caller]
+pub fn expect_inside(index: usize, len: usize) {
+    if is_emulating() && index >= len {
+        let rule = std::format!("stray address at {}: the index {index} is out of bounds for length {len}", Location::caller());
+        with(|machine| machine.break_rule(rule))
+    }
+}
+
+/// Sometimes lets the block's other threads run, one of which this one may be waiting for.
+pub fn give_way() {
+    with(|machine| machine.pause(false));
+}
+
+pub(super) fn shared_word(address: u32, bytes: usize) -> *mut u8 {
+    with(|machine| machine.shared(address, bytes, Access::Atomic))
 }
 
 pub(super) unsafe fn load_shared(from: u32, bytes: usize) -> Piece {
@@ -366,7 +463,7 @@ pub unsafe fn atomic_max(to: *mut u64, value: u64) {
 }
 
 fn shared_atomic(address: u32, change: impl FnOnce(u32) -> u32) -> u32 {
-    let word = with(|machine| machine.shared(address, 4, Access::Atomic)).cast::<u32>();
+    let word = shared_word(address, 4).cast::<u32>();
     // SAFETY: the machine has checked the address.
     unsafe { word.replace(change(*word)) }
 }
@@ -398,6 +495,13 @@ pub unsafe fn shared_or(address: u32, bits: u32) {
 
 /// Tells `devvec-build` that this entry is a kernel, with its launch bounds and layout fingerprint.
 pub fn announce<P: crate::program::Phase>() {}
+
+/// Tells `devvec-build` that an operation needs shared memory for an `OfWarp` of each warp. That of a warp's own operation is
+/// private, since the other warps may be in other ones.
+#[inline]
+pub fn announce_scratch<OfWarp, const IS_PRIVATE: bool>() {
+    const { assert!(size_of::<OfWarp>() <= MOST_WARP_SCRATCH, "a collective operation takes at most 1024 bytes from each thread") };
+}
 
 /// Tells `devvec-build` that the step that was made at this place is dropped, and so never runs.
 #[inline]

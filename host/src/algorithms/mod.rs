@@ -9,6 +9,7 @@
 
 mod arrange;
 mod bins;
+mod block;
 mod by_key;
 mod compact;
 mod copy;

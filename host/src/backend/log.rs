@@ -14,9 +14,9 @@ use super::{KernelId, Kernels, Place, generic_arguments, lock};
 /// What a GPU's driver has made of a kernel.
 pub struct Compiled {
     /// Those of each thread.
-    pub registers: i32,
+    pub registers: u32,
     /// The bytes of local memory of each thread.
-    pub stack: i32,
+    pub stack: u32,
     /// How long the driver took, whether it compiled the kernel or found it in its cache.
     pub time: Duration,
 }

@@ -12,6 +12,7 @@ use crate::Result;
 use crate::error::Outcome;
 
 pub mod batch;
+pub mod coroutines;
 pub mod cpu;
 pub mod cuda;
 #[cfg(feature = "emulator")]
@@ -20,11 +21,13 @@ mod host_memory;
 mod kernels;
 pub mod link;
 pub mod log;
+mod shape;
 mod switches;
 pub mod unwind;
 
 pub use host_memory::HostMemory;
 pub use kernels::{KernelId, Kernels, Place, generic_arguments};
+pub use shape::{Limits, Shape};
 pub use switches::{ONE_RESIDENT_BLOCK, SM_75, Switches};
 
 pub enum Backend {
@@ -125,7 +128,7 @@ pub trait Memory: Send + Sync {
 /// Gets an error if the device has been lost.
 pub type Callback = Box<dyn FnOnce(Result<()>) + Send>;
 
-/// The size of a launch.
+/// The size of a launch in one dimension, as the plans give it.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct GridSize {
     pub blocks: usize,
@@ -152,9 +155,12 @@ pub struct Capability {
 
 impl Capability {
     /// The most shared memory that one block can have.
-    pub fn block_shared(self) -> u32 {
+    pub const fn block_shared(self) -> u32 {
         self.shared - self.reserved_shared
     }
+
+    /// That of the GPUs that devvec is tuned on, which the emulator has too.
+    pub const SM_90: Self = Self { is_sm_90: true, shared: 228 << 10, reserved_shared: 1 << 10 };
 
     /// That of the oldest supported GPU.
     pub const SM_75: Self = Self { is_sm_90: false, shared: 64 << 10, reserved_shared: 0 };
@@ -183,6 +189,8 @@ pub struct Function {
     pub is_fallible: bool,
     /// See [`Record::brief`](devvec_gpu::archive::Record::brief).
     pub is_brief: bool,
+    /// See [`Record::scratch`](devvec_gpu::archive::Record::scratch).
+    pub scratch: [u32; 2],
 }
 
 /// One launch of one kernel, but for its parameter.
@@ -190,8 +198,8 @@ pub struct Function {
 pub struct Job {
     pub code: Code,
     pub function: Function,
-    pub grid: GridSize,
-    /// Whether it may be started while the kernel before it runs. Its code is then not [`Start::Plain`].
+    pub shape: Shape,
+    /// Whether it may be started while the kernel before it runs, unless its code is [`Start::Plain`] and so would not wait for that.
     pub may_overlap: bool,
 }
 
@@ -222,6 +230,9 @@ pub trait Launcher {
 
     /// How many blocks of a grid fit one multiprocessor.
     fn resident_blocks(&self, function: Function, grid: GridSize) -> Result<usize>;
+
+    /// What a block of the function can have.
+    fn limits(&self, function: Function) -> Result<Limits>;
 
     /// [`MAILBOX`] bytes, at one address for the host and for kernels.
     fn mailbox(&self) -> *mut u8;

@@ -41,7 +41,6 @@ impl Switches {
         lock(&self.forced).get(name) == Some(&true)
     }
 
-    #[cfg(feature = "emulator")]
     pub fn mark(&self, path: &'static str) {
         if self.is_active.load(Relaxed) {
             lock(&self.reached).insert(path);

@@ -74,7 +74,6 @@ fn catch_erased(is_quiet: bool, work: &mut dyn FnMut()) -> Outcome<()> {
 }
 
 /// What the payload stands for, of a panic that was caught some other way within [`catch`].
-#[cfg(feature = "emulator")]
 pub fn stop(payload: Box<dyn std::any::Any + Send>) -> Stop {
     describe(payload, with_catcher(|catcher| catcher.place.take()).flatten())
 }

@@ -11,7 +11,7 @@ use devvec_gpu::program::{Bounds, Header};
 use devvec_gpu::source::{Group, Source};
 use devvec_gpu::tuning::Architecture;
 
-use crate::backend::{Capability, Code, GridSize, Job, KernelId, Launcher, MAILBOX, ONE_RESIDENT_BLOCK, SM_75};
+use crate::backend::{Capability, Code, GridSize, Job, KernelId, Launcher, Limits, MAILBOX, ONE_RESIDENT_BLOCK, SM_75, Shape};
 use crate::count::Length;
 use crate::error::{Outcome, Stop};
 use crate::scope::Scope;
@@ -114,6 +114,12 @@ impl<'a> Gpu<'a> {
     /// position wait for each other there, so a short launch should give each position a thread.
     pub(crate) fn indexes_beside<S: Source>(&self) -> bool {
         self.kernel.input_bytes > S::BYTES
+    }
+
+    /// What a block of a phase can have, and its [scratch](devvec_gpu::archive::Record::scratch).
+    pub(crate) fn limits(&self, phase: usize) -> Result<(Limits, [u32; 2])> {
+        let function = self.launcher.load(&self.code(phase))?;
+        Ok((self.launcher.limits(function)?, function.scratch))
     }
 
     /// Whether a phase can fault.
@@ -282,11 +288,40 @@ impl<'a> Gpu<'a> {
         plan: Plan,
         may_fault: bool,
     ) -> Outcome<()> {
-        // SAFETY: `layout` has checked that the program's plan fits, and the caller vouches for its contents.
+        assert!(
+            grid.blocks > 0
+                && (self.kernel.bounds)(phase).is_some_and(|most| grid.threads <= most.threads)
+                && grid.shared <= self.launcher.capability().block_shared(),
+            "{grid:?}"
+        );
+        Self::check_blocks(grid.blocks)?;
+        // SAFETY: the caller vouches for the plan and the grid.
         unsafe {
-            (&raw mut (*self.kernel.parameter.0).plan).cast::<Plan>().write(plan);
-            self.launch_planned(phase, grid, may_fault)
+            self.write_plan(plan);
+            self.launch_planned(phase, grid.into(), may_fault)
         }
+    }
+
+    /// [`Self::launch`] of a user's own kernel, in a shape that is within its [limits](Self::limits).
+    ///
+    /// # Safety
+    /// As for [`Self::launch`].
+    #[inline]
+    pub(crate) unsafe fn launch_shaped<Plan: Copy>(&mut self, shape: Shape, plan: Plan) -> Outcome<()> {
+        // SAFETY: the caller vouches for the plan and the shape.
+        unsafe {
+            self.write_plan(plan);
+            self.launch_planned(0, shape, true)
+        }?;
+        self.confirm()
+    }
+
+    /// # Safety
+    /// The plan is the program's.
+    #[inline]
+    unsafe fn write_plan<Plan: Copy>(&mut self, plan: Plan) {
+        // SAFETY: `layout` has checked that the program's plan fits, and no kernel is reading the parameter.
+        unsafe { (&raw mut (*self.kernel.parameter.0).plan).cast::<Plan>().write(plan) }
     }
 
     fn code(&self, phase: usize) -> Code {
@@ -318,14 +353,7 @@ impl<'a> Gpu<'a> {
         unsafe { (*self.kernel.parameter.0).bind(table, extent) }
     }
 
-    unsafe fn launch_planned(&mut self, phase: usize, grid: GridSize, may_fault: bool) -> Outcome<()> {
-        assert!(
-            grid.blocks > 0
-                && (self.kernel.bounds)(phase).is_some_and(|most| grid.threads <= most.threads)
-                && grid.shared <= self.launcher.capability().block_shared(),
-            "{grid:?}"
-        );
-        Self::check_blocks(grid.blocks)?;
+    unsafe fn launch_planned(&mut self, phase: usize, shape: Shape, may_fault: bool) -> Outcome<()> {
         let code = self.code(phase);
         let (function, may_overlap) = (self.launcher.load(&code)?, self.is_deferred() && !self.is_captured);
         if self.is_captured && function.is_fallible {
@@ -333,7 +361,7 @@ impl<'a> Gpu<'a> {
         } else if self.uses_workspace.get() {
             self.claim_workspace()?;
         }
-        let (job, is_fallible) = (Job { code, function, grid, may_overlap }, function.is_fallible && may_fault);
+        let (job, is_fallible) = (Job { code, function, shape, may_overlap }, function.is_fallible && may_fault);
         let (memory, (header, bytes)) = (self.device.managed(), self.kernel.parameter);
         let Some(scope) = self.scope else {
             self.is_unsure |= is_fallible;

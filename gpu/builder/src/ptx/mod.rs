@@ -8,6 +8,8 @@
 //! | `// devvec.raise` | This code raises a fault, so any kernel that reaches it is fallible |
 //! | `// devvec.place own LINE:COLUMN MODULE` | Where a user's pipeline is. It is `shared`, not `own`, if its file may be part of other modules too |
 //! | `// devvec.dropped FILE LINE COLUMN` | A step is dropped here. The three are registers |
+//! | `// devvec.scratch KIND BYTES` | A block's operation (0) or a warp's (1) needs so much shared memory for each warp |
+//! | `// devvec.as_written` | The entry is a user's own kernel, and has no compact form |
 //! | `// devvec.few_rounds` | A loop through here runs only a few times |
 //! | `// devvec.trunc` | This truncation is no part of a float `%` |
 //! | `// devvec.fused`, `// devvec.approximate` | The pipeline has this option. [`relax`] lists the comments that answer to them |
@@ -57,6 +59,9 @@ pub struct Kernel {
     pub fallible: bool,
     pub brief: bool,
     pub stack: u32,
+    pub scratch: [u32; 2],
+    /// Whether it is the user's own kernel, whose loops are not the builder's to roll.
+    pub is_as_written: bool,
     pub code: String,
 }
 
@@ -97,6 +102,10 @@ fn kernel<'a>(name: &str, entry: &'a Item<'a>, symbols: &Symbols<'a>) -> Result<
         bail!("the kernel `{name}` needs `{}`, which is not defined for the GPU", missing.name);
     }
 
+    let scratch = ["scratch 0 ", "scratch 1 "].map(|kind| {
+        let notes = all().flat_map(|item| &item.lines).filter_map(|line| line.note?.strip_prefix(kind));
+        notes.filter_map(|bytes| bytes.parse().ok()).max().unwrap_or(0)
+    });
     let stack = Stack::of(entry, &used);
     let recursion = stack.as_ref().filter(|stack| stack.is_recursive());
     let fallible = recursion.is_some() || all().any(|item| item.note("raise").is_some());
@@ -117,7 +126,8 @@ fn kernel<'a>(name: &str, entry: &'a Item<'a>, symbols: &Symbols<'a>) -> Result<
         }
     };
     let stack = stack.map_or(0, |stack| stack.bytes()).try_into()?;
-    Ok(Some(Kernel { layout: launch.layout, borrows: launch.borrows, fallible, brief, stack, code }))
+    let (Launch { layout, borrows, .. }, is_as_written) = (launch, entry.note("as_written").is_some());
+    Ok(Some(Kernel { layout, borrows, fallible, brief, stack, scratch, is_as_written, code }))
 }
 
 /// All that `entry` refers to, directly or not, each after what it refers to in turn.

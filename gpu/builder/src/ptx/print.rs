@@ -37,7 +37,9 @@ pub fn module(name: &str, entry: &Item, used: &[&Item], launch: &Launch, keep_gu
     // Rust has no attribute for launch bounds. Where a GPU cannot hold `blocks` blocks, ptxas ignores that bound.
     let (signature, body) = entry.signature_and_body();
     printer.lines(entry, signature);
-    printer.text += &format!(".maxntid {},1,1\n", launch.threads);
+    if launch.threads > 0 {
+        printer.text += &format!(".maxntid {},1,1\n", launch.threads);
+    }
     if launch.blocks > 0 {
         printer.text += &format!(".minnctapersm {}\n", launch.blocks);
     }

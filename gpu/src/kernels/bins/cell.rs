@@ -5,6 +5,7 @@
 
 use core::mem::MaybeUninit;
 
+use crate::machine::Address::Global;
 use crate::machine::atomic::{narrow, wide};
 use crate::machine::{self, Registers, Word};
 use crate::op::BinaryOp;
@@ -67,18 +68,18 @@ impl<T: Copy> Cell<T> {
         // SAFETY: the value is read only after acquiring a state that was released after it had been written. A word is
         // then only accessed atomically, and a larger value only under the lock.
         unsafe {
-            let (state, padded) = (&raw mut (*cell).state, &raw mut (*cell).value);
+            let (state, padded) = (Global(&raw mut (*cell).state), &raw mut (*cell).value);
             let seen = narrow::load(state, Self::IS_WORD);
             if const { Self::IS_WORD } && seen == FULL {
-                let word = wide::load(padded.cast(), false);
+                let word = wide::load(Global(padded.cast()), false);
                 let new = Self::word_of(op.apply(Padded::<T> { word }.value.assume_init(), value));
-                return wide::compare_and_swap(padded.cast(), word, new, false) == word;
+                return wide::compare_and_swap(Global(padded.cast()), word, new, false) == word;
             }
             if seen == LOCKED || narrow::compare_and_swap(state, seen, LOCKED, true) != seen {
                 return false;
             }
             if const { Self::IS_WORD } {
-                wide::store(padded.cast(), Self::word_of(value), false);
+                wide::store(Global(padded.cast()), Self::word_of(value), false);
             } else {
                 let old = (seen == FULL).then(|| machine::load(padded).value.assume_init());
                 machine::store(padded, Padded { value: MaybeUninit::new(op.after(old, value)) });

@@ -99,7 +99,7 @@ pub unsafe fn check(plan: Plan, segments: Segments, keys: usize) {
         let found = u64::from(warp::reduce_full(found, &|a: u32, b: u32| a | b));
         // Most warps find nothing new, and need not queue for the word.
         if machine::lane() == 0 && found & !machine::load_relaxed(plan.found) != 0 {
-            machine::atomic::wide::change(plan.found, Change::Or, found);
+            machine::atomic::wide::change(machine::Address::Global(plan.found), Change::Or, found);
         }
         machine::barrier();
         if block::is_last(plan.counter, Shared::at(0)) && machine::thread() == 0 {

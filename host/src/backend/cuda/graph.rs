@@ -60,8 +60,8 @@ fn has_same_shape(one: &Batch, other: &Batch) -> bool {
 /// Tells each kernel whether to let the next one start early.
 fn allow_early_starts(batch: &mut Batch) {
     for steps in batch.steps.windows(2) {
-        if let [Step::Launch(_, place), Step::Launch(Job { function, grid, .. }, _)] = steps {
-            let is_short = function.is_brief && grid.blocks * grid.threads as usize <= MOST_EARLY_THREADS;
+        if let [Step::Launch(_, place), Step::Launch(Job { function, shape, .. }, _)] = steps {
+            let is_short = function.is_brief && shape.grid_blocks() as usize * shape.block_threads() as usize <= MOST_EARLY_THREADS;
             let header = batch.parameters[place.clone()].as_mut_ptr().cast::<Header>();
             // SAFETY: a parameter starts with a header.
             unsafe { (*header).lets_next_start = is_short.into() };
@@ -78,9 +78,9 @@ fn freeze(parameters: &mut [Piece]) {
 fn kernel_node(job: &Job, parameter: &mut *const Piece) -> KernelNode {
     KernelNode {
         function: ptr::with_exposed_provenance_mut(job.function.handle),
-        blocks: [job.grid.blocks as u32, 1, 1],
-        threads: [job.grid.threads, 1, 1],
-        shared: job.grid.shared,
+        blocks: job.shape.blocks,
+        threads: job.shape.threads,
+        shared: job.shape.shared,
         parameters: ptr::from_mut(parameter).cast::<*mut c_void>(),
         extra: ptr::null_mut(),
     }
@@ -155,7 +155,7 @@ impl Cuda {
         let [old, new] = [&graph.batch, batch].map(|batch| unsafe { batch.parameters.assume_init_ref() });
         for ((before, step), &node) in graph.batch.steps.iter().zip(&batch.steps).zip(&graph.nodes) {
             if let (Step::Launch(before, _), Step::Launch(job, place)) = (before, step)
-                && (before.grid != job.grid || old[place.clone()] != new[place.clone()])
+                && (before.shape != job.shape || old[place.clone()] != new[place.clone()])
             {
                 let mut parameter = batch.parameters[place.clone()].as_ptr();
                 let kernel = kernel_node(job, &mut parameter);

@@ -1,22 +1,21 @@
-//! Loading kernels and launching them. Each kernel is a module of its own, which the driver compiles at its first use.
+//! Loading devvec's kernels and launching them. Each kernel is a module of its own, which the driver compiles at its first use.
 
 use std::collections::hash_map::Entry;
-use std::ffi::{CStr, CString, c_void};
+use std::ffi::{CStr, CString};
 use std::ptr;
 use std::sync::Mutex;
 use std::time::Instant;
 
 use cudarc::driver::sys::{
-    CUdevice_attribute, CUfunction, CUfunction_attribute, CUjit_option, CUlimit, CUmodule, CUresult,
+    CUdevice_attribute, CUfunction, CUfunction_attribute, CUlimit, CUmodule, CUresult,
 };
 use devvec_gpu::archive::{self, Record, Start};
 use devvec_gpu::program::Header;
 
 use super::Cuda;
 use super::driver::{self, call};
-use super::library::{LaunchAttribute, LaunchConfig};
 use crate::backend::batch::Batch;
-use crate::backend::{Capability, Code, Function, GridSize, Job, Launcher, Memory, lock, log};
+use crate::backend::{Capability, Code, Function, GridSize, Job, Launcher, Limits, Memory, lock, log};
 use crate::error::Outcome;
 use crate::{Error, Result};
 
@@ -31,6 +30,7 @@ pub struct Module {
     is_brief: bool,
     /// See `Record::stack`.
     stack: u32,
+    scratch: [u32; 2],
 }
 
 impl Cuda {
@@ -60,22 +60,8 @@ impl Cuda {
         let ptx = archive::adapted(ptx, self.info.compute_capability, code.is_sm_90, code.start).into_owned();
         let (ptx, name) =
             (CString::new(ptx).map_err(|_| damaged())?, CString::new(record.name).map_err(|_| damaged())?);
-        let (mut handle, mut log) = (ptr::null_mut(), [0u8; 4096]);
-        let mut options = [CUjit_option::CU_JIT_ERROR_LOG_BUFFER, CUjit_option::CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
-        let mut values: [*mut c_void; 2] = [log.as_mut_ptr().cast(), ptr::without_provenance_mut(log.len() - 1)];
         let started = Instant::now();
-        // SAFETY: the context is current, the text ends in NUL, and the log has the room that the driver is told of.
-        let loaded = unsafe {
-            call!(
-                self.context,
-                cuModuleLoadDataEx(&mut handle, ptx.as_ptr().cast(), 2, options.as_mut_ptr(), values.as_mut_ptr())
-            )
-        };
-        if let Err(Error::Driver { call, code, description }) = loaded {
-            let log = CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy();
-            return Err(Error::Driver { call, code, description: format!("{description}, in {}\n{log}", record.name) });
-        }
-        loaded?;
+        let handle = self.load_ptx(&ptx, record.name)?;
         let module = self.prepare(handle, &name, &record, code, started);
         if module.is_err() {
             // SAFETY: nothing has run from the module.
@@ -86,24 +72,15 @@ impl Cuda {
 
     /// Finds the module's kernel, and tells it where the alarm and the report are. The driver has been at the module since `started`.
     fn prepare(&self, handle: CUmodule, name: &CStr, record: &Record, code: &Code, started: Instant) -> Result<Module> {
-        let (mut function, mut variable) = (ptr::null_mut(), 0);
-        let shared = CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+        let (function, mut variable) = (self.function(handle, name)?, 0);
         // SAFETY: the context is current, the calls take addresses of locals, and the variable holds two.
         unsafe {
-            call!(self.context, cuModuleGetFunction(&mut function, handle, name.as_ptr()))?;
             if log::lists(code.kernel.kernels) {
-                let (time, mut registers, mut stack) = (started.elapsed(), 0, 0);
-                call!(
-                    self.context,
-                    cuFuncGetAttribute(&mut registers, CUfunction_attribute::CU_FUNC_ATTRIBUTE_NUM_REGS, function)
-                )?;
-                call!(
-                    self.context,
-                    cuFuncGetAttribute(&mut stack, CUfunction_attribute::CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES, function)
-                )?;
+                let time = started.elapsed();
+                let registers = self.attribute(function, CUfunction_attribute::CU_FUNC_ATTRIBUTE_NUM_REGS)?;
+                let stack = self.attribute(function, CUfunction_attribute::CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES)?;
                 log::loaded(code.kernel, record, log::Compiled { registers, stack, time });
             }
-            call!(self.context, cuFuncSetAttribute(function, shared, self.capability.block_shared() as i32))?;
             if record.fallible {
                 call!(self.context, cuModuleGetGlobal_v2(&mut variable, &mut 0, handle, c"devvec_fault".as_ptr()))?;
                 let addresses = [code.alarm.addr(), self.report().addr()];
@@ -114,13 +91,13 @@ impl Cuda {
                 )?;
             }
         }
-        Ok(Module { handle, function, is_fallible: record.fallible, is_brief: record.brief, stack: record.stack })
+        Ok(Module { handle, function, is_fallible: record.fallible, is_brief: record.brief, stack: record.stack, scratch: record.scratch })
     }
 
     /// Whether the job can be a programmatic dependent launch. A gated kernel's variant for `sm_90` waits for the one before
     /// only where it first touches memory, so its launch, and in a graph also its work on addresses, can be overlapped.
     pub(super) fn can_overlap(&self, job: &Job) -> bool {
-        job.may_overlap && job.code.is_sm_90 && self.has_dependent_launch
+        job.may_overlap && job.code.start != Start::Plain && job.code.is_sm_90 && self.has_dependent_launch
     }
 
     /// Raises the stack that the driver gives each thread of a kernel whose need it cannot work out. The setting is the
@@ -153,28 +130,18 @@ impl Launcher for Cuda {
             let _current = self.context.enter()?;
             self.reserve_stack(module.stack as usize)?;
         }
-        let Module { function, is_fallible, is_brief, .. } = module;
-        Ok(Function { handle: function.expose_provenance(), is_fallible, is_brief })
+        let Module { function, is_fallible, is_brief, scratch, .. } = module;
+        Ok(Function { handle: function.expose_provenance(), is_fallible, is_brief, scratch })
     }
 
     unsafe fn launch(&self, job: &Job, parameter: *const Header) -> Outcome<()> {
-        let (_current, function) = (self.context.enter()?, ptr::with_exposed_provenance_mut(job.function.handle));
-        let (GridSize { blocks, threads, shared }, mut parameter) = (job.grid, parameter.cast_mut().cast::<c_void>());
-        let (blocks, stream, extra) = (blocks as u32, self.stream, ptr::null_mut());
-        // SAFETY: the context is current, and the caller vouches for the job, whose parameter the driver copies.
-        let launched = unsafe {
-            if self.can_overlap(job) {
-                let (blocks, threads, attribute) = ([blocks, 1, 1], [threads, 1, 1], LaunchAttribute::PROGRAMMATIC);
-                let config = LaunchConfig { blocks, threads, shared, stream, attributes: &attribute, count: 1 };
-                call!(self.context, cuLaunchKernelEx(&config, function, &mut parameter, extra))
-            } else {
-                call!(
-                    self.context,
-                    cuLaunchKernel(function, blocks, 1, 1, threads, 1, 1, shared, stream, &mut parameter, extra)
-                )
-            }
-        };
-        Ok(launched?)
+        let (function, mut parameter) = (ptr::with_exposed_provenance_mut(job.function.handle), parameter.cast_mut().cast());
+        // SAFETY: the caller vouches for the job, whose kernel has this one parameter.
+        Ok(unsafe { self.launch_function(function, job.shape, &mut parameter, self.can_overlap(job)) }?)
+    }
+
+    fn limits(&self, function: Function) -> Result<Limits> {
+        self.limits_of(ptr::with_exposed_provenance_mut(function.handle))
     }
 
     unsafe fn replay(&self, batch: &mut Batch) -> bool {

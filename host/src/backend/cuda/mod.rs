@@ -18,6 +18,7 @@ mod launch;
 mod library;
 mod link;
 mod memory;
+mod module;
 
 /// The architecture that the kernels are compiled for.
 const OLDEST_GPU: (u32, u32) = (7, 5);

@@ -11,18 +11,14 @@ use devvec_gpu::fault::{Gate, Report};
 use devvec_gpu::machine::Place;
 use devvec_gpu::program::Header;
 
-use super::{Capability, Code, Function, GridSize, HostMemory, Job, Launcher, MAILBOX, Memory, Switches, lock};
+use super::coroutines::{self, Checks, Failure, POISON};
+use super::{Capability, Code, Function, GridSize, HostMemory, Job, Launcher, Limits, MAILBOX, Memory, Shape, Switches, lock};
 use crate::Result;
 use crate::error::{Outcome, Stop};
 
 mod link;
-mod schedule;
-mod shared;
 #[cfg(test)]
 mod tests;
-
-/// What memory holds before it is written.
-const POISON: u8 = 0xa5;
 
 pub struct Emulator {
     /// The seed of the next launch.
@@ -49,8 +45,11 @@ impl Emulator {
         }
     }
 
-    fn next_seed(&self) -> u64 {
-        self.seed.fetch_add(0x9e37_79b9_7f4a_7c15, Relaxed)
+    /// Runs a grid under all the checks, with the next seed.
+    fn run(&self, shape: Shape, variant: Place, kernel: &dyn Fn()) -> Result<(), Failure> {
+        let seed = self.seed.fetch_add(0x9e37_79b9_7f4a_7c15, Relaxed);
+        let checks = Checks { seed, variant, switches: &self.switches, allocation: &|address| self.allocation(address) };
+        coroutines::run(shape, 0..shape.grid_blocks(), Some(checks), kernel)
     }
 
     /// The live allocation that holds an address.
@@ -113,16 +112,16 @@ impl Launcher for Emulator {
     fn load(&self, code: &Code) -> Result<Function> {
         // The PTX is not run, but a GPU would need it to be there and to match.
         let record = code.kernel.record()?;
-        Ok(Function { handle: 0, is_fallible: record.fallible, is_brief: record.brief })
+        Ok(Function { handle: 0, is_fallible: record.fallible, is_brief: record.brief, scratch: record.scratch })
     }
 
-    unsafe fn launch(&self, Job { code, grid, .. }: &Job, parameter: *const Header) -> Outcome<()> {
+    unsafe fn launch(&self, Job { code, shape, .. }: &Job, parameter: *const Header) -> Outcome<()> {
         let variant = Place { is_sm_90: code.is_sm_90, is_counted: code.start == Start::Counted, ..Place::default() };
         // SAFETY: the caller vouches for the parameter.
         let (kernel, Gate(alarm)) = unsafe { (|| (code.emulate)(code.kernel.phase, parameter), (*parameter).gate) };
-        match schedule::run(self, *grid, (&self.switches, variant), &kernel) {
+        match self.run(*shape, variant, &kernel) {
             Ok(()) => Ok(()),
-            Err(schedule::Failure::Stopped(Stop::Fault(fault, _))) if !alarm.is_null() => {
+            Err(Failure::Stopped(Stop::Fault(fault, _))) if !alarm.is_null() => {
                 // SAFETY: a deferred launch has the device's alarm, and the call that makes it holds the report.
                 unsafe {
                     (*alarm.cast_mut()).raised = 1;
@@ -130,14 +129,18 @@ impl Launcher for Emulator {
                 }
                 Ok(())
             }
-            Err(schedule::Failure::Stopped(stop)) => Err(stop),
-            Err(schedule::Failure::BrokenRule(rule)) => Err(code.kernel.error(rule).into()),
+            Err(Failure::Stopped(stop)) => Err(stop),
+            Err(Failure::BrokenRule(rule)) => Err(code.kernel.error(rule).into()),
         }
     }
 
     fn resident_blocks(&self, _: Function, _: GridSize) -> Result<usize> {
         // With two multiprocessors, this is just enough for the paths that take more than a warp of blocks.
         Ok(17)
+    }
+
+    fn limits(&self, _: Function) -> Result<Limits> {
+        Ok(Limits::OF_HOST)
     }
 
     fn mailbox(&self) -> *mut u8 {
@@ -150,6 +153,6 @@ impl Launcher for Emulator {
     }
 
     fn capability(&self) -> Capability {
-        Capability { is_sm_90: true, shared: 228 << 10, reserved_shared: 1 << 10 }
+        Capability::SM_90
     }
 }

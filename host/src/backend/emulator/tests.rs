@@ -3,13 +3,13 @@
 use devvec_gpu::machine::{self, Shared};
 
 use super::Emulator;
-use super::schedule::{self, Failure};
+use crate::backend::coroutines::Failure;
 use crate::backend::{GridSize, Memory};
 
 const GRID: GridSize = GridSize { blocks: 2, threads: 64, shared: 256 };
 
 fn broken_rule(emulator: &Emulator, kernel: impl Fn()) -> Option<String> {
-    schedule::run(emulator, GRID, (&Default::default(), Default::default()), &kernel).err().map(|failure| match failure
+    emulator.run(GRID.into(), Default::default(), &kernel).err().map(|failure| match failure
     {
         Failure::BrokenRule(rule) => rule,
         Failure::Stopped(stop) => panic!("{stop:?}"),

@@ -1,0 +1,223 @@
+//! A block of threads.
+//!
+//! Safe code can make threads diverge, and the collective operations must not then take garbage from shared memory for items. So
+//! every barrier counts its threads, and [`Block::publish`] also makes sure that all of them are in the same operation.
+
+use core::fmt;
+use core::marker::PhantomData;
+use core::panic::Location;
+
+use super::group::{Group, Team, tag};
+use super::warp::Warp;
+use crate::divisor::SmallDivisor;
+use crate::element::Element;
+use crate::fault::Cause;
+use crate::machine::atomic::narrow;
+use crate::machine::{self, Address, LANES, Shared};
+use crate::op::BinaryOp;
+use crate::seal::Sealed;
+
+/// The start of a block's scratch, where its threads say which operation they are in.
+pub const TAG_BYTES: u32 = 16;
+
+/// A place or a size in three dimensions. Neighbouring threads differ in `x`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub struct Dim3 {
+    pub x: usize,
+    pub y: usize,
+    pub z: usize,
+}
+
+impl Dim3 {
+    #[inline(always)]
+    fn new([x, y, z]: [u32; 3]) -> Self {
+        Self { x: x as usize, y: y as usize, z: z as usize }
+    }
+}
+
+/// What all the threads of a launch know of their blocks.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Frame {
+    /// The threads along each dimension. A block is launched in one, and finds its places by dividing.
+    pub sides: [SmallDivisor; 3],
+    /// Where in shared memory the scratch of the block's operations starts.
+    pub block_scratch: u32,
+    /// Where that of the first warp's operations starts, and how many bytes each warp has.
+    pub warp_scratch: [u32; 2],
+}
+
+/// A thread's handle on its block: the first parameter of a kernel. [`Group`] has what the threads do together.
+///
+/// It is neither `Send` nor `Sync`, which keeps it out of operators and comparators, since only some threads call those.
+#[derive(Clone, Copy)]
+pub struct Block<'a> {
+    rank: u32,
+    size: u32,
+    frame: Frame,
+    /// Whether the sides are constants.
+    is_fixed: bool,
+    thread: PhantomData<&'a *const ()>,
+}
+
+impl fmt::Debug for Block<'_> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Block").field("block_idx", &self.block_idx()).field("rank", &self.rank).finish()
+    }
+}
+
+impl<'a> Block<'a> {
+    /// # Safety
+    /// This is a thread of a launch with this frame, whose scratch has all the room that the kernel has announced. It lasts for `'a`.
+    #[inline(always)]
+    pub(crate) unsafe fn new(frame: Frame, is_fixed: bool) -> Self {
+        let (rank, [x, y, z]) = (machine::thread(), frame.sides);
+        let size = x.get() * y.get() * z.get();
+        // SAFETY: the block has so many threads. Knowing that lets the compiler drop checks of indices that are made from the rank.
+        unsafe { core::hint::assert_unchecked(rank < size) };
+        Self { rank, size, frame, is_fixed, thread: PhantomData }
+    }
+
+    /// This thread's place in its block: CUDA's `threadIdx`. [`Group::rank`] has it as one number.
+    #[inline(always)]
+    pub fn thread_idx(self) -> Dim3 {
+        let divide = |side: SmallDivisor, number: u32| {
+            // SAFETY: a block that is launched has no side of zero.
+            unsafe { core::hint::assert_unchecked(side.get() > 0) };
+            if self.is_fixed { (number / side.get(), number % side.get()) } else { side.divide(number) }
+        };
+        let (row, x) = divide(self.frame.sides[0], self.rank);
+        let (z, y) = divide(self.frame.sides[1], row);
+        Dim3::new([x, y, z])
+    }
+
+    /// The threads in a block: CUDA's `blockDim`. [`Group::size`] has their product.
+    #[inline(always)]
+    pub fn block_dim(self) -> Dim3 {
+        let [x, y, z] = self.frame.sides;
+        Dim3::new([x.get(), y.get(), z.get()])
+    }
+
+    /// This block's place in the grid: CUDA's `blockIdx`.
+    #[inline(always)]
+    pub fn block_idx(self) -> Dim3 {
+        Dim3::new(machine::block_xyz())
+    }
+
+    /// The blocks in the grid: CUDA's `gridDim`.
+    #[inline(always)]
+    pub fn grid_dim(self) -> Dim3 {
+        Dim3::new(machine::blocks_xyz())
+    }
+
+    /// This thread's place in the grid: `blockIdx * blockDim + threadIdx`.
+    #[inline(always)]
+    pub fn global_idx(self) -> Dim3 {
+        let (block, side, thread) = (self.block_idx(), self.block_dim(), self.thread_idx());
+        Dim3 { x: block.x * side.x + thread.x, y: block.y * side.y + thread.y, z: block.z * side.z + thread.z }
+    }
+
+    /// Waits for the block at a barrier, and faults unless so many threads say yes there.
+    #[inline(always)]
+    #[track_caller]
+    fn expect(self, yes: bool, count: u32) {
+        if machine::bare_barrier(yes) != count {
+            machine::raise(Cause::Divergence, 0, 0, Location::caller());
+        }
+    }
+
+    /// This thread's warp. It has the threads whose ranks, divided by 32, are the same.
+    #[inline(always)]
+    pub fn warp(self) -> Warp<'a> {
+        let (number, [first, each]) = (self.rank / LANES, self.frame.warp_scratch);
+        let lanes = if self.size.is_multiple_of(LANES) { LANES } else { (self.size - number * LANES).min(LANES) };
+        // SAFETY: only the last warp can lack lanes, and each has scratch of its own.
+        unsafe { Warp::new(self.rank % LANES, lanes, first + number * each) }
+    }
+}
+
+impl Sealed for Block<'_> {}
+
+impl Group for Block<'_> {
+    #[inline(always)]
+    fn rank(self) -> usize {
+        self.rank as usize
+    }
+
+    #[inline(always)]
+    fn size(self) -> usize {
+        self.size as usize
+    }
+
+    #[inline(always)]
+    fn barrier(self) {
+        self.expect(true, self.size);
+    }
+
+    #[inline(always)]
+    fn count(self, yes: bool) -> usize {
+        self.publish(const { tag::<()>("count") }, || ());
+        machine::bare_barrier(yes) as usize
+    }
+
+    #[inline(always)]
+    fn broadcast<T: Element>(self, value: T, rank: usize) -> T {
+        crate::fault::check_index(rank, self.size(), Location::caller());
+        // Threads may name different ranks, so each gives its value.
+        let slots = self.scratch::<T>();
+        // SAFETY: each thread writes its own slot, and `publish` comes between that and the reads.
+        unsafe {
+            self.publish(const { tag::<T>("broadcast") }, || slots.write(self.rank, value));
+            slots.read(rank as u32)
+        }
+    }
+}
+
+impl Team for Block<'_> {
+    #[inline(always)]
+    fn own_warp(&self) -> Warp<'_> {
+        self.warp()
+    }
+
+    #[inline(always)]
+    fn scratch<Own: Copy>(self) -> Shared<Own> {
+        machine::announce_scratch::<[Own; LANES as usize], false>();
+        Shared::at(self.frame.block_scratch + TAG_BYTES)
+    }
+
+    /// The first barrier is the only one at which every thread says no, so a count of zero shows that none is anywhere else. Only one
+    /// tag is left by then, and the second barrier counts the threads that find their own.
+    #[inline(always)]
+    fn publish(self, tag: u32, write: impl FnOnce()) {
+        let word = Address::Shared(Shared::<u32>::at(self.frame.block_scratch).address(0));
+        // SAFETY: every launch has this word, which is only ever used atomically.
+        unsafe { narrow::store(word, tag, false) };
+        self.expect(false, 0);
+        write();
+        // SAFETY: as above.
+        self.expect(unsafe { narrow::load(word, false) } == tag, self.size);
+    }
+
+    #[inline(always)]
+    fn across_warps<T: Element>(self, through: T, op: &impl BinaryOp<T>) -> (Option<T>, T) {
+        let (warp, own, warps) = (self.warp(), self.rank / LANES, self.size.div_ceil(LANES));
+        machine::announce_scratch::<T, false>();
+        let totals = Shared::at(self.frame.block_scratch + TAG_BYTES);
+        // SAFETY: each warp's last lane writes its slot, and `publish` comes between that and the reads.
+        unsafe {
+            self.publish(const { tag::<T>("totals") }, || {
+                if warp.rank() + 1 == warp.size() {
+                    totals.write(own, through);
+                }
+            });
+            let mut total = totals.read(0);
+            let mut before = total;
+            for other in 1..warps {
+                before = if other == own { total } else { before };
+                total = op.apply(total, totals.read(other));
+            }
+            ((own > 0).then_some(before), total)
+        }
+    }
+}

@@ -1,0 +1,3 @@
+//! Users' block kernels, which have no built-in form.
+
+mod plan;
