@@ -13,9 +13,15 @@ pub mod conjugate_gradient {
     pub mod solver;
 }
 
+pub mod cuda_std {
+    devvec::include_cuda_std!("../examples/cuda_std/src/cuda_kernels.rs");
+}
+
 #[path = "../../examples/src/bin/heat/kernels.rs"]
 pub mod heat;
 #[path = "../../examples/src/bin/k_means/kernels.rs"]
 pub mod k_means;
+#[path = "../../examples/src/bin/tiles/kernels.rs"]
+pub mod tiles;
 #[path = "../../examples/src/bin/tpch_q1/kernels.rs"]
 pub mod tpch_q1;

@@ -36,7 +36,8 @@ impl Grid {
     /// The fewest blocks of so many threads that have a thread for each item.
     pub fn covering(items: impl Extent, threads: impl Extent) -> Self {
         let (items, threads) = (items.xyz(), threads.xyz());
-        let along = |axis: usize| if items[axis] > 0 { (items[axis] - 1) / threads[axis].max(1) + 1 } else { items[axis] };
+        let along =
+            |axis: usize| if items[axis] > 0 { (items[axis] - 1) / threads[axis].max(1) + 1 } else { items[axis] };
         Self { blocks: [0, 1, 2].map(along), threads, shared_bytes: 0 }
     }
 

@@ -19,6 +19,7 @@
     feature(abi_ptx, asm_experimental_arch, core_float_math, link_llvm_intrinsics, stdarch_nvptx),
     allow(internal_features)
 )]
+#![cfg_attr(all(target_arch = "nvptx64", feature = "cuda-std"), feature(const_type_name, freeze))]
 
 extern crate self as devvec;
 #[cfg(not(target_arch = "nvptx64"))]
@@ -31,6 +32,8 @@ pub mod atomics;
 pub mod collective;
 pub mod columns;
 pub mod comparison;
+#[cfg(all(target_arch = "nvptx64", feature = "cuda-std"))]
+pub mod cuda_std;
 pub mod divisor;
 pub mod element;
 pub mod fault;
@@ -62,6 +65,9 @@ pub mod tuning;
 
 pub use grid::Grid;
 pub use kernel::Element;
+// The code of Rust-CUDA's day expects both of these in every module.
+#[cfg(all(target_arch = "nvptx64", feature = "cuda-std"))]
+pub use {core::arch::asm, devvec_macros::nvvm_internal};
 
 /// Calls a macro with the type names and field numbers of each tuple of one to eight fields, or with `2..` of two to eight.
 #[doc(hidden)]

@@ -60,6 +60,7 @@ pub use error::{Caller, Error, Result};
 pub use future::Finished;
 #[cfg(feature = "dlpack")]
 pub use interop::dlpack;
+pub use interop::ptx;
 pub use memory::{MemoryUsage, PinnedVec, Transfers};
 pub use slice::{DeviceSlice, Storable};
 pub use stream::{CancelToken, Chunk, Progress, Stream, npy_item_type};
@@ -78,6 +79,7 @@ pub mod __private {
 
     pub use crate::backend::{Kernels, Place};
     pub use crate::call::{Call, Lend, Outputs, device_of, lend};
+    pub use crate::interop::ptx::cuda_std::launch as launch_cuda_std;
 }
 
 /// What devvec's own tests use.

@@ -107,7 +107,10 @@ fn clippy_for_the_gpu() -> Result<()> {
     let toolchain = tools::toolchain()?;
     tools::rust_src(&toolchain)?;
     let mut clippy = toolchain.cargo("clippy", 0)?;
-    clippy.current_dir(root()).args(["--quiet", "--package", "devvec-gpu", "--", "-D", "warnings"]).run()
+    clippy
+        .current_dir(root())
+        .args(["--quiet", "--package", "devvec-gpu", "--features=cuda-std", "--", "-D", "warnings"])
+        .run()
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 use devvec::kernel::*;
 
+pub mod blocks;
 pub mod closures;
 pub mod cpu;
 pub mod data;
@@ -15,7 +16,7 @@ pub mod sort;
 
 use data::Item;
 
-#[pipeline(T = [u8, u32, u64, f32])]
+#[pipeline(T = [u8, u16, u32, u64, f32])]
 pub fn uniform<T: Item + Element>(stream: u64, len: usize) -> impl Collection<T> {
     from_fn(len, move |index| data::uniform(stream, index)).collect()
 }

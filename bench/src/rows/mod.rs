@@ -4,6 +4,7 @@ use crate::bench::Bench;
 use crate::families;
 use crate::row::Row;
 
+mod blocks;
 mod calls;
 mod closures;
 mod cpu;
@@ -44,6 +45,7 @@ pub fn all(bench: &Bench) -> Vec<Row<'_>> {
         closures::rows,
         programs::rows,
         loops::rows,
+        blocks::rows,
         matrix::rows,
         transfer::rows,
         cpu::rows,

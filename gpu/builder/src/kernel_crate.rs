@@ -37,6 +37,15 @@ pub struct KernelCrate {
     pub lane: usize,
 }
 
+/// What the crate is made of.
+pub(crate) struct Recipe {
+    pub manifest: Table,
+    /// Its `lib.rs`, and any other sources, by their paths.
+    pub files: Vec<(PathBuf, String)>,
+    /// Flags for this crate alone.
+    pub flags: Vec<String>,
+}
+
 /// The result of a build.
 #[derive(Debug)]
 pub struct Compiled {
@@ -63,21 +72,38 @@ impl KernelCrate {
     pub(crate) fn compile_with(&self, toolchain: &Toolchain, further: &[&str]) -> Result<Compiled> {
         ensure!(self.module.is_file(), "there is no file {}", self.module.display());
         let package = Package::read(&self.package_dir)?;
-        let mut manifest = self.manifest(&package)?;
-        let root = self.root()?;
-        let mut flags = self.flags(&package)?;
-        flags.extend(further.iter().map(|&flag| flag.to_owned()));
+        let mut recipe = self.recipe(&package)?;
+        recipe.flags.extend(further.iter().map(|&flag| flag.to_owned()));
+        self.build_recipe(toolchain, &package, recipe)
+    }
 
-        let name = format!("kernels_{}", key((manifest.to_string(), &root, &flags)));
+    pub(crate) fn recipe(&self, package: &Package) -> Result<Recipe> {
+        Ok(Recipe {
+            manifest: self.manifest(package)?,
+            files: vec![("lib.rs".into(), self.root()?)],
+            flags: self.flags(package)?,
+        })
+    }
+
+    pub(crate) fn build_recipe(&self, toolchain: &Toolchain, package: &Package, recipe: Recipe) -> Result<Compiled> {
+        let Recipe { mut manifest, mut files, flags } = recipe;
+        let paths = Vec::from_iter(files.iter().map(|(path, _)| path));
+        let name =
+            format!("kernels_{}", key((manifest.to_string(), &self.module, self.environment.macros(), paths, &flags)));
         manifest["package"]["name"] = name.as_str().into();
         let (dir, target_dir) = (toolchain.dir().join("crates").join(&name), toolchain.target_dir(self.lane));
         let _locks = (lock(&dir)?, lock(&target_dir)?);
-        write_if_changed(&dir.join("Cargo.toml"), manifest.to_string())?;
-        write_if_changed(&dir.join("lib.rs"), root)?;
-        write_if_changed(&dir.join("runtime.rs"), include_str!("runtime.rs"))?;
+        files.extend([
+            ("Cargo.toml".into(), manifest.to_string()),
+            ("__runtime.rs".into(), include_str!("runtime.rs").into()),
+        ]);
+        for (path, text) in files {
+            fs::create_dir_all(dir.join(&path).with_file_name(""))?;
+            write_if_changed(&dir.join(path), text)?;
+        }
 
         // The outer lock file gives both sides the same versions, which are also the ones that have been downloaded.
-        let (outer_lock, own_lock) = (self.outer_lock(&package), dir.join("Cargo.lock"));
+        let (outer_lock, own_lock) = (self.outer_lock(package), dir.join("Cargo.lock"));
         if let Some(path) = &outer_lock {
             write_if_changed(&own_lock, read(path)?)?;
         }
@@ -218,7 +244,7 @@ impl KernelCrate {
         };
         Ok(format!(
             "#![no_std]\n#![feature(abi_ptx, asm_experimental_arch)]\nextern crate devvec;\n\
-             #[path = \"runtime.rs\"]\nmod __runtime;\n{}{declaration}\n",
+             mod __runtime;\n{}{declaration}\n",
             self.environment.macros()
         ))
     }
@@ -243,7 +269,7 @@ impl KernelCrate {
     }
 }
 
-fn section<'a>(table: &'a mut Table, name: &str) -> Result<&'a mut Table> {
+pub(crate) fn section<'a>(table: &'a mut Table, name: &str) -> Result<&'a mut Table> {
     let section = table.entry(name).or_insert(Value::Table(Table::new()));
     section.as_table_mut().with_context(|| format!("`{name}` in Cargo.toml is not a table"))
 }

@@ -1,4 +1,4 @@
-//! Compiles devvec pipelines from Rust to PTX in a build script.
+//! Compiles devvec's pipelines and block kernels, and kernels that were written for Rust-CUDA, from Rust to PTX in a build script.
 //!
 //! ```no_run
 //! // In `main` of build.rs:
@@ -23,6 +23,7 @@
 
 mod compact;
 mod copies;
+mod cuda_std;
 mod environment;
 mod explain;
 mod files;
@@ -42,7 +43,7 @@ use anyhow::{Context, Result};
 
 use crate::environment::{Answers, Environment, split_option};
 use crate::files::write_if_changed;
-use crate::kernel_crate::KernelCrate;
+use crate::kernel_crate::{Compiled, KernelCrate};
 use crate::output::Archives;
 use crate::toolchain::Toolchain;
 
@@ -56,13 +57,23 @@ pub mod internal {
     pub use crate::toolchain::Toolchain;
 }
 
-/// Compiles the pipelines in the module at `path`, which is relative to the package's `Cargo.toml`.
+/// Compiles the pipelines and block kernels in the module at `path`, which is relative to the package's `Cargo.toml`.
 ///
 /// Call it once for each module that has pipelines. [`Kernels`] does the same for a module that uses other crates.
 ///
 /// If the module does not compile, this prints the compiler's errors and ends the build script with a failure.
 pub fn compile(path: impl AsRef<Path>) {
     Kernels::new(path).compile();
+}
+
+/// Compiles the kernels at `path` that were written for Rust-CUDA, and writes the launchers that `devvec::include_cuda_std!` defines.
+///
+/// The package must have `cuda_std = "0.2.2"` in its `[dependencies]`. The file is compiled as a crate's root, and only for the GPU, so
+/// it can be the `lib.rs` of a Rust-CUDA kernel crate as it is. [`Kernels::compile_cuda_std`] does the same for one that uses other crates.
+///
+/// If it does not compile, or uses a part of `cuda_std` that is not supported, this says so and ends the build script with a failure.
+pub fn compile_cuda_std(path: impl AsRef<Path>) {
+    Kernels::new(path).compile_cuda_std();
 }
 
 /// A module of pipelines, and the crates that it uses.
@@ -112,35 +123,44 @@ impl Kernels {
 
     /// Compiles the module, as [`compile`] does.
     pub fn compile(self) {
-        if let Err(error) = self.try_compile() {
+        self.exit_on_error(self.try_compile());
+    }
+
+    /// Compiles the file as kernels for Rust-CUDA, as [`compile_cuda_std`] does.
+    pub fn compile_cuda_std(self) {
+        self.exit_on_error(self.try_compile_cuda_std());
+    }
+
+    fn exit_on_error(&self, outcome: Result<()>) {
+        if let Err(error) = outcome {
             eprintln!("error: cannot compile {} for the GPU: {error:#}", self.path.display());
             std::process::exit(1);
         }
+    }
+
+    fn kernel_crate(&self) -> Result<KernelCrate> {
+        let variable = |name| env::var_os(name).with_context(|| format!("{name} is not set: call this from build.rs"));
+        let package_dir = PathBuf::from(variable("CARGO_MANIFEST_DIR")?);
+        Ok(KernelCrate {
+            module: package_dir.join(&self.path),
+            package_dir,
+            environment: self.environment.clone(),
+            dependencies: self.dependencies.clone(),
+            out_dir: variable("OUT_DIR")?.into(),
+            lane: 0,
+        })
     }
 
     fn try_compile(&self) -> Result<()> {
         /// What has come of every module that this build script has compiled so far.
         static SO_FAR: Mutex<(Archives, Answers)> = Mutex::new((Archives::new(), Answers::new()));
 
-        // docs.rs has no `rust-src`, and runs no kernel.
-        println!("cargo::rerun-if-env-changed=DOCS_RS");
-        if env::var_os("DOCS_RS").is_some() {
+        if is_on_docs_rs() {
             println!("cargo::rustc-env=DEVVEC_KERNELS=");
             return Ok(());
         }
-
-        let variable = |name| env::var_os(name).with_context(|| format!("{name} is not set: call this from build.rs"));
-        let package_dir = PathBuf::from(variable("CARGO_MANIFEST_DIR")?);
-        let out_dir = PathBuf::from(variable("OUT_DIR")?);
-        let kernel_crate = KernelCrate {
-            module: package_dir.join(&self.path),
-            package_dir,
-            environment: self.environment.clone(),
-            dependencies: self.dependencies.clone(),
-            out_dir: out_dir.clone(),
-            lane: 0,
-        };
-        let toolchain = Toolchain::new(&out_dir)?;
+        let kernel_crate = self.kernel_crate()?;
+        let toolchain = Toolchain::new(&kernel_crate.out_dir)?;
         let mut compiled = kernel_crate.compile(&toolchain)?;
         let mut entries = ptx::split(&compiled.ptx, &compiled.ir)?;
         if let Err(error) = compact::shorten(&mut entries, || compact::entries(&kernel_crate, &toolchain)) {
@@ -149,7 +169,7 @@ impl Kernels {
             println!("cargo::warning=some first calls in {path} will be slow, since its compact build failed: {error}");
         }
 
-        let kernels_dir = out_dir.join("devvec-kernels");
+        let kernels_dir = kernel_crate.out_dir.join("devvec-kernels");
         let (archives, answers) = &mut *SO_FAR.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
         archives.add_entries(entries)?;
         archives.write(&kernels_dir)?;
@@ -158,18 +178,39 @@ impl Kernels {
         write_if_changed(&kernels_dir.join("environment.rs"), answers.check())?;
 
         println!("cargo::rustc-env=DEVVEC_KERNELS={}", kernels_dir.display());
-        for input in compiled.inputs {
-            println!("cargo::rerun-if-changed={}", input.display());
-        }
-        for name in compiled.variables {
-            println!("cargo::rerun-if-env-changed={name}");
-        }
-        if let Some(lock) = compiled.unused_lock {
-            let lock = lock.display();
-            println!(
-                "cargo::warning={lock} names versions that are not downloaded, so the kernels use the newest that are"
-            );
-        }
+        tell_cargo(compiled);
         Ok(())
+    }
+
+    fn try_compile_cuda_std(&self) -> Result<()> {
+        let kernel_crate = self.kernel_crate()?;
+        let launchers = cuda_std::launchers_file(&kernel_crate.out_dir, &self.path)?;
+        println!("cargo::rustc-env={}={}", cuda_std::variable(&self.path), launchers.display());
+        if is_on_docs_rs() {
+            return write_if_changed(&launchers, "");
+        }
+        cuda_std::compile(&kernel_crate, &Toolchain::new(&kernel_crate.out_dir)?, &self.path).map(tell_cargo)
+    }
+}
+
+/// docs.rs has no `rust-src`, and runs no kernel.
+fn is_on_docs_rs() -> bool {
+    println!("cargo::rerun-if-env-changed=DOCS_RS");
+    env::var_os("DOCS_RS").is_some()
+}
+
+/// Tells cargo when to run the build script again, and what to warn of.
+fn tell_cargo(compiled: Compiled) {
+    for input in compiled.inputs {
+        println!("cargo::rerun-if-changed={}", input.display());
+    }
+    for name in compiled.variables {
+        println!("cargo::rerun-if-env-changed={name}");
+    }
+    if let Some(lock) = compiled.unused_lock {
+        let lock = lock.display();
+        println!(
+            "cargo::warning={lock} names versions that are not downloaded, so the kernels use the newest that are"
+        );
     }
 }

@@ -113,7 +113,7 @@ impl Toolchain {
         // Rust has had several ABIs for LLVM's intrinsics, so `machine` is told whether this compiler has the newest.
         let conventions = run(Command::new(&self.rustc).args(["--print", "calling-conventions"]))?;
         let abi = conventions.lines().any(|abi| abi == "llvm-intrinsic").then_some("--cfg=has_llvm_intrinsic_abi");
-        let mut cargo = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
+        let mut cargo = Command::new(cargo_program());
         for (name, _) in env::vars_os() {
             if name.to_str().is_some_and(|name| OUTER_VARIABLES.iter().any(|prefix| name.starts_with(prefix))) {
                 cargo.env_remove(name);
@@ -152,21 +152,39 @@ impl Toolchain {
             .and_then(|()| fs::write(&builtins, COMPILER_BUILTINS))
             .with_context(|| format!("cannot write to {}", partial.display()))?;
 
-        for (name, source) in [("core", library.join("core/src/lib.rs")), ("compiler_builtins", builtins)] {
-            run(Command::new(&self.rustc)
-                .env("RUSTC_BOOTSTRAP", "1")
-                .args(["--crate-name", name, "--crate-type=rlib", "--edition=2024", "--target", TARGET])
-                .args(["-Copt-level=3", "-Cpanic=abort", "-Cembed-bitcode=yes", "--cap-lints=allow"])
-                .args(FLAGS)
-                .arg(format!("--remap-path-prefix={}=library", utf8(&library)?))
-                .args(["--sysroot", utf8(&partial)?, "--out-dir", utf8(&lib)?, utf8(&source)?]))
-            .with_context(|| {
-                format!("cannot build `{name}`; is {} from Rust {}?", library.display(), self.release())
-            })?;
-        }
+        self.build_library("core", &library.join("core/src/lib.rs"), &partial, &lib)?;
+        self.build_library("compiler_builtins", &builtins, &partial, &lib)?;
         fs::rename(&partial, &sysroot).with_context(|| format!("cannot create {}", sysroot.display()))?;
         Ok(sysroot)
     }
+
+    /// A folder with `alloc` for the GPU, built at first use. Only `cuda_std` needs that, so it is not in the sysroot.
+    pub(crate) fn alloc(&self) -> Result<PathBuf> {
+        let (sysroot, dir) = (self.sysroot()?, self.dir().join("alloc"));
+        let (_lock, partial) = (lock(&self.dir())?, dir.with_extension("partial"));
+        if !dir.exists() {
+            self.build_library("alloc", &self.rust_src()?.join("alloc/src/lib.rs"), &sysroot, &partial)?;
+            fs::rename(&partial, &dir).with_context(|| format!("cannot create {}", dir.display()))?;
+        }
+        Ok(dir)
+    }
+
+    fn build_library(&self, name: &str, source: &Path, sysroot: &Path, out_dir: &Path) -> Result<()> {
+        let library = self.rust_src()?;
+        run(Command::new(&self.rustc)
+            .env("RUSTC_BOOTSTRAP", "1")
+            .args(["--crate-name", name, "--crate-type=rlib", "--edition=2024", "--target", TARGET])
+            .args(["-Copt-level=3", "-Cpanic=abort", "-Cembed-bitcode=yes", "--cap-lints=allow"])
+            .args(FLAGS)
+            .arg(format!("--remap-path-prefix={}=library", utf8(&library)?))
+            .args(["--sysroot", utf8(sysroot)?, "--out-dir", utf8(out_dir)?, utf8(source)?]))
+        .map(drop)
+        .with_context(|| format!("cannot build `{name}`; is {} from Rust {}?", library.display(), self.release()))
+    }
+}
+
+pub fn cargo_program() -> OsString {
+    env::var_os("CARGO").unwrap_or_else(|| "cargo".into())
 }
 
 fn shared_cache() -> Option<PathBuf> {

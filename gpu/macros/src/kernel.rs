@@ -49,7 +49,10 @@ pub fn expand(mut options: Options, mut function: ItemFn) -> Result<TokenStream>
     if inputs.next().is_none_or(|first| name_of(&first.ty).is_none_or(|name| name != "Block")) {
         return Err(Error::new_spanned(&function.sig, "a kernel's first parameter is a `Block`"));
     } else if matches!(function.sig.output, ReturnType::Type(..)) {
-        return Err(Error::new_spanned(&function.sig.output, "a kernel returns nothing: store its results in a `SliceMut`"));
+        return Err(Error::new_spanned(
+            &function.sig.output,
+            "a kernel returns nothing: store its results in a `SliceMut`",
+        ));
     } else if function.sig.unsafety.is_some() || function.sig.asyncness.is_some() {
         return Err(Error::new_spanned(&function.sig, "a kernel is a plain `fn`, which may have `unsafe` blocks"));
     }

@@ -7,6 +7,7 @@ mod argument;
 mod element;
 mod instances;
 mod kernel;
+mod nvvm;
 mod origin;
 mod parameter;
 mod pipeline;
@@ -109,6 +110,13 @@ pub fn element(item: TokenStream) -> TokenStream {
 #[proc_macro_derive(Argument)]
 pub fn argument(item: TokenStream) -> TokenStream {
     argument::expand(parse_macro_input!(item)).unwrap_or_else(Error::into_compile_error).into()
+}
+
+/// Stands in for the attribute of Rust-CUDA's compiler.
+#[doc(hidden)]
+#[proc_macro_attribute]
+pub fn nvvm_internal(option: TokenStream, item: TokenStream) -> TokenStream {
+    nvvm::expand(&parse_macro_input!(option), item.into()).unwrap_or_else(Error::into_compile_error).into()
 }
 
 /// Where this crate's sources are, which a macro crate can export in no other way.

@@ -45,7 +45,7 @@ pub fn type_arguments(segment: &PathSegment) -> Vec<GenericArgument> {
 }
 
 /// Replaces every lifetime but `'static`, and notes whether there was one.
-struct SetLifetimes(Lifetime, bool);
+pub struct SetLifetimes(pub Lifetime, pub bool);
 
 impl VisitMut for SetLifetimes {
     fn visit_lifetime_mut(&mut self, lifetime: &mut Lifetime) {

@@ -91,7 +91,10 @@ pub fn expand(options: &Options, mut body: ItemFn) -> Result<TokenStream> {
         return Err(Error::new_spanned(&body.sig, "a pipeline is a plain `fn` with an ASCII name"));
     }
     if let Some(option) = options.threads.as_ref().or(options.resident_blocks.as_ref()) {
-        return Err(Error::new_spanned(option, "a pipeline chooses its own blocks: only a `#[kernel]` takes this option"));
+        return Err(Error::new_spanned(
+            option,
+            "a pipeline chooses its own blocks: only a `#[kernel]` takes this option",
+        ));
     }
     let (is_shipped, private) = (options.shipped.is_some(), quote!(::devvec::__private));
     let (result, outputs, run) = match returned(&mut body)? {
@@ -136,7 +139,9 @@ pub fn expand(options: &Options, mut body: ItemFn) -> Result<TokenStream> {
         quote!(#private::Cons<#inner, #rest>)
     });
     let enter = if is_shipped { quote!(enter_shipped) } else { quote!(enter) };
-    let notes = Vec::from_iter(options.floats.iter().map(ToString::to_string).chain(options.is_kernel.then(|| "as_written".into())));
+    let notes = Vec::from_iter(
+        options.floats.iter().map(ToString::to_string).chain(options.is_kernel.then(|| "as_written".into())),
+    );
     let notes = Vec::from_iter(notes.iter().map(|option| format!("// devvec.{option}")));
     let most_phases = if options.is_kernel { 1 } else { PHASES };
     let phases = instances.iter().enumerate().flat_map(|instance| (0..most_phases).map(move |phase| (instance, phase)));

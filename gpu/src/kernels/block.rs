@@ -88,7 +88,9 @@ impl<'a, T: Element, const N: usize> SharedParameter<'a> for SharedArray<'a, T, 
     }
 }
 
-impl<'a, T: Element, const ROWS: usize, const COLUMNS: usize> SharedParameter<'a> for SharedMatrix<'a, T, ROWS, COLUMNS> {
+impl<'a, T: Element, const ROWS: usize, const COLUMNS: usize> SharedParameter<'a>
+    for SharedMatrix<'a, T, ROWS, COLUMNS>
+{
     type Item = T;
     const LEN: usize = ROWS * COLUMNS;
 
@@ -136,7 +138,10 @@ impl<O: Options, F: FnOnce(Block, [u32; ARRAYS]), const ARRAYS: usize> Program f
     type Plan = Frame;
     const PHASES: &'static [Bounds] = &[match O::THREADS {
         Some([x, y, z]) => {
-            assert!(x * y * z > 0 && x * y * z <= 1024 && z <= 64, "a block has 1 to 1024 threads, and at most 64 along z");
+            assert!(
+                x * y * z > 0 && x * y * z <= 1024 && z <= 64,
+                "a block has 1 to 1024 threads, and at most 64 along z"
+            );
             Bounds { threads: (x * y * z) as u32, blocks: O::BLOCKS }
         }
         None => Bounds { threads: 0, blocks: 0 },
@@ -168,10 +173,12 @@ impl<O: Options, F: FnOnce(Block, [u32; ARRAYS]), const ARRAYS: usize> Program f
         unsafe {
             let block = Block::new(frame, O::THREADS.is_some());
             if ARRAYS > 0 {
-                let mut piece = block.rank() as u32;
-                while piece < bytes / 16 {
-                    Shared::at(0).write(piece, [0u32; 4]);
-                    piece += block.size() as u32;
+                let (pieces, threads) = (bytes / 16, block.size() as u32);
+                for round in 0..pieces.div_ceil(threads) {
+                    let piece = round * threads + block.rank() as u32;
+                    if piece < pieces {
+                        Shared::at(0).write(piece, [0u32; 4]);
+                    }
                 }
                 block.barrier();
             }

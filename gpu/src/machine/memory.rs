@@ -4,7 +4,9 @@ use core::marker::PhantomData;
 use core::mem::{ManuallyDrop, MaybeUninit};
 use core::ptr::copy_nonoverlapping;
 
-use super::{Piece, Word, load_global, load_global_racy, load_shared, shared_base, store_global, store_global_racy, store_shared};
+use super::{
+    Piece, Word, load_global, load_global_racy, load_shared, shared_base, store_global, store_global_racy, store_shared,
+};
 
 /// The widest piece that divides `bytes`.
 pub const fn piece_bytes(bytes: usize) -> usize {
@@ -133,7 +135,9 @@ pub unsafe fn store_racy<V: Copy, Item>(to: *mut V, value: V) {
     // SAFETY: each arm writes exactly the value, which is aligned to that arm's piece.
     unsafe {
         if wide > narrow && to.addr().is_multiple_of(wide) && cfg!(target_arch = "nvptx64") {
-            write_pieces(from, size_of::<V>(), wide, |at, words| store_global_racy(to.byte_add(at).cast(), wide, words));
+            write_pieces(from, size_of::<V>(), wide, |at, words| {
+                store_global_racy(to.byte_add(at).cast(), wide, words)
+            });
         } else {
             write_pieces(from, size_of::<V>(), narrow, |at, words| {
                 store_global_racy(to.byte_add(at).cast(), narrow, words);

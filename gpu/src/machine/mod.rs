@@ -28,7 +28,9 @@ mod target;
 mod target;
 
 pub use copy::copy_forward;
-pub use memory::{Registers, Shared, is_large, load, load_racy, piece_bytes, registers_of, store, store_if, store_racy};
+pub use memory::{
+    Registers, Shared, is_large, load, load_racy, piece_bytes, registers_of, store, store_if, store_racy,
+};
 pub use target::*;
 
 /// Threads in a warp.

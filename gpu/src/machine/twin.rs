@@ -10,7 +10,7 @@ use core::ptr::copy_nonoverlapping;
 use core::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, Ordering::Relaxed};
 use std::boxed::Box;
 
-use super::{Access, Address, LANES, MOST_WARP_SCRATCH, Lane, Piece, Word};
+use super::{Access, Address, LANES, Lane, MOST_WARP_SCRATCH, Piece, Word};
 use crate::fault::{Cause, Fault, Gate};
 
 /// Where the running GPU thread is.
@@ -256,8 +256,9 @@ pub(super) unsafe fn load_global_racy(from: *const u8, bytes: usize) -> Piece {
         match bytes {
             1 => piece.as_mut_ptr().cast::<u8>().write(AtomicU8::from_ptr(from).load(Relaxed)),
             2 => piece.as_mut_ptr().cast::<u16>().write(AtomicU16::from_ptr(from.cast()).load(Relaxed)),
-            _ => (0..bytes / 4)
-                .for_each(|word| piece[word] = Word::new(AtomicU32::from_ptr(from.cast::<u32>().add(word)).load(Relaxed))),
+            _ => (0..bytes / 4).for_each(|word| {
+                piece[word] = Word::new(AtomicU32::from_ptr(from.cast::<u32>().add(word)).load(Relaxed))
+            }),
         }
     }
     piece
@@ -299,7 +300,10 @@ pub fn watch<T>(first: Address<T>, items: usize, access: Access) {
 #[track_caller]
 pub fn expect_inside(index: usize, len: usize) {
     if is_emulating() && index >= len {
-        let rule = std::format!("stray address at {}: the index {index} is out of bounds for length {len}", Location::caller());
+        let rule = std::format!(
+            "stray address at {}: the index {index} is out of bounds for length {len}",
+            Location::caller()
+        );
         with(|machine| machine.break_rule(rule))
     }
 }
@@ -500,7 +504,12 @@ pub fn announce<P: crate::program::Phase>() {}
 /// private, since the other warps may be in other ones.
 #[inline]
 pub fn announce_scratch<OfWarp, const IS_PRIVATE: bool>() {
-    const { assert!(size_of::<OfWarp>() <= MOST_WARP_SCRATCH, "a collective operation takes at most 1024 bytes from each thread") };
+    const {
+        assert!(
+            size_of::<OfWarp>() <= MOST_WARP_SCRATCH,
+            "a collective operation takes at most 1024 bytes from each thread"
+        )
+    };
 }
 
 /// Tells `devvec-build` that the step that was made at this place is dropped, and so never runs.

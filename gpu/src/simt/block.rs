@@ -38,14 +38,16 @@ impl Dim3 {
 
 /// What all the threads of a launch know of their blocks.
 #[derive(Clone, Copy)]
-#[repr(C)]
+#[repr(C, align(8))]
 pub struct Frame {
     /// The threads along each dimension. A block is launched in one, and finds its places by dividing.
     pub sides: [SmallDivisor; 3],
     /// Where in shared memory the scratch of the block's operations starts.
     pub block_scratch: u32,
-    /// Where that of the first warp's operations starts, and how many bytes each warp has.
-    pub warp_scratch: [u32; 2],
+    /// Where that of the first warp's operations starts.
+    pub warp_scratch: u32,
+    /// The bytes of that for each warp.
+    pub warp_bytes: u32,
 }
 
 /// A thread's handle on its block: the first parameter of a kernel. [`Group`] has what the threads do together.
@@ -130,10 +132,10 @@ impl<'a> Block<'a> {
     /// This thread's warp. It has the threads whose ranks, divided by 32, are the same.
     #[inline(always)]
     pub fn warp(self) -> Warp<'a> {
-        let (number, [first, each]) = (self.rank / LANES, self.frame.warp_scratch);
+        let (number, Frame { warp_scratch, warp_bytes, .. }) = (self.rank / LANES, self.frame);
         let lanes = if self.size.is_multiple_of(LANES) { LANES } else { (self.size - number * LANES).min(LANES) };
         // SAFETY: only the last warp can lack lanes, and each has scratch of its own.
-        unsafe { Warp::new(self.rank % LANES, lanes, first + number * each) }
+        unsafe { Warp::new(self.rank % LANES, lanes, warp_scratch + number * warp_bytes) }
     }
 }
 

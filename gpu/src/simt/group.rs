@@ -125,7 +125,11 @@ pub trait Group: Team {
     /// [`Self::inclusive_scan`] of a tile.
     #[inline(always)]
     #[track_caller]
-    fn inclusive_scan_tile<T: Element, const N: usize>(self, mut items: [T; N], op: impl Fn(T, T) -> T + Sync) -> [T; N] {
+    fn inclusive_scan_tile<T: Element, const N: usize>(
+        self,
+        mut items: [T; N],
+        op: impl Fn(T, T) -> T + Sync,
+    ) -> [T; N] {
         items[0] = op.after(prefix(self, fold(&items, &op), &op).0, items[0]);
         for slot in 1..N {
             items[slot] = op(items[slot - 1], items[slot]);
@@ -193,7 +197,12 @@ pub trait Group: Team {
     /// order does not matter, this is faster for some numbers of items.
     #[inline(always)]
     #[track_caller]
-    fn load_striped<T: Element, const N: usize>(self, from: impl Readable<Item = T>, start: usize, padding: T) -> [T; N] {
+    fn load_striped<T: Element, const N: usize>(
+        self,
+        from: impl Readable<Item = T>,
+        start: usize,
+        padding: T,
+    ) -> [T; N] {
         tile::load(&from, start, (self.rank(), self.size()), padding)
     }
 

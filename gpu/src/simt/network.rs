@@ -57,7 +57,11 @@ impl Network {
     pub const fn new(len: usize, is_bitonic: bool) -> Self {
         assert!(len > 0 && len <= MOST_ITEMS, "a thread sorts 1 to 32 items");
         let mut network = Self::EMPTY;
-        if is_bitonic { network.push_merge(0, len) } else { network.push_sort(0, len) }
+        if is_bitonic {
+            network.push_merge(0, len)
+        } else {
+            network.push_sort(0, len)
+        }
         network
     }
 
@@ -83,7 +87,10 @@ fn sorts_zeros_and_ones() {
         }
     }
     fn both<const N: usize>() {
-        check::<N>((0..1 << N.min(16)).map(|bits: u32| if N > 16 { bits.wrapping_mul(0x9e37_79b9) } else { bits }), false);
+        check::<N>(
+            (0..1 << N.min(16)).map(|bits: u32| if N > 16 { bits.wrapping_mul(0x9e37_79b9) } else { bits }),
+            false,
+        );
         let runs = (0..N).flat_map(|low| (low..N).map(move |high| (1 << high) - (1 << low)));
         check::<N>(runs.flat_map(|run: u32| [run, !run]), true);
     }

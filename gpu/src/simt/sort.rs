@@ -72,7 +72,10 @@ fn compare_across<K: Integer, const N: usize, const MIRRORS: bool>(group: impl G
 #[track_caller]
 pub fn stably<T: Element, const N: usize>(group: impl Group, mut items: [T; N], order: &impl Comparison<T>) -> [T; N] {
     const {
-        assert!(N > 0 && N <= MOST_ITEMS && N <= Registers::<T>::CAPACITY, "a thread sorts one item, or up to 32 in 256 bytes");
+        assert!(
+            N > 0 && N <= MOST_ITEMS && N <= Registers::<T>::CAPACITY,
+            "a thread sorts one item, or up to 32 in 256 bytes"
+        );
         assert!(size_of::<T>() > 0, "items of no size cannot be sorted");
     };
     // Swapping only neighbours keeps equal items in order.
@@ -105,7 +108,12 @@ pub fn stably<T: Element, const N: usize>(group: impl Group, mut items: [T; N], 
             let (left, middle, end) = (leader * count, (leader + span) * count, size.min(leader + 2 * span) * count);
             if middle < end {
                 let mut held = Held::new();
-                tile.merge(([left, middle], [span * count, end - middle]), rank * count - left, (None, end - 1), &mut held);
+                tile.merge(
+                    ([left, middle], [span * count, end - middle]),
+                    rank * count - left,
+                    (None, end - 1),
+                    &mut held,
+                );
                 (0..N).for_each(|slot| items[slot] = MaybeUninit::assume_init(held.get(slot)));
             }
         }

@@ -50,7 +50,11 @@ impl Warp<'_> {
     #[track_caller]
     fn meet<T: Element>(self) {
         let is_restricted = T::LAYOUT.indivisible > 0;
-        self.expect(if is_restricted { machine::agreeing(const { tag::<T>("shuffle") }) } else { machine::bare_ballot(true) });
+        self.expect(if is_restricted {
+            machine::agreeing(const { tag::<T>("shuffle") })
+        } else {
+            machine::bare_ballot(true)
+        });
     }
 
     /// A further shuffle of an operation that has met. A lane may have panicked since, in an operator, but the call has then failed.

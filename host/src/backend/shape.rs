@@ -35,7 +35,9 @@ impl Limits {
     pub fn shared_bytes(self, bytes: u128, purpose: impl FnOnce() -> String) -> Result<u32> {
         u32::try_from(bytes).ok().filter(|&bytes| bytes <= self.shared).ok_or_else(|| {
             let (purpose, most) = (purpose(), self.shared);
-            Error::invalid(format!("a block needs {bytes} bytes of shared memory{purpose}, but the device's limit is {most}"))
+            Error::invalid(format!(
+                "a block needs {bytes} bytes of shared memory{purpose}, but the device's limit is {most}"
+            ))
         })
     }
 }

@@ -11,7 +11,9 @@ use devvec_gpu::program::{Bounds, Header};
 use devvec_gpu::source::{Group, Source};
 use devvec_gpu::tuning::Architecture;
 
-use crate::backend::{Capability, Code, GridSize, Job, KernelId, Launcher, Limits, MAILBOX, ONE_RESIDENT_BLOCK, SM_75, Shape};
+use crate::backend::{
+    Capability, Code, GridSize, Job, KernelId, Launcher, Limits, MAILBOX, ONE_RESIDENT_BLOCK, SM_75, Shape,
+};
 use crate::count::Length;
 use crate::error::{Outcome, Stop};
 use crate::scope::Scope;

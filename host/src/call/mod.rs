@@ -26,6 +26,7 @@ mod expansion;
 mod gpu;
 mod lend;
 mod output;
+mod packed;
 mod to;
 
 use elastic::{Elastic, Sample};

@@ -1,4 +1,4 @@
-//! Sharing memory with other libraries, without a copy. Each library has a feature, and builds on [`raw`].
+//! Sharing memory with other libraries, without a copy. Each library has a feature, and builds on [`raw`]. [`ptx`] needs none.
 
 #[cfg(feature = "cudarc")]
 mod cudarc;
@@ -6,6 +6,7 @@ mod cudarc;
 mod cust;
 #[cfg(feature = "dlpack")]
 pub mod dlpack;
+pub mod ptx;
 mod raw;
 
 /// Runs `work`, and then `finish` even if that panics. A guard would not do, since it has no way to give an error.

@@ -37,7 +37,7 @@ fn constant<'a>(item: &'a Item, at: usize, operand: &'a str) -> Option<&'a str> 
 }
 
 /// The text in an array of bytes.
-fn text(variable: &Item) -> String {
+pub fn text(variable: &Item) -> String {
     let numbers = variable.lines[0].code.split(['{', ',', '}']).filter_map(|number| number.trim().parse().ok());
     String::from_utf8_lossy(&Vec::from_iter(numbers.take_while(|&byte| byte != 0))).into_owned()
 }

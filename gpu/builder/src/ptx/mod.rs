@@ -79,6 +79,15 @@ pub fn split(ptx: &str, ir: &str) -> Result<Vec<Entry>> {
     entries.collect()
 }
 
+/// The text in a module's variable of this name.
+pub fn text_of(ptx: &str, name: &str) -> Result<String> {
+    let line = ptx
+        .lines()
+        .find(|line| line.contains(&format!(" {name}[")))
+        .with_context(|| format!("the PTX lacks `{name}`"))?;
+    Ok(parse::items(line)?.iter().map(dropped::text).collect())
+}
+
 /// A user's entry has a number after its name, which only keeps its symbol apart from others.
 fn name_and_place<'a>(entry: &Item<'a>) -> Option<(&'a str, String)> {
     let Some(note) = entry.note("place") else { return Some((entry.name, String::new())) };

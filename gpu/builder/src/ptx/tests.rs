@@ -89,7 +89,16 @@ mov.u32 %r1,devvec_shared;
     kernel.code = String::from_iter(kernel.code.split_inclusive('\n').filter(|line| !line.starts_with(GATED_TAG)));
     assert_eq!(
         kernel,
-        Kernel { borrows: true, layout: u64::MAX, fallible: false, brief: false, stack: 0, code: code.into() }
+        Kernel {
+            borrows: true,
+            layout: u64::MAX,
+            fallible: false,
+            brief: false,
+            stack: 0,
+            scratch: [0; 2],
+            is_as_written: false,
+            code: code.into()
+        }
     );
 }
 

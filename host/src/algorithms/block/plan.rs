@@ -20,30 +20,42 @@ use crate::{Device, Error, Grid, Result};
 const MOST_CPU_THREADS: u32 = 8192;
 
 /// Checks a launch, and lays out its shared memory with so much of each kind of scratch for each warp.
-fn lay_out(grid: Grid, fixed: Option<[usize; 3]>, rooms: &[Room], (limits, scratch): (Limits, [u32; 2])) -> Result<(Shape, Frame)> {
+fn lay_out(
+    grid: Grid,
+    fixed: Option<[usize; 3]>,
+    rooms: &[Room],
+    (limits, scratch): (Limits, [u32; 2]),
+) -> Result<(Shape, Frame)> {
     let shape = Shape::checked(grid, if fixed.is_some() { Limits::OF_HOST } else { limits })?;
     if let Some(fixed) = fixed.map(|sides| sides.map(|side| side as i64)).filter(|&fixed| fixed != grid.threads) {
         let (fixed, asked) = (Shown(fixed), Shown(grid.threads));
-        return Err(Error::invalid(format!("the kernel is compiled for blocks of {fixed} threads, but the grid's have {asked}")));
+        return Err(Error::invalid(format!(
+            "the kernel is compiled for blocks of {fixed} threads, but the grid's have {asked}"
+        )));
     } else if grid.shared_bytes > 0 {
-        return Err(Error::invalid("a block kernel takes shared memory as a `SharedSlice` parameter, not by `with_shared_bytes`"));
+        return Err(Error::invalid(
+            "a block kernel takes shared memory as a `SharedSlice` parameter, not by `with_shared_bytes`",
+        ));
     } else if let Some(Room { name, .. }) = rooms.iter().find(|room| room.len == 0) {
         return Err(Error::invalid(format!("the shared memory `{name}` is empty")));
     }
 
     // Items of no size count as a byte, so that a length has to fit 32 bits.
-    let arrays = rooms.iter().map(|room| (room.len as u128 * room.item_bytes.max(1) as u128).next_multiple_of(16)).sum::<u128>();
+    let arrays =
+        rooms.iter().map(|room| (room.len as u128 * room.item_bytes.max(1) as u128).next_multiple_of(16)).sum::<u128>();
     let (threads, [of_block, of_warp]) = (shape.block_threads(), scratch.map(|bytes| bytes.next_multiple_of(16)));
     let [blocks_scratch, warps_scratch] = [of_block, of_warp].map(|bytes| bytes * threads.div_ceil(LANES));
     let operations = TAG_BYTES + blocks_scratch + warps_scratch;
     let shared = limits.shared_bytes(arrays + u128::from(operations), || {
-        let parts = rooms.iter().map(|room| format!("{} items of {} bytes for `{}`, ", room.len, room.item_bytes, room.name));
+        let parts =
+            rooms.iter().map(|room| format!("{} items of {} bytes for `{}`, ", room.len, room.item_bytes, room.name));
         format!(" ({}{operations} bytes for its collective operations)", String::from_iter(parts))
     })?;
     let frame = Frame {
         sides: shape.threads.map(|side| SmallDivisor::new(side as usize)),
         block_scratch: arrays as u32,
-        warp_scratch: [shared - warps_scratch, of_warp],
+        warp_scratch: shared - warps_scratch,
+        warp_bytes: of_warp,
     };
     Ok((Shape { threads: [threads, 1, 1], shared, ..shape }, frame))
 }

@@ -71,11 +71,7 @@ impl Block {
         running.common.set(&self.common);
         for lane in (0..LANES as usize).map(|lane| lane ^ order) {
             let Some((thread, state @ (State::Ready | State::Spinning))) = lanes.get_mut(lane) else { continue };
-            running.place.set(Place {
-                thread: (first + lane) as u32,
-                block: self.number,
-                ..running.place.get()
-            });
+            running.place.set(Place { thread: (first + lane) as u32, block: self.number, ..running.place.get() });
             *state = match thread.resume(()) {
                 CoroutineResult::Yield(state) => state,
                 CoroutineResult::Return(outcome) => outcome.map(|()| State::Done).map_err(Failure::Stopped)?,
@@ -141,9 +137,12 @@ fn gathered(threads: &[(Thread, State)], number: usize, running: &Running) -> Re
             Failure::Stopped(Stop::Fault(fault, None))
         }
         _ => {
-            let [one, another] =
-                places.map(|place| place.map_or("has returned".into(), |(whom, at)| format!("waits for its {whom} at {at}")));
-            Failure::BrokenRule(format!("divergent barrier: thread {number} {one}, but thread {} {another}", number + other))
+            let [one, another] = places
+                .map(|place| place.map_or("has returned".into(), |(whom, at)| format!("waits for its {whom} at {at}")));
+            Failure::BrokenRule(format!(
+                "divergent barrier: thread {number} {one}, but thread {} {another}",
+                number + other
+            ))
         }
     })
 }

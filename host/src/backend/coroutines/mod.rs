@@ -53,13 +53,19 @@ pub fn run(shape: Shape, numbers: Range<u32>, checks: Option<Checks>, kernel: &d
     });
     let mut blocks = Vec::from_iter((0..numbers.len().min(resident)).map(|_| Block::new(shape, checks.is_some())));
     // The outer `catch` is what makes the panic hook note the place of a thread's panic.
-    let outcome = unwind::catch(|| machine::emulate(&running, || interleave(&mut blocks, numbers.collect(), &running, kernel)));
+    let outcome =
+        unwind::catch(|| machine::emulate(&running, || interleave(&mut blocks, numbers.collect(), &running, kernel)));
     blocks.iter_mut().for_each(Block::end);
     outcome.map_err(Failure::Stopped)?
 }
 
 /// As on a GPU, a fault ends the thread's own block and any that spin, and the others run on.
-fn interleave(blocks: &mut Vec<Block>, mut waiting: Vec<u32>, running: &Running, kernel: &dyn Fn()) -> Result<(), Failure> {
+fn interleave(
+    blocks: &mut Vec<Block>,
+    mut waiting: Vec<u32>,
+    running: &Running,
+    kernel: &dyn Fn(),
+) -> Result<(), Failure> {
     let (mut outcome, mut spins) = (Ok(()), 0);
     while !blocks.is_empty() {
         let index = running.random(blocks.len());

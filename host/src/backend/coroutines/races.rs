@@ -28,7 +28,9 @@ impl Clock {
     /// Whether what one of the block's threads did at some time comes before what this one does now.
     pub fn orders(&self, (other, time): (u32, u32), thread: u32) -> bool {
         let warp = thread / LANES;
-        time < self.block_barrier || other == thread || (other / LANES == warp && time < self.warp_barriers[warp as usize])
+        time < self.block_barrier
+            || other == thread
+            || (other / LANES == warp && time < self.warp_barriers[warp as usize])
     }
 }
 
@@ -67,7 +69,8 @@ impl Races {
             conflicts && (then.block != now.block || !clock.orders((then.thread, then.time), now.thread))
         });
         let [latest, earlier] = &mut uses[now.access as usize];
-        if let Some(other) = latest.replace(now).filter(|other| (other.block, other.thread) != (now.block, now.thread)) {
+        if let Some(other) = latest.replace(now).filter(|other| (other.block, other.thread) != (now.block, now.thread))
+        {
             *earlier = Some(other);
         }
         rival

@@ -61,7 +61,8 @@ fn has_same_shape(one: &Batch, other: &Batch) -> bool {
 fn allow_early_starts(batch: &mut Batch) {
     for steps in batch.steps.windows(2) {
         if let [Step::Launch(_, place), Step::Launch(Job { function, shape, .. }, _)] = steps {
-            let is_short = function.is_brief && shape.grid_blocks() as usize * shape.block_threads() as usize <= MOST_EARLY_THREADS;
+            let is_short = function.is_brief
+                && shape.grid_blocks() as usize * shape.block_threads() as usize <= MOST_EARLY_THREADS;
             let header = batch.parameters[place.clone()].as_mut_ptr().cast::<Header>();
             // SAFETY: a parameter starts with a header.
             unsafe { (*header).lets_next_start = is_short.into() };

@@ -6,9 +6,7 @@ use std::ptr;
 use std::sync::Mutex;
 use std::time::Instant;
 
-use cudarc::driver::sys::{
-    CUdevice_attribute, CUfunction, CUfunction_attribute, CUlimit, CUmodule, CUresult,
-};
+use cudarc::driver::sys::{CUdevice_attribute, CUfunction, CUfunction_attribute, CUlimit, CUmodule, CUresult};
 use devvec_gpu::archive::{self, Record, Start};
 use devvec_gpu::program::Header;
 
@@ -91,7 +89,14 @@ impl Cuda {
                 )?;
             }
         }
-        Ok(Module { handle, function, is_fallible: record.fallible, is_brief: record.brief, stack: record.stack, scratch: record.scratch })
+        Ok(Module {
+            handle,
+            function,
+            is_fallible: record.fallible,
+            is_brief: record.brief,
+            stack: record.stack,
+            scratch: record.scratch,
+        })
     }
 
     /// Whether the job can be a programmatic dependent launch. A gated kernel's variant for `sm_90` waits for the one before
@@ -135,7 +140,8 @@ impl Launcher for Cuda {
     }
 
     unsafe fn launch(&self, job: &Job, parameter: *const Header) -> Outcome<()> {
-        let (function, mut parameter) = (ptr::with_exposed_provenance_mut(job.function.handle), parameter.cast_mut().cast());
+        let (function, mut parameter) =
+            (ptr::with_exposed_provenance_mut(job.function.handle), parameter.cast_mut().cast());
         // SAFETY: the caller vouches for the job, whose kernel has this one parameter.
         Ok(unsafe { self.launch_function(function, job.shape, &mut parameter, self.can_overlap(job)) }?)
     }

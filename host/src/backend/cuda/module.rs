@@ -31,14 +31,14 @@ impl Cuda {
         loaded.map(|()| handle)
     }
 
-    /// Frees a module once the kernels that have been launched from it have ended.
+    /// Frees a module.
     ///
     /// # Safety
-    /// Neither it nor any of its functions is used again.
+    /// Its kernels have ended, and neither it nor any of its functions is used again.
     pub unsafe fn unload(&self, module: CUmodule) {
         if let Ok(_current) = self.context.enter() {
             // SAFETY: the context is current, and the caller gives up the module. A failure here has no one to go to.
-            _ = unsafe { call!(cuStreamSynchronize(self.stream)).and_then(|()| call!(cuModuleUnload(module))) };
+            _ = unsafe { call!(cuModuleUnload(module)) };
         }
     }
 
@@ -88,7 +88,10 @@ impl Cuda {
                 call!(self.context, cuLaunchKernelEx(&config, function, parameters, extra))
             } else {
                 let ([x, y, z], [wide, high, deep]) = (blocks, threads);
-                call!(self.context, cuLaunchKernel(function, x, y, z, wide, high, deep, shared, stream, parameters, extra))
+                call!(
+                    self.context,
+                    cuLaunchKernel(function, x, y, z, wide, high, deep, shared, stream, parameters, extra)
+                )
             }
         }
     }

@@ -12,7 +12,9 @@ use devvec_gpu::machine::Place;
 use devvec_gpu::program::Header;
 
 use super::coroutines::{self, Checks, Failure, POISON};
-use super::{Capability, Code, Function, GridSize, HostMemory, Job, Launcher, Limits, MAILBOX, Memory, Shape, Switches, lock};
+use super::{
+    Capability, Code, Function, GridSize, HostMemory, Job, Launcher, Limits, MAILBOX, Memory, Shape, Switches, lock,
+};
 use crate::Result;
 use crate::error::{Outcome, Stop};
 
@@ -48,7 +50,8 @@ impl Emulator {
     /// Runs a grid under all the checks, with the next seed.
     fn run(&self, shape: Shape, variant: Place, kernel: &dyn Fn()) -> Result<(), Failure> {
         let seed = self.seed.fetch_add(0x9e37_79b9_7f4a_7c15, Relaxed);
-        let checks = Checks { seed, variant, switches: &self.switches, allocation: &|address| self.allocation(address) };
+        let checks =
+            Checks { seed, variant, switches: &self.switches, allocation: &|address| self.allocation(address) };
         coroutines::run(shape, 0..shape.grid_blocks(), Some(checks), kernel)
     }
 

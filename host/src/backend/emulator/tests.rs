@@ -9,8 +9,7 @@ use crate::backend::{GridSize, Memory};
 const GRID: GridSize = GridSize { blocks: 2, threads: 64, shared: 256 };
 
 fn broken_rule(emulator: &Emulator, kernel: impl Fn()) -> Option<String> {
-    emulator.run(GRID.into(), Default::default(), &kernel).err().map(|failure| match failure
-    {
+    emulator.run(GRID.into(), Default::default(), &kernel).err().map(|failure| match failure {
         Failure::BrokenRule(rule) => rule,
         Failure::Stopped(stop) => panic!("{stop:?}"),
     })

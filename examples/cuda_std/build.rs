@@ -1,0 +1,5 @@
+//! Compiles the example's kernels for the GPU.
+
+fn main() {
+    devvec_build::compile_cuda_std("src/cuda_kernels.rs");
+}
