@@ -49,6 +49,9 @@ pub trait Program: Sized {
     /// whatever inputs it has beyond those. See [`enter`].
     const STREAMED_BYTES: usize = usize::MAX;
 
+    /// Whether the plan rests on any lengths, which each thread must then compare with the host's.
+    const HAS_EXTENT: bool = true;
+
     /// Whether the first number of the extent may turn out less than the host planned for, because a length is on the device.
     const IS_ELASTIC: bool = false;
 
@@ -284,7 +287,7 @@ unsafe fn build_and_run<const PHASE: usize, A: Argument, P: Program>(launch: Lau
                 expansion.bind(core::ptr::with_exposed_provenance(plan[15].assume_init() as usize), extent[0]);
             }
             let here = program.extent();
-            if (here[0] != extent[0]) | (here[1] != extent[1]) {
+            if const { P::HAS_EXTENT } && (here[0] != extent[0]) | (here[1] != extent[1]) {
                 machine::trap();
             }
             if const { PHASE < P::PHASES.len() } {

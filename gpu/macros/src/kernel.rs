@@ -59,7 +59,7 @@ pub fn expand(mut options: Options, mut function: ItemFn) -> Result<TokenStream>
 
     let [grid, block, offsets] = ["grid", "block", "offsets"].map(variable);
     let private = quote!(::devvec::__private);
-    let (mut parameters, mut rooms, mut arguments) = (Vec::new(), Vec::new(), Vec::new());
+    let [mut parameters, mut rooms, mut layouts, mut arguments] = [const { Vec::new() }; 4];
     for (index, input) in inputs.enumerate() {
         let (name, written) = match &*input.pat {
             Pat::Ident(pattern) => (pattern.ident.clone(), &input.ty),
@@ -80,6 +80,7 @@ pub fn expand(mut options: Options, mut function: ItemFn) -> Result<TokenStream>
         };
         let (label, array) = (name.unraw().to_string(), rooms.len());
         rooms.push(quote!(#shared::room(#label, #len)));
+        layouts.push(quote!(.and(#shared::LAYOUT)));
         arguments.push(quote!(#shared::at(#block, #offsets[#array], #len)));
     }
 
@@ -103,6 +104,7 @@ pub fn expand(mut options: Options, mut function: ItemFn) -> Result<TokenStream>
                 struct __Options<#declared>(::core::marker::PhantomData<fn() -> (#(#types,)*)>) #bounds;
                 impl<#declared> #private::Options for __Options<#(#names),*> #bounds {
                     #shape
+                    const SHARED: #private::Fingerprint = #private::Fingerprint::of::<()>() #(#layouts)*;
                 }
                 unsafe {
                     #private::BlockKernel::<__Options<#(#names),*>, _, #arrays>::new(

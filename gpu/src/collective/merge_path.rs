@@ -165,6 +165,36 @@ impl MergeTiling {
 /// A thread's items. Those past the end of the data hold nothing.
 pub type Held<T> = Registers<MaybeUninit<T>>;
 
+/// A thread sorts its own items, by swapping neighbours so that equal ones keep their order. Bit `n` of `links` says
+/// whether slots `n` and `n + 1` are real and in one segment; without it all are.
+///
+/// # Safety
+/// The slots that are linked have items.
+#[inline(always)]
+pub unsafe fn sort_held<T: Copy>(
+    held: &mut Held<T>,
+    items: u32,
+    links: Option<u32>,
+    is_less: &impl Fn(&T, &T) -> bool,
+) {
+    for round in 0..machine::rolled(items.div_ceil(2)) {
+        // This depends on the round only to keep the compiler from holding a register for each link.
+        let links = links.map(|links| links | machine::rolled(round) >> 31);
+        for parity in 0..2 {
+            for slot in (0..(items as usize - parity) / 2).map(|pair| 2 * pair + parity) {
+                // SAFETY: the slots are among the items, and only real ones are compared.
+                unsafe {
+                    let (first, second) = (held.get(slot), held.get(slot + 1));
+                    let swaps = links.is_none_or(|links| links >> slot & 1 == 1)
+                        && is_less(second.assume_init_ref(), first.assume_init_ref());
+                    held.set(slot, if swaps { second } else { first });
+                    held.set(slot + 1, if swaps { first } else { second });
+                }
+            }
+        }
+    }
+}
+
 /// Where a thread's items come from.
 #[derive(Clone, Copy, Default)]
 pub struct Picks {

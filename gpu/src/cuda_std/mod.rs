@@ -26,8 +26,15 @@ impl Phase for Unbounded {
 pub fn barrier() {
     // SAFETY: reads special registers.
     let threads = unsafe { nvptx::_block_dim_x() * nvptx::_block_dim_y() * nvptx::_block_dim_z() };
-    if machine::bare_barrier(true) != threads as u32 {
-        machine::pause(0);
+    let present = machine::bare_barrier(true);
+    // SAFETY: only reads the alarm, or ends the thread. LLVM would sink the arithmetic before the barrier past a branch of its own, and
+    // all the operands would then stay in registers.
+    unsafe {
+        asm!(
+            "/*guard*/ {{ .reg .pred p; .reg .u64 a; .reg .u32 f; setp.ne.u32 p, {}, {}; @p ld.global.u64 a, [devvec_fault]; \
+             mov.u32 f, 0; @p ld.relaxed.gpu.global.u32 f, [a]; setp.ne.u32 p, f, 0; @p exit; }}",
+            in(reg32) present, in(reg32) threads, options(nostack)
+        );
     }
 }
 

@@ -11,9 +11,9 @@ use crate::element::Element;
 use crate::fault::Misuse;
 use crate::fingerprint::Fingerprint;
 use crate::grid::Grid;
-use crate::machine::Shared;
+use crate::machine::{self, Shared};
 use crate::program::{Bounds, Program};
-use crate::simt::{Block, Frame, Group, SharedArray, SharedMatrix, SharedSlice};
+use crate::simt::{Block, Frame, Group, Origin, SharedArray, SharedMatrix, SharedSlice};
 
 /// The options of a `#[kernel]`.
 pub trait Options {
@@ -21,6 +21,8 @@ pub trait Options {
     const THREADS: Option<[usize; 3]>;
     /// See [`Bounds::blocks`].
     const BLOCKS: u32;
+    /// That of the parameters in shared memory.
+    const SHARED: Fingerprint;
 }
 
 /// What one of a kernel's parameters needs of shared memory.
@@ -49,6 +51,9 @@ pub trait SharedParameter<'a>: Sized {
 
     /// Its length, unless the caller passes that.
     const LEN: usize;
+
+    /// The host makes room for it, and so must agree with the GPU on these.
+    const LAYOUT: Fingerprint = Fingerprint::of::<()>().field::<Self::Item>(Self::LEN);
 
     /// Shared memory starts as zeros. The compiler refuses this constant for a type that cannot.
     // SAFETY: it is evaluated at compile time, where an invalid value is an error.
@@ -147,9 +152,10 @@ impl<O: Options, F: FnOnce(Block, [u32; ARRAYS]), const ARRAYS: usize> Program f
         None => Bounds { threads: 0, blocks: 0 },
     }];
     const LAYOUT: Fingerprint = match O::THREADS {
-        Some([x, y, z]) => Fingerprint::of::<()>().number(x as u64).number(y as u64).number(z as u64),
-        None => Fingerprint::of::<()>(),
+        Some([x, y, z]) => O::SHARED.number(x as u64).number(y as u64).number(z as u64),
+        None => O::SHARED,
     };
+    const HAS_EXTENT: bool = false;
 
     #[inline(always)]
     fn check(&self) -> Result<(), Misuse> {
@@ -158,7 +164,7 @@ impl<O: Options, F: FnOnce(Block, [u32; ARRAYS]), const ARRAYS: usize> Program f
 
     #[inline(always)]
     fn extent(&self) -> [usize; 2] {
-        [self.offsets().1 as usize, 0]
+        [0; 2]
     }
 
     #[inline(always)]
@@ -171,7 +177,7 @@ impl<O: Options, F: FnOnce(Block, [u32; ARRAYS]), const ARRAYS: usize> Program f
         // SAFETY: the host has checked the grid against the fixed sides, and has laid out shared memory as the module says. Each thread
         // zeroes pieces of its own, and `new` was promised that it may copy the body.
         unsafe {
-            let block = Block::new(frame, O::THREADS.is_some());
+            let block = Block::new(frame, if O::THREADS.is_some() { Origin::Fixed } else { Origin::Sized });
             if ARRAYS > 0 {
                 let (pieces, threads) = (bytes / 16, block.size() as u32);
                 for round in 0..pieces.div_ceil(threads) {
@@ -180,7 +186,7 @@ impl<O: Options, F: FnOnce(Block, [u32; ARRAYS]), const ARRAYS: usize> Program f
                         Shared::at(0).write(piece, [0u32; 4]);
                     }
                 }
-                block.barrier();
+                machine::first_barrier();
             }
             core::ptr::read(&self.body)(block, offsets);
         }

@@ -9,6 +9,7 @@ use crate::collective::warp;
 use crate::machine::{self, LANES, Lane, Shared};
 use crate::op::Sum;
 use crate::program::{Bounds, MAX_PHASES};
+use crate::simt::SharedArray;
 use crate::source::{Batch, Entry, Expansion, Group, MOST_ROWS, Shape};
 
 /// The phase that lists the entries, with a block for each tile of [`Plan::rows`] inputs for every thread.
@@ -47,14 +48,15 @@ pub const SHARED_BYTES: u32 = Scanner::shared_bytes::<Totals>(BOUNDS.threads) + 
 unsafe fn tabulate<T>(Plan { entries, totals: [count, outputs], table, .. }: Plan<T>) {
     const SPAN: usize = LANES as usize * Group::LEN;
     let (number, lane) = (machine::grid_thread(), machine::lane());
-    let (start, heads) = (number / LANES as usize * SPAN, Shared::<u32>::at(0).skip(machine::warp() * LANES));
+    let start = number / LANES as usize * SPAN;
     if start >= outputs {
         return;
     }
     // SAFETY: only entries below the count are read, and each group has one thread. A warp keeps to its own words, with
     // barriers around the atomics.
     unsafe {
-        heads.write(lane, 0);
+        let heads = SharedArray::<u32, { LANES as usize }>::at(machine::warp() * Shared::<u32>::bytes(LANES));
+        heads.store(lane as usize, 0);
         machine::warp_barrier();
         let first = Entry::find(entries, count, start);
         let mut index = first + 1 + lane as usize;
@@ -62,7 +64,7 @@ unsafe fn tabulate<T>(Plan { entries, totals: [count, outputs], table, .. }: Pla
             let distance =
                 if index < count { machine::load(&raw const (*entries.add(index)).offset) - start } else { SPAN };
             if distance < SPAN {
-                machine::shared_or(heads.address((distance / Group::LEN) as u32), 1 << (distance % Group::LEN));
+                heads.atomics().fetch_or(distance / Group::LEN, 1 << (distance % Group::LEN));
             }
             if machine::ballot(distance >= SPAN) != 0 {
                 break;
@@ -70,7 +72,7 @@ unsafe fn tabulate<T>(Plan { entries, totals: [count, outputs], table, .. }: Pla
             index += LANES as usize;
         }
         machine::warp_barrier();
-        let own = heads.read(lane);
+        let own = heads.load(lane as usize);
         let through_first = warp::scan_full(own.count_ones(), &Sum) - (own >> 1).count_ones();
         if number * Group::LEN < outputs {
             machine::store(table.add(1 + number), Group { first: first + through_first as usize, heads: own & !1 });

@@ -92,6 +92,19 @@ pub fn bare_barrier(yes: bool) -> u32 {
 }
 
 #[inline(always)]
+pub fn first_barrier() {
+    // SAFETY: only synchronizes, or ends the thread.
+    unsafe {
+        nvptx::_syncthreads();
+        asm!(
+            "//gated {{ .reg .pred p; .reg .u32 n, all; setp.eq.u32 p, 0, 0; barrier.red.popc.u32 n, 0, p; \
+             mov.u32 all, %ntid.x; setp.ne.u32 p, n, all; @p exit; }}",
+            options(nostack)
+        );
+    }
+}
+
+#[inline(always)]
 pub fn bare_warp_barrier() {
     sync_warp(!0);
 }
@@ -159,10 +172,11 @@ pub fn peers(byte: u32) -> u32 {
 #[inline(always)]
 pub fn byte(word: u32, index: u32) -> u32 {
     let byte;
-    // SAFETY: only computes.
+    // SAFETY: only computes, and takes the other three bytes from a zero.
     unsafe {
         asm!("prmt.b32 {}, {}, 0, {};", out(reg32) byte, in(reg32) word, in(reg32) 0x4440 | index,
             options(pure, nomem, nostack));
+        core::hint::assert_unchecked(byte < 256);
     }
     byte
 }
@@ -202,7 +216,8 @@ pub(super) fn pin(word: Word) -> Word {
 #[inline(always)]
 pub(super) fn never() -> bool {
     let clock: u32;
-    // SAFETY: reads a special register. Its last value is centuries away, which the compiler cannot know.
+    // SAFETY: reads a special register. Its last value is centuries away, which the compiler cannot know. So a loop on this runs once,
+    // as the comment tells `devvec-build`.
     unsafe { asm!("mov.u32 {}, %clock_hi; // devvec.few_rounds", out(reg32) clock, options(nomem, nostack)) };
     clock == u32::MAX
 }

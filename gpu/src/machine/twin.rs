@@ -135,6 +135,13 @@ pub fn bare_barrier(yes: bool) -> u32 {
     with(|machine| machine.barrier(yes, at))
 }
 
+/// A [`barrier`] before which no thread can have faulted. It needs a guard only in a deferred call, where some threads may have left at
+/// the gate because of another block.
+#[track_caller]
+pub fn first_barrier() {
+    barrier();
+}
+
 pub use {ballot as bare_ballot, warp_barrier as bare_warp_barrier};
 
 /// One bit for each lane that has not ended, if all of those give the same word, which is not zero. Otherwise some are missing.

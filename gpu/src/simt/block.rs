@@ -50,6 +50,17 @@ pub struct Frame {
     pub warp_bytes: u32,
 }
 
+/// What kind of kernel a block is of. This is a constant wherever the kernel's functions are inlined.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Origin {
+    /// A user's, whose block is sized at launch.
+    Sized,
+    /// A user's, whose sides are constants.
+    Fixed,
+    /// One of devvec's own. It is known not to diverge, and a check would make the host wait for it.
+    BuiltIn,
+}
+
 /// A thread's handle on its block: the first parameter of a kernel. [`Group`] has what the threads do together.
 ///
 /// It is neither `Send` nor `Sync`, which keeps it out of operators and comparators, since only some threads call those.
@@ -58,8 +69,7 @@ pub struct Block<'a> {
     rank: u32,
     size: u32,
     frame: Frame,
-    /// Whether the sides are constants.
-    is_fixed: bool,
+    origin: Origin,
     thread: PhantomData<&'a *const ()>,
 }
 
@@ -73,12 +83,29 @@ impl<'a> Block<'a> {
     /// # Safety
     /// This is a thread of a launch with this frame, whose scratch has all the room that the kernel has announced. It lasts for `'a`.
     #[inline(always)]
-    pub(crate) unsafe fn new(frame: Frame, is_fixed: bool) -> Self {
+    pub(crate) unsafe fn new(frame: Frame, origin: Origin) -> Self {
         let (rank, [x, y, z]) = (machine::thread(), frame.sides);
         let size = x.get() * y.get() * z.get();
         // SAFETY: the block has so many threads. Knowing that lets the compiler drop checks of indices that are made from the rank.
         unsafe { core::hint::assert_unchecked(rank < size) };
-        Self { rank, size, frame, is_fixed, thread: PhantomData }
+        Self { rank, size, frame, origin, thread: PhantomData }
+    }
+
+    /// The block of one of devvec's own kernels, for reductions and scans.
+    ///
+    /// # Safety
+    /// It has so many threads, all of which make the same calls, and no operator panics. At this offset it has room for
+    /// [`Self::scratch_bytes`], which nothing else uses from the barrier before each call to the barrier after it.
+    #[inline(always)]
+    pub(crate) unsafe fn built_in(threads: u32, block_scratch: u32) -> Self {
+        let sides = [SmallDivisor::new(threads as usize), SmallDivisor::new(1), SmallDivisor::new(1)];
+        // SAFETY: the caller vouches for the threads and the scratch.
+        unsafe { Self::new(Frame { sides, block_scratch, warp_scratch: 0, warp_bytes: 0 }, Origin::BuiltIn) }
+    }
+
+    /// The scratch with which so many threads can reduce and scan `T`s.
+    pub(crate) const fn scratch_bytes<T: Copy>(threads: u32) -> u32 {
+        TAG_BYTES + Shared::<T>::bytes(threads.div_ceil(LANES))
     }
 
     /// This thread's place in its block: CUDA's `threadIdx`. [`Group::rank`] has it as one number.
@@ -87,7 +114,7 @@ impl<'a> Block<'a> {
         let divide = |side: SmallDivisor, number: u32| {
             // SAFETY: a block that is launched has no side of zero.
             unsafe { core::hint::assert_unchecked(side.get() > 0) };
-            if self.is_fixed { (number / side.get(), number % side.get()) } else { side.divide(number) }
+            if self.origin == Origin::Sized { side.divide(number) } else { (number / side.get(), number % side.get()) }
         };
         let (row, x) = divide(self.frame.sides[0], self.rank);
         let (z, y) = divide(self.frame.sides[1], row);
@@ -124,7 +151,9 @@ impl<'a> Block<'a> {
     #[inline(always)]
     #[track_caller]
     fn expect(self, yes: bool, count: u32) {
-        if machine::bare_barrier(yes) != count {
+        if self.origin == Origin::BuiltIn {
+            machine::barrier();
+        } else if machine::bare_barrier(yes) != count {
             machine::raise(Cause::Divergence, 0, 0, Location::caller());
         }
     }
@@ -135,7 +164,7 @@ impl<'a> Block<'a> {
         let (number, Frame { warp_scratch, warp_bytes, .. }) = (self.rank / LANES, self.frame);
         let lanes = if self.size.is_multiple_of(LANES) { LANES } else { (self.size - number * LANES).min(LANES) };
         // SAFETY: only the last warp can lack lanes, and each has scratch of its own.
-        unsafe { Warp::new(self.rank % LANES, lanes, warp_scratch + number * warp_bytes) }
+        unsafe { Warp::new(self.rank % LANES, lanes, warp_scratch + number * warp_bytes, self.origin) }
     }
 }
 
@@ -192,6 +221,11 @@ impl Team for Block<'_> {
     /// tag is left by then, and the second barrier counts the threads that find their own.
     #[inline(always)]
     fn publish(self, tag: u32, write: impl FnOnce()) {
+        if self.origin == Origin::BuiltIn {
+            machine::barrier();
+            write();
+            return machine::barrier();
+        }
         let word = Address::Shared(Shared::<u32>::at(self.frame.block_scratch).address(0));
         // SAFETY: every launch has this word, which is only ever used atomically.
         unsafe { narrow::store(word, tag, false) };

@@ -29,6 +29,7 @@ mod sort;
 mod tile;
 mod warp;
 
+pub(crate) use block::Origin;
 pub use block::{Block, Dim3};
 #[doc(hidden)]
 pub use block::{Frame, TAG_BYTES};

@@ -1,8 +1,94 @@
 //! Sorting networks for a thread's own items, from Batcher's "Sorting networks and their applications" (1968). They are worked out at
 //! compile time, so that every slot is a constant and the items stay in registers.
 
+use core::hint::select_unpredictable;
+
+use crate::Element;
+use crate::machine::float::single;
+
 /// The most items that a network is made for.
 pub const MOST_ITEMS: usize = 32;
+
+/// An unsigned number as a network holds it.
+pub trait Key: Element {
+    fn new(bits: u64) -> Self;
+    fn bits(self) -> u64;
+
+    /// The lesser of the two, and the greater.
+    fn ordered(self, other: Self) -> (Self, Self);
+
+    /// The key as the higher of two threads holds it, if it `turns`, or the other way round.
+    #[inline(always)]
+    fn turned(self, _turns: bool) -> Self {
+        self
+    }
+
+    /// The lesser of its own key and its partner's for the lower thread, and the greater for the higher one.
+    fn against(self, other: Self, is_high: bool) -> Self;
+}
+
+macro_rules! words {
+    ($($type:ty),*) => {$(
+        impl Key for $type {
+            #[inline(always)]
+            fn new(bits: u64) -> Self {
+                bits as Self
+            }
+
+            #[inline(always)]
+            fn bits(self) -> u64 {
+                self.into()
+            }
+
+            #[inline(always)]
+            fn ordered(self, other: Self) -> (Self, Self) {
+                (self.min(other), self.max(other))
+            }
+
+            #[inline(always)]
+            fn against(self, other: Self, is_high: bool) -> Self {
+                select_unpredictable((other < self) != is_high, other, self)
+            }
+        }
+    )*};
+}
+
+words!(u32, u64);
+
+/// A key of up to 16 bits, as the low bits of a float.
+///
+/// Comparisons run at half the rate of float arithmetic, and a choice between the lesser and the greater takes two. Here the higher
+/// thread negates its keys, so that both threads take a minimum, which is one instruction with its operand's sign.
+#[derive(Clone, Copy, Element)]
+pub struct Narrow(f32);
+
+impl Key for Narrow {
+    #[inline(always)]
+    fn new(bits: u64) -> Self {
+        Self(f32::from_bits(1f32.to_bits() | bits as u32))
+    }
+
+    #[inline(always)]
+    fn bits(self) -> u64 {
+        (self.0.to_bits() as u16).into()
+    }
+
+    #[inline(always)]
+    fn ordered(self, other: Self) -> (Self, Self) {
+        (Self(self.0.min(other.0)), Self(self.0.max(other.0)))
+    }
+
+    #[inline(always)]
+    fn turned(self, turns: bool) -> Self {
+        // The compiler would make a choice between the key and its negation of a plain product.
+        Self(single::product(self.0, if turns { -1.0 } else { 1.0 }))
+    }
+
+    #[inline(always)]
+    fn against(self, other: Self, _: bool) -> Self {
+        Self(self.0.min(-other.0))
+    }
+}
 
 /// Pairs of slots to put in order, one after the other.
 pub struct Network {
@@ -66,11 +152,11 @@ impl Network {
     }
 
     #[inline(always)]
-    pub fn apply<K: Copy + Ord, const N: usize>(&self, keys: &mut [K; N]) {
+    pub fn apply<K: Key, const N: usize>(&self, keys: &mut [K; N]) {
         for step in 0..self.len {
             let [low, high] = self.pairs[step];
             let (low, high) = (low as usize % N, high as usize % N);
-            (keys[low], keys[high]) = (keys[low].min(keys[high]), keys[low].max(keys[high]));
+            (keys[low], keys[high]) = keys[low].ordered(keys[high]);
         }
     }
 }

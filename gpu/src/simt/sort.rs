@@ -6,51 +6,69 @@
 use core::mem::MaybeUninit;
 
 use super::group::{Group, tag};
-use super::network::{MOST_ITEMS, Network};
-use crate::collective::merge_path::{Held, Tile};
+use super::network::{Key, MOST_ITEMS, Narrow, Network};
+use crate::collective::merge_path::{Held, Tile, sort_held};
 use crate::comparison::Comparison;
 use crate::element::Element;
-use crate::machine::{self, LANES, Lane, Registers};
-use crate::number::{Integer, Number, Primitive};
+use crate::machine::{self, LANES, Lane};
+use crate::number::{Number, Primitive};
 use crate::order::Order;
 
 #[inline(always)]
 #[track_caller]
-pub fn numbers<T: Number, const N: usize>(group: impl Group, items: [T; N]) -> [T; N] {
-    // A narrow number is no quicker to compare than a word, and needs its sign or zeros put back after each step.
-    if const { size_of::<T>() <= 4 } { as_keys::<T, u32, N>(group, items) } else { as_keys::<T, u64, N>(group, items) }
+pub fn numbers<T: Number, const N: usize>(group: impl Group, mut items: [T; N]) -> [T; N] {
+    let (order, mut bits) = (Order::of::<T>(), [0; N]);
+    (0..N).for_each(|slot| bits[slot] = u64::convert(order.key(items[slot].to_raw())));
+    bits = match size_of::<T>() {
+        ..=2 => by_network::<Narrow, N>(group, bits),
+        4 => by_network::<u32, N>(group, bits),
+        _ if N.is_power_of_two() => by_network::<u64, N>(group, bits),
+        // Other numbers of items take a network more steps, which wide keys do not make up for.
+        _ => stably(group, bits, &u64::cmp),
+    };
+    (0..N).for_each(|slot| items[slot] = T::from_raw(order.bits_of(T::Bits::convert(bits[slot]))));
+    items
 }
 
 #[inline(always)]
 #[track_caller]
-fn as_keys<T: Number, K: Integer, const N: usize>(group: impl Group, mut items: [T; N]) -> [T; N] {
-    let (order, mut keys) = (Order::of::<T>(), [K::ZERO; N]);
-    (0..N).for_each(|slot| keys[slot] = K::convert(order.key(items[slot].to_raw())));
+fn by_network<K: Key, const N: usize>(group: impl Group, mut bits: [u64; N]) -> [u64; N] {
+    let mut keys = [K::new(0); N];
+    (0..N).for_each(|slot| keys[slot] = K::new(bits[slot]));
     group.own_warp().barrier();
     const { &Network::new(N, false) }.apply(&mut keys);
-    // Each merge starts by comparing mirrored places, so that every run ascends.
     for level in 0..(2 * group.size() as u32 - 1).ilog2() {
-        compare_across::<K, N, true>(group, &mut keys, 1 << level);
+        // Each merge starts by comparing mirrored places, so that every run ascends.
+        let mut is_high = compare_across::<K, N, true>(group, &mut keys, 1 << level, false);
         for step in 0..level {
-            compare_across::<K, N, false>(group, &mut keys, 1 << (level - 1 - step));
+            is_high = compare_across::<K, N, false>(group, &mut keys, 1 << (level - 1 - step), is_high);
         }
+        (0..N).for_each(|slot| keys[slot] = keys[slot].turned(is_high));
         const { &Network::new(N, true) }.apply(&mut keys);
     }
-    (0..N).for_each(|slot| items[slot] = T::from_raw(order.bits_of(T::Bits::convert(keys[slot]))));
-    items
+    (0..N).for_each(|slot| bits[slot] = keys[slot].bits());
+    bits
 }
 
 /// Compares each key with one of another thread, and the lower thread keeps the lesser. Their ranks differ in `bit`, and if `MIRRORS`
 /// in all the bits below it too. The threads that a group lacks would hold the greatest keys, so their partners keep their own.
+///
+/// This says whether the thread is the higher one, and has therefore left its keys [turned](Key::turned).
 #[inline(always)]
 #[track_caller]
-fn compare_across<K: Integer, const N: usize, const MIRRORS: bool>(group: impl Group, keys: &mut [K; N], bit: u32) {
-    let (rank, size, own) = (group.rank() as u32, group.size() as u32, *keys);
-    let (partner, is_low) = (rank ^ if MIRRORS { 2 * bit - 1 } else { bit }, rank & bit == 0);
+fn compare_across<K: Key, const N: usize, const MIRRORS: bool>(
+    group: impl Group,
+    keys: &mut [K; N],
+    bit: u32,
+    was_high: bool,
+) -> bool {
+    let (rank, size, mut own) = (group.rank() as u32, group.size() as u32, *keys);
+    let (partner, is_high) = (rank ^ if MIRRORS { 2 * bit - 1 } else { bit }, rank & bit != 0);
+    (0..N).for_each(|slot| own[slot] = own[slot].turned(is_high != was_high));
     let has_partner = size.is_power_of_two() || partner < size;
     let facing = |slot: usize| if MIRRORS { N - 1 - slot } else { slot };
     let mut keep = |slot: usize, other: K| {
-        keys[slot] = core::hint::select_unpredictable(has_partner & ((other < own[slot]) == is_low), other, own[slot]);
+        keys[slot] = core::hint::select_unpredictable(has_partner, own[slot].against(other, is_high), own[slot]);
     };
     // SAFETY: any bits are a key. Each thread writes its own column of the scratch, and reads a written one after `publish`.
     unsafe {
@@ -66,57 +84,61 @@ fn compare_across<K: Integer, const N: usize, const MIRRORS: bool>(group: impl G
             (0..N).for_each(|slot| keep(slot, rows.read(facing(slot) as u32 * size + column)));
         }
     }
+    is_high
 }
 
+/// Threads that merge an even number of items each meet in the banks of shared memory, which makes that twice as slow. So such a tile
+/// is dealt out anew, with one more item to a thread, and the last threads stand idle.
 #[inline(always)]
 #[track_caller]
 pub fn stably<T: Element, const N: usize>(group: impl Group, mut items: [T; N], order: &impl Comparison<T>) -> [T; N] {
-    const {
-        assert!(
-            N > 0 && N <= MOST_ITEMS && N <= Registers::<T>::CAPACITY,
-            "a thread sorts one item, or up to 32 in 256 bytes"
-        );
+    let count = const {
+        let most = if Held::<T>::CAPACITY < MOST_ITEMS { Held::<T>::CAPACITY } else { MOST_ITEMS };
+        assert!(N > 0 && N <= most, "a thread sorts one item, or up to 32 in 256 bytes");
         assert!(size_of::<T>() > 0, "items of no size cannot be sorted");
+        (if N < most { N | 1 } else { N }) as u32
     };
-    // Swapping only neighbours keeps equal items in order.
-    for round in 0..N {
-        for pair in 0..N / 2 {
-            let slot = 2 * pair + round % 2;
-            if slot + 1 < N {
-                let (first, second) = (items[slot], items[slot + 1]);
-                let swaps = order.compare(&second, &first).is_lt();
-                (items[slot], items[slot + 1]) = if swaps { (second, first) } else { (first, second) };
-            }
-        }
-    }
-
-    let (rank, size, count, runs) = (group.rank() as u32, group.size() as u32, N as u32, group.scratch::<[T; N]>());
-    let tile = Tile::new(runs.cast(), count, order);
-    // SAFETY: the scratch has each thread's items between the barriers, and the runs are inside it. Runs of up to a warp are only read
-    // by that warp, and the first round has shown that all threads are in this sort.
+    let (rank, len, tag) = (group.rank() as u32, (group.size() * N) as u32, const { tag::<[T; N]>("merge") });
+    let (rows, first, mut held, is_dealt) = (group.scratch::<[T; N]>(), rank * count, Held::new(), count as usize > N);
+    let (places, real) =
+        (rows.cast::<MaybeUninit<T>>(), if is_dealt { len.saturating_sub(first).min(count) } else { count });
+    let tile = Tile::new(places, count, order);
+    // SAFETY: only a thread's real items are moved or compared, and they are inside the scratch. Barriers stand on both sides of each
+    // write to that. Runs of up to a warp are read by that warp alone, once all the threads have shown that they are in this sort.
     unsafe {
-        for level in 0..machine::rolled((2 * size - 1).ilog2()) {
+        let write = |held: &Held<T>| {
+            (0..count).filter(|&slot| slot < real).for_each(|slot| places.write(first + slot, held.get(slot as usize)))
+        };
+        if is_dealt {
+            group.publish(tag, || rows.write(rank, items));
+            (0..count).for_each(|slot| held.set(slot as usize, places.read((first + slot).min(len - 1))));
+        } else {
+            (0..N).for_each(|slot| held.set(slot, MaybeUninit::new(items[slot])));
+        }
+        let links = is_dealt.then(|| !(!0 << real.saturating_sub(1)));
+        sort_held(&mut held, count, links, &|left, right| order.compare(left, right).is_lt());
+
+        for level in 0..machine::rolled((2 * len.div_ceil(count) - 1).ilog2()) {
             let span = 1 << level;
             if level == 0 || span >= LANES {
-                group.publish(const { tag::<[T; N]>("merge") }, || runs.write(rank, items));
+                group.publish(tag, || write(&held));
             } else {
                 group.own_warp().barrier();
-                runs.write(rank, items);
+                write(&held);
                 machine::bare_warp_barrier();
             }
-            let leader = rank & !(2 * span - 1);
-            let (left, middle, end) = (leader * count, (leader + span) * count, size.min(leader + 2 * span) * count);
-            if middle < end {
-                let mut held = Held::new();
-                tile.merge(
-                    ([left, middle], [span * count, end - middle]),
-                    rank * count - left,
-                    (None, end - 1),
-                    &mut held,
-                );
-                (0..N).for_each(|slot| items[slot] = MaybeUninit::assume_init(held.get(slot)));
+            let left = (rank & !(2 * span - 1)) * count;
+            let (middle, end) = (left + span * count, len.min(left + 2 * span * count));
+            if (middle < end) & (first < end) {
+                tile.merge(([left, middle], [span * count, end - middle]), first - left, (None, end - 1), &mut held);
             }
         }
+
+        if is_dealt {
+            group.publish(tag, || write(&held));
+            return rows.read(rank);
+        }
+        (0..N).for_each(|slot| items[slot] = held.get(slot).assume_init());
     }
     items
 }

@@ -1,9 +1,10 @@
-//! A warp of a block kernel. Unlike the warps of devvec's own kernels, the last one of a block may lack lanes.
+//! A warp. In a user's kernel, the last one of a block may lack lanes.
 
 use core::fmt;
 use core::marker::PhantomData;
 use core::panic::Location;
 
+use super::block::Origin;
 use super::group::{Group, Team, tag};
 use crate::collective;
 use crate::element::Element;
@@ -19,6 +20,7 @@ pub struct Warp<'a> {
     lane: u32,
     lanes: u32,
     scratch: u32,
+    origin: Origin,
     thread: PhantomData<&'a *const ()>,
 }
 
@@ -32,8 +34,8 @@ impl Warp<'_> {
     /// # Safety
     /// This thread is that lane of so many, and the warp's scratch starts at this offset.
     #[inline(always)]
-    pub(super) unsafe fn new(lane: u32, lanes: u32, scratch: u32) -> Self {
-        Self { lane, lanes, scratch, thread: PhantomData }
+    pub(super) unsafe fn new(lane: u32, lanes: u32, scratch: u32, origin: Origin) -> Self {
+        Self { lane, lanes, scratch, origin, thread: PhantomData }
     }
 
     /// Faults unless these are all the lanes.
@@ -49,6 +51,9 @@ impl Warp<'_> {
     #[inline(always)]
     #[track_caller]
     fn meet<T: Element>(self) {
+        if self.origin == Origin::BuiltIn {
+            return;
+        }
         let is_restricted = T::LAYOUT.indivisible > 0;
         self.expect(if is_restricted {
             machine::agreeing(const { tag::<T>("shuffle") })

@@ -17,8 +17,7 @@
 //! | `/*guard*/` at the start of a line | The line watches for faults, so only fallible kernels keep it |
 //! | `//sm_90 ` at the start of a line | The line is kept as a comment, which the host turns into code on such a GPU |
 //! | `//counted ` at the start of a line | The same, for a call whose length is on the device |
-//!
-//! [`gate`] adds the lines of one more variant, for a deferred call.
+//! | `//gated ` at the start of a line | The same, for a deferred call. [`gate`] adds most of these |
 
 mod brief;
 mod dropped;

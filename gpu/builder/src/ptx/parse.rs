@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use anyhow::{Context, Result, ensure};
-use devvec_gpu::archive::{COUNTED_TAG, SM_90_TAG};
+use devvec_gpu::archive::{COUNTED_TAG, GATED_TAG, SM_90_TAG};
 
 const NOTE_TAG: &str = "devvec.";
 const GUARD_TAG: &str = "/*guard*/";
@@ -76,7 +76,7 @@ pub fn items(ptx: &str) -> Result<Vec<Item<'_>>> {
     let mut items = Vec::new();
     let (mut lines, mut first, mut depth) = (Vec::new(), None, 0);
     for line in ptx.lines() {
-        let is_variant = line.contains(SM_90_TAG) || line.contains(COUNTED_TAG);
+        let is_variant = [SM_90_TAG, COUNTED_TAG, GATED_TAG].iter().any(|tag| line.contains(tag));
         let (code, comment) = line.split_once("//").filter(|_| !is_variant).unwrap_or((line, ""));
         let (code, note) = (code.trim_ascii(), comment.trim_ascii().strip_prefix(NOTE_TAG));
         let is_header = || [".version", ".target", ".address_size"].iter().any(|word| code.starts_with(word));

@@ -1,32 +1,10 @@
 //! The first phase: each block sorts one tile.
 
 use super::{Plan, segments};
-use crate::collective::merge_path::{Held, MergeTiling, Tile};
+use crate::collective::merge_path::{MergeTiling, Tile, sort_held};
 use crate::comparison::Comparison;
 use crate::indices::AnyIndices;
 use crate::machine::{self, LANES, Shared};
-
-/// A thread sorts its own items, by swapping neighbours so that equal ones keep their order. Bit `n` of `links` says
-/// whether slots `n` and `n + 1` are real and in one segment; without it all are.
-#[inline(always)]
-unsafe fn sort_held<T: Copy>(held: &mut Held<T>, items: u32, links: Option<u32>, is_less: &impl Fn(&T, &T) -> bool) {
-    for round in 0..machine::rolled(items.div_ceil(2)) {
-        // This depends on the round only to keep the compiler from holding a register for each link.
-        let links = links.map(|links| links | machine::rolled(round) >> 31);
-        for parity in 0..2 {
-            for slot in (0..items as usize / 2).map(|pair| 2 * pair + parity) {
-                // SAFETY: the number of items is odd, so the slots are among them, and only real ones are compared.
-                unsafe {
-                    let (first, second) = (held.get(slot), held.get(slot + 1));
-                    let swaps = links.is_none_or(|links| links >> slot & 1 == 1)
-                        && is_less(second.assume_init_ref(), first.assume_init_ref());
-                    held.set(slot, if swaps { second } else { first });
-                    held.set(slot + 1, if swaps { first } else { second });
-                }
-            }
-        }
-    }
-}
 
 /// Sorts each segment's part of the block's tile, and writes it to the buffer from which its passes end at home.
 ///

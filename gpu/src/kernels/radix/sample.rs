@@ -9,9 +9,10 @@
 
 use super::digits::widen;
 use super::{Schedule, count};
-use crate::machine::{self, Shared};
+use crate::machine;
 use crate::number::Integer;
 use crate::order::Order;
+use crate::simt::SharedArray;
 
 /// The most low bytes that are left out. An input that is not short needs two high bytes to tell its keys apart.
 pub(super) const MOST_LEFT_OUT: u32 = 6;
@@ -19,9 +20,11 @@ pub(super) const MOST_LEFT_OUT: u32 = 6;
 const FEWEST_LEFT_OUT: u32 = 2;
 
 /// The words of a block's hash table.
-pub(super) const SLOTS: u32 = 8192;
+pub(super) const SLOTS: usize = 8192;
+/// The counts of collisions, by the number of bytes that are left out.
+pub(super) const TOTALS: usize = (MOST_LEFT_OUT as usize + 1).next_power_of_two();
 /// The most keys that a thread draws in a round. They fill half of the table.
-pub const MOST_DRAWS: u32 = SLOTS / 2 / count::THREADS;
+pub const MOST_DRAWS: u32 = SLOTS as u32 / 2 / count::THREADS;
 
 /// The size of the sample.
 #[derive(Clone, Copy)]
@@ -45,17 +48,16 @@ fn hash(bits: u64) -> u64 {
     bits ^ bits >> 31
 }
 
-/// A block adds its collisions to the schedule's.
+/// A block adds its collisions to the schedule's. The table may start with any words, and the totals start as zeros.
 ///
 /// # Safety
-/// There are `len` keys. The table has [`SLOTS`] words of any value, and `totals` has a zero for each of the schedule's
-/// counts. A barrier has come since either was last used.
+/// There are `len` keys, and the schedule is valid.
 #[inline(always)]
 pub(super) unsafe fn count_collisions<K: Integer>(
     (keys, len): (*const K, usize),
     order: Order<K>,
     plan: Plan,
-    (table, totals): (Shared<u32>, Shared<u32>),
+    (table, totals): (SharedArray<u32, SLOTS>, SharedArray<u32, TOTALS>),
     schedule: *mut Schedule,
 ) {
     for round in 0..machine::rolled(plan.rounds) {
@@ -75,21 +77,19 @@ pub(super) unsafe fn count_collisions<K: Integer>(
             for (draw, &bits) in drawn.iter().enumerate() {
                 if (draw as u32) < plan.draws {
                     let hashed = hash(widen(order.key(K::truncate(bits))) >> (8 * left_out) ^ salt);
-                    let (slot, tag) = ((hashed >> 32) as u32 % SLOTS, hashed as u32);
-                    // SAFETY: the slot is inside the table, which is used only atomically.
-                    collisions += u32::from(unsafe { machine::shared_swap(table.address(slot), tag) } == tag);
+                    let (slot, tag) = ((hashed >> 32) as usize % SLOTS, hashed as u32);
+                    collisions += u32::from(table.atomics().swap(slot, tag) == tag);
                 }
             }
-            // SAFETY: the totals are used only atomically until after a barrier.
-            unsafe { machine::shared_add(totals.address(left_out), collisions) };
+            totals.atomics().fetch_add(left_out as usize % TOTALS, collisions);
             machine::barrier();
         }
     }
     if machine::thread() <= MOST_LEFT_OUT {
-        // SAFETY: both arrays have this index, and the last barrier came after the additions.
+        // SAFETY: the schedule has a count for each number up to the most.
         unsafe {
             let total = (&raw mut (*schedule).collisions).cast::<u64>().add(machine::thread() as usize);
-            machine::atomic_add(total, totals.read(machine::thread()).into());
+            machine::atomic_add(total, totals.load(machine::thread() as usize).into());
         }
     }
 }

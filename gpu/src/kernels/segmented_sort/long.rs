@@ -18,9 +18,18 @@ use super::{Class, DIGITS, Part, Plan, SegmentedSort};
 use crate::collective::values::copy_rows;
 use crate::machine::{self, LANES, Shared};
 use crate::number::Integer;
+use crate::simt::SharedArray;
 
 const HISTOGRAM: u32 = Shared::<usize>::bytes(DIGITS);
 const SLOT_DIGITS: u32 = HISTOGRAM + Shared::<u32>::bytes(DIGITS);
+
+type Histogram<'a> = SharedArray<'a, u32, { DIGITS as usize }>;
+
+/// A block has a thread for each digit.
+#[inline(always)]
+fn own_digit() -> usize {
+    (machine::thread() % DIGITS) as usize
+}
 
 impl<K: Integer, const HAS_VALUES: bool> SegmentedSort<'_, K, HAS_VALUES> {
     const PASSES: u32 = size_of::<K>() as u32;
@@ -46,12 +55,12 @@ impl<K: Integer, const HAS_VALUES: bool> SegmentedSort<'_, K, HAS_VALUES> {
 
     /// Counts a part's digits of one pass into the histogram, of which each thread may then read its own word.
     #[inline(always)]
-    unsafe fn count(&self, plan: Plan, part: Part, pass: u32, histogram: Shared<u32>) {
+    unsafe fn count(&self, plan: Plan, part: Part, pass: u32, histogram: Histogram) {
         let (from, to, _) = self.arrays(plan, pass % 2 == 1);
         let (start, reach) = (part.start + machine::thread() as usize, part.len.saturating_sub(machine::thread()));
         // SAFETY: only the part's positions are used, and barriers stand on both sides of the increments.
         unsafe {
-            histogram.write(machine::thread(), 0);
+            histogram.store(own_digit(), 0);
             machine::barrier();
             copy_rows(
                 part.len.div_ceil(DIGITS),
@@ -66,7 +75,7 @@ impl<K: Integer, const HAS_VALUES: bool> SegmentedSort<'_, K, HAS_VALUES> {
                 #[inline(always)]
                 |row, bits| {
                     if row * DIGITS < reach {
-                        machine::shared_add(histogram.address(digit(self.order.key(bits), pass)), 1);
+                        histogram.atomics().fetch_add(digit(self.order.key(bits), pass) as usize, 1);
                         if Self::PASSES == 1 {
                             machine::store(to.add(start + (row * DIGITS) as usize), bits);
                         }
@@ -81,16 +90,16 @@ impl<K: Integer, const HAS_VALUES: bool> SegmentedSort<'_, K, HAS_VALUES> {
     /// As for `Program::run`, with a word of shared memory for each digit. The lists have been made.
     #[inline(always)]
     pub(super) unsafe fn count_split(&self, plan: Plan) {
-        let histogram = Shared::at(0);
-        // SAFETY: each part has its own row of the counts.
+        // SAFETY: each part has its own row of the counts, and `count` zeroes the histogram.
         unsafe {
+            let histogram = Histogram::at(0);
             Class::Split.each_part(
                 plan,
                 #[inline(always)]
                 |index, part| {
                     self.count(plan, part, plan.pass.into(), histogram);
                     let own = plan.counts.add(index as usize).cast::<u32>().add(machine::thread() as usize);
-                    machine::store(own, histogram.read(machine::thread()));
+                    machine::store(own, histogram.load(own_digit()));
                 },
             );
         }
@@ -113,12 +122,11 @@ impl<K: Integer, const HAS_VALUES: bool> SegmentedSort<'_, K, HAS_VALUES> {
         (before, all)
     }
 
-    /// One pass over a part. `next` is where its first key with this thread's digit goes.
+    /// One pass over a part. `next` is where its first key with this thread's digit goes. It may also count the next pass's digits.
     #[inline(always)]
-    unsafe fn scatter(&self, plan: Plan, part: Part, pass: u32, mut next: usize, counts_next: bool) {
+    unsafe fn scatter(&self, plan: Plan, part: Part, pass: u32, mut next: usize, next_counts: Option<Histogram>) {
         let own = Tile::<K, HAS_VALUES>::bytes(plan.tile, plan.unit);
-        let (bases, histogram) = (Shared::<usize>::at(own), Shared::<u32>::at(own + HISTOGRAM));
-        let slot_digits = Shared::<u8>::at(own + SLOT_DIGITS);
+        let (bases, slot_digits) = (Shared::<usize>::at(own), Shared::<u8>::at(own + SLOT_DIGITS));
         let ((from, to, values), mut done) = (self.arrays(plan, (Self::PASSES - pass) % 2 == 1), 0);
         // SAFETY: the counts give each key a position of its own in its segment. The sort has barriers on both sides of the
         // writes to `bases`, and each slot's digit has one thread.
@@ -151,8 +159,10 @@ impl<K: Integer, const HAS_VALUES: bool> SegmentedSort<'_, K, HAS_VALUES> {
                     },
                 );
                 // Padding counts towards the last digit, which no position depends on.
-                if Self::PASSES > 1 && counts_next {
-                    tile.each_key(|_, _, key| _ = machine::shared_add(histogram.address(digit(key, pass + 1)), 1));
+                if Self::PASSES > 1
+                    && let Some(histogram) = next_counts
+                {
+                    tile.each_key(|_, _, key| _ = histogram.atomics().fetch_add(digit(key, pass + 1) as usize, 1));
                 }
                 if const { HAS_VALUES } {
                     let slot = |row| tile.first + row * LANES;
@@ -177,13 +187,13 @@ impl<K: Integer, const HAS_VALUES: bool> SegmentedSort<'_, K, HAS_VALUES> {
     /// As for `Program::run`. The lists have been made, and the split segments counted for this pass.
     #[inline(always)]
     pub(super) unsafe fn sort_long(&self, plan: Plan) {
-        let histogram = Shared::<u32>::at(Tile::<K, HAS_VALUES>::bytes(plan.tile, plan.unit) + HISTOGRAM);
         let (class, passes) = match plan.is_split {
             true => (Class::Split, (u32::from(plan.pass), u32::from(plan.pass) + 1)),
             false => (Class::Long, (0, Self::PASSES)),
         };
-        // SAFETY: the barrier after each pass orders the block's accesses to global memory too.
+        // SAFETY: the barrier after each pass orders the block's accesses to global memory too. The histogram is zeroed before each count.
         unsafe {
+            let histogram = Histogram::at(Tile::<K, HAS_VALUES>::bytes(plan.tile, plan.unit) + HISTOGRAM);
             class.each_part(
                 plan,
                 #[inline(always)]
@@ -195,11 +205,11 @@ impl<K: Integer, const HAS_VALUES: bool> SegmentedSort<'_, K, HAS_VALUES> {
                     for pass in passes.0..passes.1 {
                         let (before, all) = match plan.is_split {
                             true => Self::sum_counts(plan, index, part),
-                            false => (0, histogram.read(machine::thread()) as usize),
+                            false => (0, histogram.load(own_digit()) as usize),
                         };
-                        histogram.write(machine::thread(), 0);
+                        histogram.store(own_digit(), 0);
                         let next = part.segment + exclusive_sum(all) + before;
-                        self.scatter(plan, part, pass, next, pass + 1 < passes.1);
+                        self.scatter(plan, part, pass, next, (pass + 1 < passes.1).then_some(histogram));
                         machine::barrier();
                     }
                 },

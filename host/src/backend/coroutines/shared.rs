@@ -42,7 +42,7 @@ impl SharedMemory {
         let marks = self.marks.get_mut(start..start + bytes).unwrap_or_default();
         let now = Mark { thread: thread as u16, is_atomic: access == Access::Atomic, time: clock.time };
         let races =
-            |then: Mark| !(then.is_atomic && now.is_atomic) && !clock.orders((then.thread.into(), then.time), thread);
+            |then: Mark| !(then.is_atomic && now.is_atomic || clock.orders((then.thread.into(), then.time), thread));
         for [read, change] in marks {
             let rival = if races(*change) {
                 Some(*change)
