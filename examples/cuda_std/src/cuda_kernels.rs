@@ -39,9 +39,11 @@ pub unsafe fn matrix_product(a: &[f32], b: &[f32], c: *mut f32, rows: usize, inn
     let (column, row) = thread::index_2d().map(|index| index as usize).into_tuple();
     let mut sum = 0.0;
     for start in (0..inner).step_by(SIDE) {
+        // No load moves up past a bounds check, so both come before the stores that wait for them.
+        let from_a = if row < rows && start + x < inner { a[row * inner + start + x] } else { 0.0 };
+        let from_b = if start + y < inner && column < columns { b[(start + y) * columns + column] } else { 0.0 };
         unsafe {
-            *of_a.add(y * SIDE + x) = if row < rows && start + x < inner { a[row * inner + start + x] } else { 0.0 };
-            *of_b.add(y * SIDE + x) = if start + y < inner && column < columns { b[(start + y) * columns + column] } else { 0.0 };
+            (*of_a.add(y * SIDE + x), *of_b.add(y * SIDE + x)) = (from_a, from_b);
             thread::sync_threads();
             for k in 0..SIDE {
                 sum += *of_a.add(y * SIDE + k) * *of_b.add(k * SIDE + x);

@@ -23,6 +23,7 @@ impl Phase for Unbounded {
 ///
 /// As in CUDA, threads may have returned. Where one has panicked instead, the others leave before they use what it has not written.
 #[inline(always)]
+#[allow(named_asm_labels, reason = "a label is local to its braces in PTX")]
 pub fn barrier() {
     // SAFETY: reads special registers.
     let threads = unsafe { nvptx::_block_dim_x() * nvptx::_block_dim_y() * nvptx::_block_dim_z() };
@@ -31,8 +32,8 @@ pub fn barrier() {
     // all the operands would then stay in registers.
     unsafe {
         asm!(
-            "/*guard*/ {{ .reg .pred p; .reg .u64 a; .reg .u32 f; setp.ne.u32 p, {}, {}; @p ld.global.u64 a, [devvec_fault]; \
-             mov.u32 f, 0; @p ld.relaxed.gpu.global.u32 f, [a]; setp.ne.u32 p, f, 0; @p exit; }}",
+            "/*guard*/ {{ .reg .pred p; .reg .u64 a; .reg .u32 f; setp.eq.u32 p, {}, {}; @p bra.uni all; \
+             ld.global.u64 a, [devvec_fault]; ld.relaxed.gpu.global.u32 f, [a]; setp.ne.u32 p, f, 0; @p exit; all: }}",
             in(reg32) present, in(reg32) threads, options(nostack)
         );
     }

@@ -115,10 +115,15 @@ pub unsafe fn load_racy<V: Copy, Item>(from: *const V) -> V {
     // SAFETY: each arm reads exactly the value, which is aligned to that arm's piece.
     unsafe {
         let to = value.as_mut_ptr().cast();
-        if wide > narrow && from.addr().is_multiple_of(wide) && cfg!(target_arch = "nvptx64") {
+        if wide <= narrow || cfg!(not(target_arch = "nvptx64")) {
+            read_pieces(to, size_of::<V>(), narrow, |at| load_global_racy(from.byte_add(at).cast(), narrow));
+        } else if from.addr().is_multiple_of(wide) {
             read_pieces(to, size_of::<V>(), wide, |at| load_global_racy(from.byte_add(at).cast(), wide));
         } else {
-            read_pieces(to, size_of::<V>(), narrow, |at| load_global_racy(from.byte_add(at).cast(), narrow));
+            super::aside(
+                #[inline(always)]
+                || read_pieces(to, size_of::<V>(), narrow, |at| load_global_racy(from.byte_add(at).cast(), narrow)),
+            );
         }
         value.assume_init()
     }

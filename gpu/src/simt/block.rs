@@ -13,12 +13,15 @@ use crate::divisor::SmallDivisor;
 use crate::element::Element;
 use crate::fault::Cause;
 use crate::machine::atomic::narrow;
-use crate::machine::{self, Address, LANES, Shared};
+use crate::machine::{self, Address, LANES, Lane, Shared};
 use crate::op::BinaryOp;
 use crate::seal::Sealed;
 
 /// The start of a block's scratch, where its threads say which operation they are in.
 pub const TAG_BYTES: u32 = 16;
+
+/// Each thread combines the totals of all the warps if they take no more words than this. Otherwise each warp scans them.
+const MOST_WORDS_TO_FOLD: usize = 16;
 
 /// A place or a size in three dimensions. Neighbouring threads differ in `x`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -95,17 +98,12 @@ impl<'a> Block<'a> {
     ///
     /// # Safety
     /// It has so many threads, all of which make the same calls, and no operator panics. At this offset it has room for
-    /// [`Self::scratch_bytes`], which nothing else uses from the barrier before each call to the barrier after it.
+    /// [`TAG_BYTES`] and an operand of each warp, which nothing else uses from the barrier before each call to the barrier after it.
     #[inline(always)]
     pub(crate) unsafe fn built_in(threads: u32, block_scratch: u32) -> Self {
         let sides = [SmallDivisor::new(threads as usize), SmallDivisor::new(1), SmallDivisor::new(1)];
         // SAFETY: the caller vouches for the threads and the scratch.
         unsafe { Self::new(Frame { sides, block_scratch, warp_scratch: 0, warp_bytes: 0 }, Origin::BuiltIn) }
-    }
-
-    /// The scratch with which so many threads can reduce and scan `T`s.
-    pub(crate) const fn scratch_bytes<T: Copy>(threads: u32) -> u32 {
-        TAG_BYTES + Shared::<T>::bytes(threads.div_ceil(LANES))
     }
 
     /// This thread's place in its block: CUDA's `threadIdx`. [`Group::rank`] has it as one number.
@@ -240,13 +238,26 @@ impl Team for Block<'_> {
         let (warp, own, warps) = (self.warp(), self.rank / LANES, self.size.div_ceil(LANES));
         machine::announce_scratch::<T, false>();
         let totals = Shared::at(self.frame.block_scratch + TAG_BYTES);
-        // SAFETY: each warp's last lane writes its slot, and `publish` comes between that and the reads.
+        // SAFETY: each warp's last lane writes its slot, and `publish` comes between that and the reads. Only whole warps
+        // shuffle.
         unsafe {
             self.publish(const { tag::<T>("totals") }, || {
                 if warp.rank() + 1 == warp.size() {
                     totals.write(own, through);
                 }
             });
+            if self.size.is_multiple_of(LANES) && warps as usize * size_of::<T>().div_ceil(4) > MOST_WORDS_TO_FOLD {
+                let (lane, last) = (warp.rank() as u32, warps - 1);
+                let mut through = totals.read(lane.min(last));
+                for distance in (0..=last.checked_ilog2().unwrap_or(0)).map(|step| 1 << step) {
+                    let earlier = warp.exchange(through, Lane::Before(distance));
+                    if (distance..warps).contains(&lane) {
+                        through = op.apply(earlier, through);
+                    }
+                }
+                let before = warp.exchange(through, Lane::At(own.saturating_sub(1)));
+                return ((own > 0).then_some(before), warp.exchange(through, Lane::At(last)));
+            }
             let mut total = totals.read(0);
             let mut before = total;
             for other in 1..warps {

@@ -9,16 +9,14 @@ use crate::machine::{self, Access, Address};
 use crate::matrix::MatrixMut;
 use crate::slice::SliceMut;
 
-/// Does not compile for a type that a race could make invalid.
-#[inline(always)]
-pub fn refuse_tearing<T: Element>() {
-    const {
-        assert!(
-            !may_tear::<T>(),
-            "this type has an `Option` or an enum with data, which a race could make invalid: store it with `store_unchecked` or \
-             `store_tile_unchecked`"
-        )
-    };
+/// Fails for a type that a race could make invalid. Each safe store has this in a constant of its own, since the compiler then names
+/// the line that calls the store.
+pub const fn refuse_tearing<T: Element>() {
+    assert!(
+        !may_tear::<T>(),
+        "this type has an `Option` or an enum with data, which a race could make invalid: store it with `store_unchecked` or \
+         `store_tile_unchecked`"
+    );
 }
 
 /// Reads a `V` that is made of `T`s.
@@ -72,7 +70,7 @@ impl<T: Element> SliceMut<'_, T> {
     #[inline(always)]
     #[track_caller]
     pub fn store(&self, index: usize, value: T) {
-        refuse_tearing::<T>();
+        const { refuse_tearing::<T>() };
         fault::check_index(index, self.len(), Location::caller());
         // SAFETY: both conditions have just been checked.
         unsafe { self.store_unchecked(index, value) }
@@ -138,7 +136,7 @@ impl<'a, T: Element> MatrixMut<'a, T> {
     #[inline(always)]
     #[track_caller]
     pub fn store(&self, row: usize, column: usize, value: T) {
-        refuse_tearing::<T>();
+        const { refuse_tearing::<T>() };
         self.matrix.check(row, column);
         // SAFETY: both conditions have just been checked.
         unsafe { self.row(row).store_unchecked(column, value) }

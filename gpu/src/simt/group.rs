@@ -210,7 +210,7 @@ pub trait Group: Team {
     #[inline(always)]
     #[track_caller]
     fn store_tile<T: Element, const N: usize>(self, to: &SliceMut<T>, start: usize, items: [T; N]) {
-        global::refuse_tearing::<T>();
+        const { global::refuse_tearing::<T>() };
         // SAFETY: a race cannot make these items invalid.
         unsafe { self.store_tile_unchecked(to, start, items) }
     }
@@ -230,7 +230,7 @@ pub trait Group: Team {
     #[inline(always)]
     #[track_caller]
     fn store_striped<T: Element, const N: usize>(self, to: &SliceMut<T>, start: usize, items: [T; N]) {
-        global::refuse_tearing::<T>();
+        const { global::refuse_tearing::<T>() };
         // SAFETY: a race cannot make these items invalid.
         unsafe { tile::scatter(to, start, (self.rank(), self.size()), |slot| items[slot], N) }
     }

@@ -86,7 +86,7 @@ impl Key for Narrow {
 
     #[inline(always)]
     fn against(self, other: Self, _: bool) -> Self {
-        Self(self.0.min(-other.0))
+        Self(self.0.min(single::negated(other.0)))
     }
 }
 

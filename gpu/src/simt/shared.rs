@@ -89,7 +89,7 @@ impl<'a, T: Element> SharedSlice<'a, T> {
     #[inline(always)]
     #[track_caller]
     pub fn store(&self, index: usize, value: T) {
-        refuse_tearing::<T>();
+        const { refuse_tearing::<T>() };
         fault::check_index(index, self.len(), Location::caller());
         // SAFETY: both conditions have just been checked.
         unsafe { self.store_unchecked(index, value) }
@@ -199,7 +199,9 @@ impl<'a, T: Element, const ROWS: usize, const COLUMNS: usize> SharedMatrix<'a, T
     #[inline(always)]
     #[track_caller]
     pub fn store(&self, row: usize, column: usize, value: T) {
+        const { refuse_tearing::<T>() };
         fault::check_below(column, COLUMNS, Cause::Column, Location::caller());
-        self.row(row).store(column, value);
+        // SAFETY: both conditions have just been checked.
+        unsafe { self.row(row).store_unchecked(column, value) }
     }
 }

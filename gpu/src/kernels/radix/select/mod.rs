@@ -21,7 +21,6 @@ use crate::machine::{LANES, Shared};
 use crate::number::Integer;
 use crate::order::Order;
 use crate::program::{Bounds, Program};
-use crate::simt::Block;
 use crate::slice::{Slice, SliceMut};
 
 pub use span::SpanState;
@@ -40,10 +39,10 @@ pub const ROUND_BITS: u32 = 11;
 const BUCKETS: u32 = 1 << ROUND_BITS;
 const WARPS: u32 = THREADS / LANES;
 
-/// The offset of the block's scratch. Before it is a slot for a broadcast.
-const SCRATCH: u32 = 16;
+/// The offset of two arrays with a pair of numbers for each warp. Before them is a slot for a broadcast.
+const PAIRS: u32 = 16;
 /// The offset of the buckets' counters. One more counts the keys outside the range, which saves a branch.
-const COUNTERS: u32 = SCRATCH + Block::scratch_bytes::<[u64; 2]>(THREADS);
+const COUNTERS: u32 = PAIRS + Shared::<[u64; 2]>::bytes(2 * WARPS);
 /// The shared memory of a block.
 pub const SHARED_BYTES: u32 = COUNTERS + Shared::<u32>::bytes(BUCKETS + 1);
 

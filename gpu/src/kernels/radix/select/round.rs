@@ -1,13 +1,12 @@
 //! One round of a select: a histogram of the keys in the range, from which the last block to finish narrows the range.
 
 use super::span::{Batch, Span};
-use super::{BUCKETS, COUNTERS, Plan, Progress, ROUND_BITS, Round, SCRATCH, Select, THREADS};
-use crate::collective::block;
+use super::{BUCKETS, COUNTERS, PAIRS, Plan, Progress, ROUND_BITS, Round, Select, THREADS, WARPS};
+use crate::collective::{block, warp};
 use crate::kernels::radix::digits::widen;
-use crate::machine::{self, Shared};
+use crate::machine::{self, LANES, Shared};
 use crate::number::Integer;
-use crate::op::Sum;
-use crate::simt::{Block, Group, SharedArray};
+use crate::op::{Max, Sum};
 
 /// The buckets that a thread clears, sums and scans.
 const EACH: u32 = BUCKETS / THREADS;
@@ -38,11 +37,10 @@ pub(super) unsafe fn run<K: Integer>(select: &Select<K>, plan: &Plan<K>) {
         if progress.is_found {
             return;
         }
-        let block = Block::built_in(THREADS, SCRATCH);
-        count(block, select, plan, &progress);
-        block.barrier();
+        count(select, plan, &progress);
+        machine::barrier();
         if block::is_last(plan.counter, Shared::at(0)) {
-            narrow(block, select, plan, &progress);
+            narrow(select, plan, &progress);
         }
     }
 }
@@ -52,14 +50,14 @@ pub(super) unsafe fn run<K: Integer>(select: &Select<K>, plan: &Plan<K>) {
 /// # Safety
 /// The whole block calls this, and has not used its shared memory.
 #[inline(always)]
-unsafe fn count<K: Integer>(block: Block, select: &Select<K>, plan: &Plan<K>, progress: &Progress) {
+unsafe fn count<K: Integer>(select: &Select<K>, plan: &Plan<K>, progress: &Progress) {
+    let (counters, extremes) = (Shared::<u32>::at(COUNTERS), Shared::<[u64; 2]>::at(PAIRS));
     let (low, shift) = (progress.range::<K>().0, bucket_shift::<K>(progress) as usize);
     // SAFETY: a key in the range is in one of the buckets, and barriers separate clearing, counting and summing.
     unsafe {
         let mut span = Span::new(select, plan, progress, machine::block());
-        let (words, counters) = (Shared::<u32>::at(COUNTERS), SharedArray::<u32, { BUCKETS as usize }>::at(COUNTERS));
-        words.cast().write(machine::thread(), [0u32; EACH as usize]);
-        block.barrier();
+        counters.cast().write(machine::thread(), [0u32; EACH as usize]);
+        machine::barrier();
         let (mut least, mut greatest) = (K::max_value(), K::ZERO);
         span.sweep(
             progress,
@@ -68,22 +66,31 @@ unsafe fn count<K: Integer>(block: Block, select: &Select<K>, plan: &Plan<K>, pr
                 for slot in 0..Batch::<K>::SLOTS {
                     let (key, is_inside) = (batch.keys[slot], inside >> slot & 1 == 1);
                     let bucket = if is_inside { widen(key.minus(low) >> shift) as u32 } else { BUCKETS };
-                    machine::shared_add(words.address(bucket), 1);
+                    machine::shared_add(counters.address(bucket), 1);
                     (least, greatest) = if is_inside { (least.min(key), greatest.max(key)) } else { (least, greatest) };
                 }
             },
         );
-        block.barrier();
+        let own = [widen(warp::reduce_full(!least, &Max)), widen(warp::reduce_full(greatest, &Max))];
+        if machine::lane() == 0 {
+            extremes.write(machine::warp(), own);
+        }
+        machine::barrier();
         for row in 0..EACH {
-            let bucket = (row * THREADS) as usize + block.rank();
-            if let count @ 1.. = counters.load(bucket) {
-                machine::atomic_add((&raw mut (*plan.search).counts).cast::<u64>().add(bucket), count.into());
+            let bucket = row * THREADS + machine::thread();
+            if let count @ 1.. = counters.read(bucket) {
+                machine::atomic_add((&raw mut (*plan.search).counts).cast::<u64>().add(bucket as usize), count.into());
             }
         }
-        let extremes = block.reduce((!least, greatest), |a, b| (a.0.max(b.0), a.1.max(b.1)));
-        if block.rank() < 2 {
-            let extreme = if block.rank() == 0 { extremes.0 } else { extremes.1 };
-            machine::atomic_max((&raw mut (*plan.search).extremes).cast::<u64>().add(block.rank()), widen(extreme));
+        if machine::warp() < 2 {
+            let extreme =
+                warp::reduce_full(extremes.cast::<u64>().read(machine::lane() % WARPS * 2 + machine::warp()), &Max);
+            if machine::lane() == 0 {
+                machine::atomic_max(
+                    (&raw mut (*plan.search).extremes).cast::<u64>().add(machine::warp() as usize),
+                    extreme,
+                );
+            }
         }
     }
 }
@@ -93,16 +100,24 @@ unsafe fn count<K: Integer>(block: Block, select: &Select<K>, plan: &Plan<K>, pr
 /// # Safety
 /// The whole of the last block calls this, after a barrier.
 #[inline(always)]
-unsafe fn narrow<K: Integer>(block: Block, select: &Select<K>, plan: &Plan<K>, progress: &Progress) {
-    let (first, rank) = (machine::thread() * EACH, plan.rank as u64 - progress.lesser);
-    // SAFETY: each thread has its own buckets. All have read the search before the scan's barriers, and one writes it afterwards.
+unsafe fn narrow<K: Integer>(select: &Select<K>, plan: &Plan<K>, progress: &Progress) {
+    let (sums, first, rank) = (Shared::<u64>::at(PAIRS), machine::thread() * EACH, plan.rank as u64 - progress.lesser);
+    // SAFETY: each thread has its own buckets. All have read the search before the barrier, and one writes it afterwards.
     unsafe {
         let histogram = (&raw mut (*plan.search).counts).cast::<u64>().add(first as usize);
         let extremes = (&raw mut (*plan.search).extremes).cast::<u64>();
         let counts: [u64; EACH as usize] = core::array::from_fn(|bucket| machine::load_relaxed(histogram.add(bucket)));
         let (least, greatest) =
             (widen(!K::truncate(machine::load_relaxed(extremes))), machine::load_relaxed(extremes.add(1)));
-        let (mut before, _) = block.exclusive_scan(counts.iter().sum(), 0, Sum::combine::<u64>);
+        let own: u64 = counts.iter().sum();
+        let mut before = warp::scan_full(own, &Sum) - own;
+        if machine::lane() == LANES - 1 {
+            sums.write(machine::warp(), before + own);
+        }
+        machine::barrier();
+        for warp in 0..machine::warp() {
+            before += sums.read(warp);
+        }
         let mut found = None;
         for (bucket, &count) in counts.iter().enumerate() {
             machine::store(histogram.add(bucket), 0);

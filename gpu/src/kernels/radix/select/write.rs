@@ -2,12 +2,11 @@
 //! for, each kind in the order of the input.
 
 use super::span::{Counts, Span};
-use super::{Plan, SCRATCH, Select, THREADS};
-use crate::collective::block;
-use crate::machine::{self, LANES, Shared};
+use super::{PAIRS, Plan, Select, THREADS, WARPS};
+use crate::collective::{block, warp};
+use crate::machine::{self, Lane, Shared};
 use crate::number::Integer;
 use crate::op::Sum;
-use crate::simt::{Block, Group};
 
 /// The flag of a block's status. Below it are the block's lesser keys, and in the low half those inside the range.
 const PUBLISHED: u64 = 1 << 63;
@@ -23,12 +22,12 @@ pub(super) unsafe fn run<K: Integer>(select: &Select<K>, plan: &Plan<K>) {
     unsafe {
         let progress = machine::load(&raw const (*plan.search).progress);
         // Spans are handed out as blocks ask, so a block only waits for running ones.
-        let ticket = block::broadcast(Shared::at(0), || machine::take_ticket(plan.counter, machine::blocks()));
-        let mut span = Span::new(select, plan, &progress, ticket);
+        let block = block::broadcast(Shared::at(0), || machine::take_ticket(plan.counter, machine::blocks()));
+        let mut span = Span::new(select, plan, &progress, block);
         if !progress.is_counted {
             span.sweep(&progress, |_, _| ());
         }
-        let [lesser, inside] = counts_before(Block::built_in(THREADS, SCRATCH), plan, ticket, span.counts);
+        let [lesser, inside] = counts_before(plan, block, span.counts);
 
         let (low, len) = (progress.range::<K>().0, select.output.len());
         let (mut next_lesser, mut next_inside) = (lesser as usize, (progress.lesser + inside) as usize);
@@ -65,26 +64,40 @@ pub(super) unsafe fn run<K: Integer>(select: &Select<K>, plan: &Plan<K>) {
 /// blocks as a block has threads, so each block reads the statuses of all those before it.
 ///
 /// # Safety
-/// The block calls this once, with its ticket.
+/// The whole block calls this once, with its ticket.
 #[inline(always)]
-unsafe fn counts_before<K>(block: Block, plan: &Plan<K>, ticket: u32, own: Counts) -> [u64; 2] {
+unsafe fn counts_before<K>(plan: &Plan<K>, block: u32, own: Counts) -> [u64; 2] {
+    let (of_warps, of_blocks) = (Shared::<u64>::at(PAIRS), Shared::<[u64; 2]>::at(PAIRS).skip(WARPS));
     let unpack = |status: u64| [(status & !PUBLISHED) >> 32, status & u64::from(u32::MAX)];
-    let add = |left: [u64; 2], right: [u64; 2]| [left[0] + right[0], left[1] + right[1]];
-    // The counts are a whole warp's, so only its last lane gives them.
-    let packed = if machine::lane() == LANES - 1 { u64::from(own.lesser) << 32 | u64::from(own.inside) } else { 0 };
-    let (in_block, total) = block.exclusive_scan(packed, 0, Sum::combine);
-    let (mut earlier, mut sums) = (machine::thread(), [0; 2]);
-    // SAFETY: there is a status for each ticket. The earlier ones are taken, so their statuses will come.
+    let (lane, warp) = (machine::lane(), machine::warp());
+    // SAFETY: each warp writes its own slots before a barrier. The earlier tickets are taken, so their statuses will come.
     unsafe {
-        if block.rank() == 0 {
-            machine::store_relaxed(plan.statuses.add(ticket as usize), PUBLISHED | total);
+        if lane == 0 {
+            of_warps.write(warp, u64::from(own.lesser) << 32 | u64::from(own.inside));
         }
-        while earlier < ticket {
+        machine::barrier();
+        let through = warp::scan_full(if lane < WARPS { of_warps.read(lane) } else { 0 }, &Sum);
+        if machine::thread() == WARPS - 1 {
+            machine::store_relaxed(plan.statuses.add(block as usize), PUBLISHED | through);
+        }
+        let in_block = unpack(machine::shuffle(through, Lane::At(warp)) - of_warps.read(warp));
+
+        let (mut earlier, mut sums) = (machine::thread(), [0; 2]);
+        while earlier < block {
             match machine::load_relaxed(plan.statuses.add(earlier as usize)) {
                 0 => machine::pause(PAUSE),
-                status => (earlier, sums) = (earlier + THREADS, add(sums, unpack(status))),
+                status => {
+                    (earlier, sums) = (earlier + THREADS, [sums[0] + unpack(status)[0], sums[1] + unpack(status)[1]])
+                }
             }
         }
+        let sums = [warp::reduce_full(sums[0], &Sum), warp::reduce_full(sums[1], &Sum)];
+        if lane == 0 {
+            of_blocks.write(warp, sums);
+        }
+        machine::barrier();
+        (0..machine::rolled(WARPS))
+            .map(|warp| of_blocks.read(warp))
+            .fold(in_block, |sum, part| [sum[0] + part[0], sum[1] + part[1]])
     }
-    add(block.reduce(sums, add), unpack(in_block))
 }
