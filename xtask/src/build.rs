@@ -1,4 +1,4 @@
-//! `cargo xtask build`: compiles the built-in kernels.
+//! `cargo xtask build`: compiles the built-in kernels, and the example of `cuda_std` kernels.
 
 use std::fs;
 use std::time::Instant;
@@ -9,7 +9,7 @@ use rayon::prelude::*;
 
 use crate::shipped::{self, Family};
 use crate::tools;
-use crate::workspace::{root, target_dir};
+use crate::workspace::{CUDA_STD_EXAMPLE, Run, cargo, root, target_dir};
 
 /// How many families are compiled at once. Each lane has its own copy of the dependencies.
 const LANES: usize = 2;
@@ -36,6 +36,9 @@ pub fn run(names: &[String]) -> Result<()> {
         compile_all(&stale)?;
     }
     eprintln!("host/kernels holds {} kB", shipped::size(&shipped::kernels_dir())? / 1000);
+    if names.is_empty() {
+        cargo("build").arg(CUDA_STD_EXAMPLE).env("RUST_SRC_PATH", tools::rust_src(&tools::toolchain()?)?).run()?;
+    }
     Ok(())
 }
 

@@ -6,14 +6,16 @@ use std::process::Command;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use crate::workspace::{Run, cargo, children, copy, has_extension, root, stem, take_option, target_dir};
+use crate::workspace::{
+    CUDA_STD_EXAMPLE, Run, cargo, children, copy, has_extension, root, stem, take_option, target_dir,
+};
 use crate::{bench, shipped, tools};
 
 /// The bundle's folders, which are also names that `--only` takes.
 const PARTS: [&str; 4] = ["tests", "examples", "interop", "bench"];
 
-/// The packages that have examples: `devvec` itself, and the one for those that need a build script.
-const EXAMPLE_PACKAGES: [&str; 2] = ["--package=devvec", "--package=devvec-examples"];
+/// The packages that have examples: `devvec` itself, the one for those that need a build script, and that for `cuda_std`.
+const EXAMPLE_PACKAGES: [&str; 3] = ["--package=devvec", "--package=devvec-examples", CUDA_STD_EXAMPLE];
 
 pub fn run(args: &[String]) -> Result<()> {
     let mut args = args.to_vec();
@@ -28,8 +30,8 @@ pub fn run(args: &[String]) -> Result<()> {
     let is_bundle = dir.join("run.sh").exists() && !dir.join("Cargo.toml").exists();
     ensure!(is_bundle || children(&dir)?.is_empty(), "{} is neither empty nor a bundle", dir.display());
 
-    let (tests, examples, programs) =
-        (targets("tests/tests")?, targets("host/examples")?, targets("examples/src/bin")?);
+    let (tests, examples) = (targets("tests/tests")?, targets("host/examples")?);
+    let programs = [targets("examples/src/bin")?, vec!["rust_cuda".into()]].concat();
     for name in &only {
         let exists =
             PARTS.contains(name) || tests.iter().chain(&examples).chain(&programs).any(|target| target == name);

@@ -11,7 +11,7 @@ use xxhash_rust::xxh3::xxh3_128;
 
 use crate::shipped::{self, Kernel};
 use crate::tools;
-use crate::workspace::{Run, root};
+use crate::workspace::{CUDA_STD_EXAMPLE, Run, cargo, root};
 
 /// The architectures of NVIDIA's GPUs from the oldest that the kernels run on. `DEVVEC_LINT` can name fewer, with commas.
 const ARCHITECTURES: &str = "sm_75,sm_80,sm_86,sm_89,sm_90,sm_100,sm_120";
@@ -23,21 +23,48 @@ pub fn run(args: &[String]) -> Result<()> {
     let (flags, filters): (Vec<_>, Vec<_>) = args.iter().partition(|arg| *arg == "-v");
     let verbose = !flags.is_empty();
     match filters[..] {
-        [] => assemble_all("", verbose).and_then(|()| clippy_for_the_gpu()),
-        [filter] => assemble_all(filter, verbose),
+        [] => {
+            assemble_shipped("", verbose)?;
+            // Their authors may use local memory.
+            assemble_all(&cuda_std_kernels()?, verbose, |_| Ok(()))?;
+            clippy_for_the_gpu()
+        }
+        [filter] => assemble_shipped(filter, verbose),
         _ => bail!("usage: cargo xtask lint [-v] [FILTER]"),
     }
 }
 
-fn assemble_all(filter: &str, verbose: bool) -> Result<()> {
+/// Those of the example and of the tests.
+fn cuda_std_kernels() -> Result<Vec<Kernel>> {
+    let mut check = cargo("check");
+    check
+        .args([CUDA_STD_EXAMPLE, "--package=devvec-interop"])
+        .env("RUST_SRC_PATH", tools::rust_src(&tools::toolchain()?)?);
+    let kernels = check.out_dirs()?.iter().map(|dir| shipped::kernels(dir, "")).collect::<Result<Vec<_>>>()?;
+    let kernels = Vec::from_iter(kernels.into_iter().flatten());
+    ensure!(
+        kernels.iter().any(|kernel| kernel.name.contains("/matrix_product")),
+        "the example's kernels were not found"
+    );
+    Ok(kernels)
+}
+
+fn assemble_shipped(filter: &str, verbose: bool) -> Result<()> {
     let kernels = shipped::kernels(&shipped::kernels_dir(), filter)?;
     ensure!(!kernels.is_empty(), "no shipped kernel has `{filter}` in its name");
+    assemble_all(&kernels, verbose, without_local_memory)
+}
+
+/// Assembles each variant of each kernel, and lets `check` refuse ptxas's report.
+fn assemble_all(kernels: &[Kernel], verbose: bool, check: fn(&str) -> Result<()>) -> Result<()> {
     let named = std::env::var("DEVVEC_LINT").unwrap_or_else(|_| ARCHITECTURES.to_owned());
     let (architectures, ptxas) = (Vec::from_iter(named.split(',')), Ptxas::find()?);
     let gated = architectures.iter().filter(|&&arch| arch == GATED_ARCHITECTURE).map(|&arch| (arch, Start::Gated));
     let variants = Vec::from_iter(architectures.iter().map(|&arch| (arch, Start::Plain)).chain(gated));
     fs::create_dir_all(&ptxas.cache)?;
-    let verdict = |kernel, (arch, start)| ptxas.report(kernel, arch, start).and_then(|report| registers(&report));
+    let verdict = |kernel, (arch, start)| {
+        ptxas.report(kernel, arch, start).and_then(|report| check(&report).and(registers(&report)))
+    };
     let verdicts: Vec<_> = kernels
         .par_iter()
         .map(|kernel| Vec::from_iter(variants.iter().map(|&variant| verdict(kernel, variant))))
@@ -55,7 +82,7 @@ fn assemble_all(filter: &str, verbose: bool) -> Result<()> {
         }
     }
     ensure!(failures == 0, "{failures} of {} kernels failed", kernels.len());
-    eprintln!("{} kernels assemble for {} without spills", kernels.len(), architectures.join(", "));
+    eprintln!("{} kernels assemble for {}", kernels.len(), architectures.join(", "));
     Ok(())
 }
 
@@ -92,12 +119,15 @@ impl Ptxas {
     }
 }
 
-/// The registers that a report gives, or an error if it shows any use of local memory.
-fn registers(report: &str) -> Result<u32> {
+fn without_local_memory(report: &str) -> Result<()> {
     const CLEAN: &str = "0 bytes stack frame, 0 bytes spill stores, 0 bytes spill loads";
     if let Some(line) = report.lines().map(str::trim).find(|line| line.contains("stack frame") && *line != CLEAN) {
         bail!("{line}");
     }
+    Ok(())
+}
+
+fn registers(report: &str) -> Result<u32> {
     let count = report.split_once("Used ").and_then(|(_, rest)| rest.split_once(" registers")?.0.parse().ok());
     count.with_context(|| format!("ptxas gave no register count:\n{report}"))
 }
@@ -121,5 +151,5 @@ fn local_memory_is_refused() {
         )
     };
     assert_eq!(registers(&report(0)).unwrap(), 24);
-    assert!(registers(&report(80)).is_err());
+    assert!(without_local_memory(&report(0)).is_ok() && without_local_memory(&report(80)).is_err());
 }

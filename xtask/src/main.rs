@@ -25,15 +25,16 @@ use anyhow::anyhow;
 const USAGE: &str = "\
 Usage: cargo xtask COMMAND
 
-  build [FAMILY...]              Compile each shipped.rs into host/kernels/, where it has changed
+  build [FAMILY...]              Compile each shipped.rs into host/kernels/, where it has changed.
+                                 Without FAMILY, also build the example of cuda_std kernels
   test [ARGS...]                 Run the tests on the CPU and the emulator, or on DEVVEC_DEVICE; ARGS go to cargo test.
                                  Without ARGS, also run the examples
   examples [NAME...]             Run the examples on the CPU and the emulator, or on DEVVEC_DEVICE
   lint [-v] [FILTER]             Assemble the shipped kernels and refuse spills; -v prints their registers.
-                                 Without FILTER, also run clippy on devvec-gpu for the GPU
+                                 Without FILTER, also assemble the cuda_std kernels, and run clippy for the GPU
   downstream [CHECK...]          Build and run crates that depend on devvec, outside the checkout.
-                                 CHECK is archives, bare, mistakes, seals, unnamed, settings, install, clone, git,
-                                 workspace, linked-cudarc or next-rust
+                                 CHECK is archives, bare, mistakes, seals, cuda-std, unnamed, settings, install,
+                                 clone, git, workspace, linked-cudarc or next-rust
   released [--record]            Check that no released item has gone or changed, and run each release's examples.
                                  --record makes the commit that is checked out a release
   ptx FILTER [DIR]               Print the kernels whose names contain FILTER: the shipped ones, or those under DIR

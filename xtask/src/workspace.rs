@@ -65,6 +65,9 @@ pub fn hash_sources<'a>(salt: &str, files: impl IntoIterator<Item = &'a PathBuf>
     Ok(format!("{:032x}", hasher.digest128()))
 }
 
+/// The argument that picks the example whose kernels are written for Rust-CUDA. It needs a GPU to run.
+pub const CUDA_STD_EXAMPLE: &str = "--package=devvec-cuda-std-example";
+
 pub fn cargo(subcommand: &str) -> Command {
     let mut cargo = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
     // Build scripts that watch these would run again whenever plain cargo and xtask take turns.
@@ -95,6 +98,9 @@ pub trait Run {
 
     /// For a cargo command, returns the executables that it built.
     fn executables(&mut self) -> Result<Vec<Executable>>;
+
+    /// For a cargo command, returns the `OUT_DIR` of each build script that it has run or found fresh.
+    fn out_dirs(&mut self) -> Result<Vec<PathBuf>>;
 }
 
 impl Run for Command {
@@ -122,6 +128,11 @@ impl Run for Command {
         };
         let messages = self.arg("--message-format=json-render-diagnostics").read()?;
         Ok(messages.lines().filter_map(executable).collect())
+    }
+
+    fn out_dirs(&mut self) -> Result<Vec<PathBuf>> {
+        let out_dir = |line| Some(serde_json::from_str::<Value>(line).ok()?["out_dir"].as_str()?.into());
+        Ok(self.arg("--message-format=json-render-diagnostics").read()?.lines().filter_map(out_dir).collect())
     }
 }
 

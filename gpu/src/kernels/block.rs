@@ -55,14 +55,14 @@ pub trait SharedParameter<'a>: Sized {
     /// The host makes room for it, and so must agree with the GPU on these.
     const LAYOUT: Fingerprint = Fingerprint::of::<()>().field::<Self::Item>(Self::LEN);
 
-    /// Shared memory starts as zeros. The compiler refuses this constant for a type that cannot.
+    /// The compiler refuses this constant for a type that cannot be zeros, and quotes its line, whose name is all that the user is told.
     // SAFETY: it is evaluated at compile time, where an invalid value is an error.
-    const ALL_ZERO_BYTES: Self::Item = unsafe { MaybeUninit::zeroed().assume_init() };
+    const SHARED_MEMORY_STARTS_AS_ZERO_BYTES: Self::Item = unsafe { MaybeUninit::zeroed().assume_init() };
 
     /// What a parameter of this name and length needs.
     #[inline(always)]
     fn room(name: &'static str, len: usize) -> Room {
-        _ = const { Self::ALL_ZERO_BYTES };
+        _ = const { Self::SHARED_MEMORY_STARTS_AS_ZERO_BYTES };
         Room { name, len: len.max(Self::LEN), item_bytes: size_of::<Self::Item>() }
     }
 

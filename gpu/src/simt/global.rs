@@ -10,7 +10,7 @@ use crate::matrix::MatrixMut;
 use crate::slice::SliceMut;
 
 /// Fails for a type that a race could make invalid. Each safe store has this in a constant of its own, since the compiler then names
-/// the line that calls the store.
+/// that store and the type.
 pub const fn refuse_tearing<T: Element>() {
     assert!(
         !may_tear::<T>(),

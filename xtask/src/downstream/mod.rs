@@ -1,5 +1,6 @@
 //! `cargo xtask downstream`: builds and runs the crates of `tests/downstream` outside the checkout.
 
+mod cuda_std;
 mod places;
 mod settings;
 
@@ -16,11 +17,12 @@ const EXAMPLE_OUTPUT: &str = "50 inside, x.x = 14, sum = 6";
 
 type Check = fn(&Origin) -> Result<()>;
 
-const CHECKS: [(&str, Check); 12] = [
+const CHECKS: [(&str, Check); 13] = [
     ("archives", example),
     ("bare", places::bare),
     ("mistakes", mistakes),
     ("seals", seals),
+    ("cuda-std", cuda_std::cuda_std),
     ("unnamed", settings::unnamed),
     ("settings", settings::settings),
     ("install", places::install),
@@ -63,18 +65,22 @@ fn example(origin: &Origin) -> Result<()> {
     expect_output(&mut Project::new("example", "example", origin)?.cargo("run"), EXAMPLE_OUTPUT)
 }
 
-/// Each file has a line that ends in `// error: WORDS`. The build must point at that line, and say those words.
+/// Each file has a line that ends in `// error: WORDS`. The build must point at that line, and say those words. With
+/// `// error in devvec: WORDS` it points into devvec, since the compiler finds the mistake in a constant there.
 fn mistakes(origin: &Origin) -> Result<()> {
     let project = Project::new("example", "example", origin)?;
     project.write("src/main.rs", "mod kernels;\n\nfn main() {}\n")?;
     for path in children(&root().join("tests/downstream/mistakes"))? {
         let text = fs::read_to_string(&path)?;
-        let mut marks =
-            text.lines().zip(1..).filter_map(|(line, number)| Some((line.split_once(" // error: ")?, number)));
-        let ((_, words), line) = marks.next().with_context(|| format!("{} expects no error", path.display()))?;
+        let mut marks = text
+            .lines()
+            .zip(1..)
+            .filter_map(|(line, number)| Some((line.split_once(" // error")?.1.split_once(": ")?, number)));
+        let ((place, words), line) = marks.next().with_context(|| format!("{} expects no error", path.display()))?;
+        let place = if place.is_empty() { format!("src/kernels.rs:{line}:") } else { "devvec-gpu".into() };
         // The compiler quotes the line, so the words must not stay on it.
         project.write("src/kernels.rs", text.replace(words, ""))?;
-        expect_errors(&mut project.cargo("build"), &[&format!("src/kernels.rs:{line}:"), words])?;
+        expect_errors(&mut project.cargo("build"), &[&place, words])?;
     }
     Ok(())
 }

@@ -1,0 +1,3 @@
+fn main() {
+    devvec_build::compile_cuda_std("src/cuda_kernels.rs");
+}
