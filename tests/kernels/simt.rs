@@ -124,15 +124,13 @@ pub fn copy_striped(block: Block, items: Slice<[u8; 3]>, out: SliceMut<[u8; 3]>)
     block.store_striped(&out, start, block.load_striped::<_, 5>(items, start, [0; 3]));
 }
 
+/// What a lane gets from the shuffles, the ballot, the counts and the votes.
+pub type Heard = ([u64; 4], u32, [usize; 2], [bool; 4]);
+
 #[kernel]
-pub fn shuffle_and_vote(
-    block: Block,
-    items: Slice<u64>,
-    by: usize,
-    out: SliceMut<([u64; 4], u32, [usize; 2], [bool; 4])>,
-) {
+pub fn shuffle_and_vote(block: Block, items: Slice<u64>, by: usize, out: SliceMut<Heard>) {
     let (warp, at) = (block.warp(), first_of(block) + block.rank());
-    let (own, yes) = (items[at], items[at] % 3 == 0);
+    let (own, yes) = (items[at], items[at].is_multiple_of(3));
     let others = [
         warp.shuffle(own, by % warp.size()),
         warp.shuffle_up(own, by),

@@ -35,8 +35,9 @@ pub fn cuda_std(origin: &Origin) -> Result<()> {
     expect_errors(project.cargo("run").env("DEVVEC_DEVICE", "cpu"), &["this needs a GPU"])?;
 
     for (parameters, body, words) in UNSUPPORTED {
-        let kernel =
-            format!("use cuda_std::prelude::*;\n#[kernel] pub unsafe fn unsupported({parameters}) {{ {body} }}\n");
+        let kernel = format!(
+            "extern crate alloc; use cuda_std::prelude::*;\n#[kernel] pub unsafe fn unsupported({parameters}) {{ {body} }}\n"
+        );
         project.write("src/cuda_kernels.rs", kernel)?;
         expect_errors(&mut project.cargo("build"), words)?;
     }

@@ -112,7 +112,8 @@ pub unsafe fn r#{name}({on}__grid: ::devvec::Grid, {parameters}) -> ::devvec::Re
         __Place {{ file: {file:?}, line: 1, column: 1, module: \"\" }},
         ::core::include_bytes!({archive:?}),
     );
-{checks}    unsafe {{ ::devvec::__private::launch_cuda_std(&__KERNELS, {has_dynamic_shared}, {device}, __grid, &[{arguments}]) }}
+{checks}    // SAFETY: the arguments have the types of the parameters, and the caller vouches for the rest.
+    unsafe {{ ::devvec::__private::launch_cuda_std(&__KERNELS, {has_dynamic_shared}, {device}, __grid, &[{arguments}]) }}
 }}
 
 "

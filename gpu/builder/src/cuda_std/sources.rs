@@ -13,6 +13,9 @@ use walkdir::WalkDir;
 use crate::files::{key, lock, read, write_if_changed};
 use crate::toolchain::{TARGET, Toolchain, cargo_program, run};
 
+/// Texts, each with its path.
+type Files = Vec<(PathBuf, String)>;
+
 /// The one release that the changes below are for.
 const VERSION: &str = "0.2.2";
 
@@ -48,7 +51,7 @@ fn adapted_root(text: &str, items: &str) -> String {
 }
 
 /// The `.rs` files under a folder, by their paths within it.
-fn sources_under(dir: &Path) -> Result<Vec<(PathBuf, String)>> {
+fn sources_under(dir: &Path) -> Result<Files> {
     let paths = WalkDir::new(dir).follow_links(true).into_iter().filter_map(Result::ok).map(|entry| entry.into_path());
     let sources = paths.filter(|path| path.is_file() && path.extension().is_some_and(|extension| extension == "rs"));
     sources.map(|path| Ok((path.strip_prefix(dir)?.to_owned(), read(&path)?))).collect()
@@ -60,7 +63,7 @@ pub fn submodules_dir(file: &Path) -> PathBuf {
 }
 
 /// The user's files as those of a crate, with the originals. Kernels for Rust-CUDA are a crate, so `crate::` starts at their file.
-pub fn crate_files(module: &Path) -> Result<(Vec<(PathBuf, String)>, BTreeSet<PathBuf>)> {
+pub fn crate_files(module: &Path) -> Result<(Files, BTreeSet<PathBuf>)> {
     let dir = submodules_dir(module);
     let mut files = sources_under(&dir)?;
     let originals = files.iter().map(|(path, _)| dir.join(path)).chain([module.to_owned()]).collect();
