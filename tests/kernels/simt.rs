@@ -73,6 +73,13 @@ pub fn combine(block: Block, items: Slice<Affine>, initial: Affine, by_warps: bo
     );
 }
 
+/// A block of a fixed size reduces one item of each thread in another way than it does many.
+#[kernel(threads = THREADS, THREADS = [64, 100, 1024])]
+pub fn reduce_fixed<const THREADS: usize>(block: Block, items: Slice<Affine>, out: SliceMut<[Affine; 2]>) {
+    let tile: [Affine; 6] = block.load_tile(items, 0, IDENTITY);
+    out.store(block.rank(), [block.reduce(items[block.rank()], compose), block.reduce_tile(tile, compose)]);
+}
+
 /// Adds the inclusive and the exclusive sums of each tile and its total, so that one output shows all three.
 #[inline(always)]
 fn sum_tile<T: Number, const N: usize>(group: impl Group, first: usize, items: Slice<T>, out: &SliceMut<T>) {
@@ -93,7 +100,7 @@ pub fn sum_tiles<T: Number, const N: usize>(block: Block, items: Slice<T>, by_wa
     }
 }
 
-#[kernel((T, N) = [(i8, 1), (u32, 8), (f32, 6), (i64, 5)])]
+#[kernel((T, N) = [(i8, 1), (u8, 2), (i16, 12), (u32, 8), (f32, 6), (i64, 5)])]
 pub fn sort_tiles<T: Number, const N: usize>(block: Block, items: SliceMut<T>, greatest: T, by_warps: bool) {
     if by_warps {
         let (warp, start) = (block.warp(), first_of_warp(block) * N);

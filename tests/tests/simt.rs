@@ -96,6 +96,19 @@ fn reductions_and_scans_keep_the_order_of_their_operands() {
 }
 
 #[test]
+fn blocks_of_a_fixed_size_reduce_in_order() -> Result<()> {
+    fn of<const THREADS: usize>() -> Result<()> {
+        let items = random(THREADS as u64, 6 * THREADS, affine);
+        let fold = |items: &[Affine]| items.iter().copied().fold(IDENTITY, compose);
+        let mut out = upload(&[[IDENTITY; 2]; THREADS]);
+        kernels::reduce_fixed::<THREADS>(Grid::new(1, THREADS), &upload(&items), &mut out)?;
+        assert_eq!(out.to_vec()?, [[fold(&items[..THREADS]), fold(&items)]; THREADS]);
+        Ok(())
+    }
+    of::<64>().and(of::<100>()).and(of::<1024>())
+}
+
+#[test]
 fn tiles_are_loaded_scanned_and_stored() {
     fn of<T: Sample, const N: usize>() {
         check_launches(12, |launch| {
@@ -131,6 +144,8 @@ fn tiles_of_numbers_are_sorted() {
         });
     }
     of::<i8, 1>(i8::MAX);
+    of::<u8, 2>(u8::MAX);
+    of::<i16, 12>(i16::MAX);
     of::<u32, 8>(u32::MAX);
     of::<f32, 6>(f32::INFINITY);
     of::<i64, 5>(i64::MAX);

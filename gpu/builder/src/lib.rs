@@ -28,7 +28,6 @@ mod environment;
 mod explain;
 mod files;
 mod freshness;
-mod in_order;
 mod kernel_crate;
 mod manifest;
 mod messages;
@@ -164,7 +163,6 @@ impl Kernels {
         let toolchain = Toolchain::new(&kernel_crate.out_dir)?;
         let mut compiled = kernel_crate.compile(&toolchain)?;
         let mut entries = ptx::split(&compiled.ptx, &compiled.ir)?;
-        in_order::rebuild(&mut entries, &kernel_crate, &toolchain)?;
         if let Err(error) = compact::shorten(&mut entries, || compact::entries(&kernel_crate, &toolchain)) {
             // The long kernels give the right results all the same.
             let (path, error) = (self.path.display(), format!("{error:#}").replace('\n', " "));

@@ -25,7 +25,6 @@ pub mod single {
     instructions! {
         f32, reg32;
         trunc(x) = "cvt.rzi.f32.f32 {}, {}; // devvec.trunc";
-        negated(x) = "neg.f32 {}, {};";
         product(x, y) = "mul.rn.f32 {}, {}, {}; // devvec.rounded";
         quotient(x, y) = "div.rn.f32 {}, {}, {}; // devvec.rounded";
         recip_estimate(x) = "rcp.approx.ftz.f32 {}, {};";

@@ -60,11 +60,6 @@ pub mod single {
         flushed(function(flushed(x).into()) as f32)
     }
 
-    /// `-x`, which the next instruction gets for nothing. LLVM would flip a bit instead where `x` comes from an integer.
-    pub fn negated(x: f32) -> f32 {
-        -x
-    }
-
     /// About `2^x`.
     pub fn exp2_estimate(x: f32) -> f32 {
         estimate(x, f64::exp2)

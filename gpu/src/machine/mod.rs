@@ -123,6 +123,12 @@ pub fn rolled(count: u32) -> u32 {
     freeze(Word::new(count))
 }
 
+/// True, which LLVM can neither see nor ask any earlier. The driver's compiler can see it.
+#[inline(always)]
+pub fn surely() -> bool {
+    freeze(pin(Word::new(1))) != 0
+}
+
 /// Runs rare work behind a real branch. The driver's compiler would predicate a short block, and a predicated load makes
 /// the warp wait for any other load to its register, even when it is not taken. It does not predicate a loop.
 #[inline(always)]

@@ -336,6 +336,17 @@ pub fn is_sm_90() -> bool {
 }
 
 #[inline(always)]
+pub fn ordered_halves(left: u32, right: u32) -> (u32, u32) {
+    let (lesser, greater);
+    // SAFETY: only computes. Another variant leaves some number in each register.
+    unsafe {
+        asm!("//sm_90 min.u16x2 {}, {}, {};", out(reg32) lesser, in(reg32) left, in(reg32) right, options(pure, nomem, nostack));
+        asm!("//sm_90 max.u16x2 {}, {}, {};", out(reg32) greater, in(reg32) left, in(reg32) right, options(pure, nomem, nostack));
+    }
+    (lesser, greater)
+}
+
+#[inline(always)]
 pub fn is_counted() -> bool {
     let answer: u32;
     // SAFETY: sets a register.
@@ -548,6 +559,17 @@ pub fn raise(cause: Cause, first: u64, second: u64, location: &Location) -> ! {
             (*report).is_written = true;
         }
         asm!("exit;", options(noreturn, nostack));
+    }
+}
+
+/// Its symbol is exported, so that LLVM drops no argument that is always the same.
+#[inline(never)]
+#[unsafe(export_name = "devvec_expect_together")]
+pub fn expect_together(present: u32, expected: u32, location: &Location) {
+    // SAFETY: a comment.
+    unsafe { asm!("// devvec.check", options(nostack, nomem)) };
+    if present != expected {
+        raise(Cause::Divergence, 0, 0, location);
     }
 }
 

@@ -534,3 +534,18 @@ pub fn raise(cause: Cause, first: u64, second: u64, location: &Location) -> ! {
     let (file, line) = (location.file().into(), location.line());
     std::panic::resume_unwind(Box::new(Fault { cause, numbers: [first, second], file, line }))
 }
+
+/// The lesser of two words' low halves beside that of their high halves, and the same for the greater. It needs [`is_sm_90`].
+#[inline]
+pub fn ordered_halves(left: u32, right: u32) -> (u32, u32) {
+    let each = |pick: fn(u32, u32) -> u32| pick(left & 0xffff, right & 0xffff) | pick(left >> 16, right >> 16) << 16;
+    (each(u32::min), each(u32::max))
+}
+
+/// Faults for divergence unless the threads that came are those that should have. LLVM sees no branch in this.
+#[inline]
+pub fn expect_together(present: u32, expected: u32, location: &Location) {
+    if present != expected {
+        raise(Cause::Divergence, 0, 0, location);
+    }
+}

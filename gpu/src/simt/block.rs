@@ -11,7 +11,6 @@ use super::group::{Group, Team, tag};
 use super::warp::Warp;
 use crate::divisor::SmallDivisor;
 use crate::element::Element;
-use crate::fault::Cause;
 use crate::machine::atomic::narrow;
 use crate::machine::{self, Address, LANES, Lane, Shared};
 use crate::op::BinaryOp;
@@ -22,6 +21,9 @@ pub const TAG_BYTES: u32 = 16;
 
 /// Each thread combines the totals of all the warps if they take no more words than this. Otherwise each warp scans them.
 const MOST_WORDS_TO_FOLD: usize = 16;
+
+/// A reduction of larger values than this keeps one for each warp in shared memory, and not one for each thread.
+const MOST_BYTES_TO_RAKE: usize = 32;
 
 /// A place or a size in three dimensions. Neighbouring threads differ in `x`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -151,8 +153,8 @@ impl<'a> Block<'a> {
     fn expect(self, yes: bool, count: u32) {
         if self.origin == Origin::BuiltIn {
             machine::barrier();
-        } else if machine::bare_barrier(yes) != count {
-            machine::raise(Cause::Divergence, 0, 0, Location::caller());
+        } else {
+            machine::expect_together(machine::bare_barrier(yes), count, Location::caller());
         }
     }
 
@@ -233,6 +235,40 @@ impl Team for Block<'_> {
         self.expect(unsafe { narrow::load(word, false) } == tag, self.size);
     }
 
+    /// Shuffles in every warp take longer than the loads of a few items do. So the first warp then *rakes* the values: each of its lanes
+    /// folds a run of them, of an odd length to keep the lanes in different banks.
+    #[inline(always)]
+    fn total<T: Element>(self, value: T, items: usize, op: &impl BinaryOp<T>) -> T {
+        let are_shuffles_cheap = self.size <= 2 * LANES || items * size_of::<T>() > 16 * size_of::<T>().div_ceil(4);
+        let rakes = self.origin == Origin::Sized || (self.origin == Origin::Fixed && !are_shuffles_cheap);
+        if const { size_of::<T>() > MOST_BYTES_TO_RAKE } || !rakes {
+            return self.across_warps(self.warp().scan(value, op), op).1;
+        }
+        let (slots, run) = (self.scratch::<T>(), self.size.div_ceil(LANES) | 1);
+        let first = self.rank * run;
+        // SAFETY: each thread writes its own slot, and `publish` comes between that and the reads. The lanes of the first warp have all
+        // read theirs before one of them writes the result, which a barrier then gives to the block.
+        unsafe {
+            self.publish(const { tag::<T>("rake") }, || slots.write(self.rank, value));
+            if self.rank < LANES {
+                let (mut own, lanes) = (slots.read(first.min(self.size - 1)), self.size.div_ceil(run));
+                // The loop over a whole run has a constant length, and so has all its loads under way at once.
+                if first + run <= self.size {
+                    (1..run).for_each(|step| own = op.apply(own, slots.read(first + step)));
+                } else {
+                    (first + 1..self.size).for_each(|slot| own = op.apply(own, slots.read(slot)));
+                }
+                let through = self.warp().scan_first(lanes, own, op);
+                machine::bare_warp_barrier();
+                if self.rank == lanes - 1 {
+                    slots.write(0, through);
+                }
+            }
+            self.barrier();
+            slots.read(0)
+        }
+    }
+
     #[inline(always)]
     fn across_warps<T: Element>(self, through: T, op: &impl BinaryOp<T>) -> (Option<T>, T) {
         let (warp, own, warps) = (self.warp(), self.rank / LANES, self.size.div_ceil(LANES));
@@ -247,16 +283,9 @@ impl Team for Block<'_> {
                 }
             });
             if self.size.is_multiple_of(LANES) && warps as usize * size_of::<T>().div_ceil(4) > MOST_WORDS_TO_FOLD {
-                let (lane, last) = (warp.rank() as u32, warps - 1);
-                let mut through = totals.read(lane.min(last));
-                for distance in (0..=last.checked_ilog2().unwrap_or(0)).map(|step| 1 << step) {
-                    let earlier = warp.exchange(through, Lane::Before(distance));
-                    if (distance..warps).contains(&lane) {
-                        through = op.apply(earlier, through);
-                    }
-                }
+                let through = warp.scan_first(warps, totals.read((warp.rank() as u32).min(warps - 1)), op);
                 let before = warp.exchange(through, Lane::At(own.saturating_sub(1)));
-                return ((own > 0).then_some(before), warp.exchange(through, Lane::At(last)));
+                return ((own > 0).then_some(before), warp.exchange(through, Lane::At(warps - 1)));
             }
             let mut total = totals.read(0);
             let mut before = total;

@@ -34,6 +34,11 @@ pub trait Team: Copy + Sealed {
     #[track_caller]
     fn publish(self, tag: u32, write: impl FnOnce());
 
+    /// All the threads' values, combined in order. Each stands for so many items.
+    #[doc(hidden)]
+    #[track_caller]
+    fn total<T: Element>(self, value: T, items: usize, op: &impl BinaryOp<T>) -> T;
+
     /// Given what each warp's scan has left, the total of the warps before this one, and that of all.
     #[doc(hidden)]
     #[track_caller]
@@ -104,14 +109,14 @@ pub trait Group: Team {
     #[inline(always)]
     #[track_caller]
     fn reduce<T: Element>(self, value: T, op: impl Fn(T, T) -> T + Sync) -> T {
-        self.across_warps(self.own_warp().scan(value, &op), &op).1
+        self.total(value, 1, &op)
     }
 
     /// [`Self::reduce`] of a tile.
     #[inline(always)]
     #[track_caller]
     fn reduce_tile<T: Element, const N: usize>(self, items: [T; N], op: impl Fn(T, T) -> T + Sync) -> T {
-        self.reduce(fold(&items, &op), op)
+        self.total(fold(&items, &op), N, &op)
     }
 
     /// The values up to and including this thread's, combined in order.

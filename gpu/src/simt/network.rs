@@ -4,39 +4,49 @@
 use core::hint::select_unpredictable;
 
 use crate::Element;
-use crate::machine::float::single;
+use crate::machine;
 
 /// The most items that a network is made for.
 pub const MOST_ITEMS: usize = 32;
 
-/// An unsigned number as a network holds it.
+/// What a slot of a network holds: an unsigned number, or two that are compared side by side.
 pub trait Key: Element {
-    fn new(bits: u64) -> Self;
-    fn bits(self) -> u64;
+    /// The numbers in one.
+    const WIDTH: usize = 1;
+
+    /// The key with these numbers, of which it takes so many.
+    fn new(numbers: &[u64]) -> Self;
+    fn number(self, place: usize) -> u64;
 
     /// The lesser of the two, and the greater.
     fn ordered(self, other: Self) -> (Self, Self);
 
-    /// The key as the higher of two threads holds it, if it `turns`, or the other way round.
+    /// The lesser of its own key and its partner's for the lower thread, and the greater for the higher one.
+    fn against(self, other: Self, is_high: bool) -> Self;
+
+    /// The key with its numbers the other way round.
     #[inline(always)]
-    fn turned(self, _turns: bool) -> Self {
+    fn reversed(self) -> Self {
         self
     }
 
-    /// The lesser of its own key and its partner's for the lower thread, and the greater for the higher one.
-    fn against(self, other: Self, is_high: bool) -> Self;
+    /// The key with its numbers in order.
+    #[inline(always)]
+    fn sorted(self) -> Self {
+        self
+    }
 }
 
 macro_rules! words {
     ($($type:ty),*) => {$(
         impl Key for $type {
             #[inline(always)]
-            fn new(bits: u64) -> Self {
-                bits as Self
+            fn new(numbers: &[u64]) -> Self {
+                numbers[0] as Self
             }
 
             #[inline(always)]
-            fn bits(self) -> u64 {
+            fn number(self, _: usize) -> u64 {
                 self.into()
             }
 
@@ -55,38 +65,44 @@ macro_rules! words {
 
 words!(u32, u64);
 
-/// A key of up to 16 bits, as the low bits of a float.
-///
-/// Comparisons run at half the rate of float arithmetic, and a choice between the lesser and the greater takes two. Here the higher
-/// thread negates its keys, so that both threads take a minimum, which is one instruction with its operand's sign.
+/// Two neighbouring numbers of up to 16 bits, which halves the shuffles. It needs [`machine::is_sm_90`].
 #[derive(Clone, Copy, Element)]
-pub struct Narrow(f32);
+pub struct Pair(u32);
 
-impl Key for Narrow {
+impl Key for Pair {
+    const WIDTH: usize = 2;
+
     #[inline(always)]
-    fn new(bits: u64) -> Self {
-        Self(f32::from_bits(1f32.to_bits() | bits as u32))
+    fn new(numbers: &[u64]) -> Self {
+        Self(numbers[0] as u32 | (numbers[1] as u32) << 16)
     }
 
     #[inline(always)]
-    fn bits(self) -> u64 {
-        (self.0.to_bits() as u16).into()
+    fn number(self, place: usize) -> u64 {
+        ((self.0 >> (16 * place)) as u16).into()
     }
 
     #[inline(always)]
     fn ordered(self, other: Self) -> (Self, Self) {
-        (Self(self.0.min(other.0)), Self(self.0.max(other.0)))
+        let (lesser, greater) = machine::ordered_halves(self.0, other.0);
+        (Self(lesser), Self(greater))
     }
 
     #[inline(always)]
-    fn turned(self, turns: bool) -> Self {
-        // The compiler would make a choice between the key and its negation of a plain product.
-        Self(single::product(self.0, if turns { -1.0 } else { 1.0 }))
+    fn against(self, other: Self, is_high: bool) -> Self {
+        let (lesser, greater) = self.ordered(other);
+        Self(select_unpredictable(is_high, greater.0, lesser.0))
     }
 
     #[inline(always)]
-    fn against(self, other: Self, _: bool) -> Self {
-        Self(self.0.min(single::negated(other.0)))
+    fn reversed(self) -> Self {
+        Self(self.0.rotate_left(16))
+    }
+
+    #[inline(always)]
+    fn sorted(self) -> Self {
+        let (lesser, greater) = self.ordered(self.reversed());
+        Self(lesser.0 & 0xffff | greater.0 & !0xffff)
     }
 }
 

@@ -7,9 +7,21 @@ use core::{fmt, ops};
 use super::global::refuse_tearing;
 use crate::atomics::{Atomic, Atomics, Memory};
 use crate::element::Element;
-use crate::fault::{self, Cause};
+use crate::fault::Cause;
 use crate::machine::{self, Access, Address, Shared};
 use crate::seal::Sealed;
+
+/// Faults with this cause unless `index` is below `len`.
+///
+/// LLVM sinks arithmetic past a branch whose other arm never comes back, and the operands of a whole tile would then wait in registers.
+/// So this one seems to go on after a fault.
+#[inline(always)]
+#[track_caller]
+fn check_below(index: usize, len: usize, cause: Cause) {
+    if index >= len && machine::surely() {
+        machine::raise(cause, index as u64, len as u64, Location::caller());
+    }
+}
 
 /// Items in the block's shared memory. As a kernel's parameter it is sized at launch: the caller passes the length.
 ///
@@ -79,7 +91,7 @@ impl<'a, T: Element> SharedSlice<'a, T> {
     #[inline(always)]
     #[track_caller]
     pub fn load(&self, index: usize) -> T {
-        fault::check_index(index, self.len(), Location::caller());
+        check_below(index, self.len(), Cause::Index);
         // SAFETY: just checked.
         unsafe { self.load_unchecked(index) }
     }
@@ -90,7 +102,7 @@ impl<'a, T: Element> SharedSlice<'a, T> {
     #[track_caller]
     pub fn store(&self, index: usize, value: T) {
         const { refuse_tearing::<T>() };
-        fault::check_index(index, self.len(), Location::caller());
+        check_below(index, self.len(), Cause::Index);
         // SAFETY: both conditions have just been checked.
         unsafe { self.store_unchecked(index, value) }
     }
@@ -183,7 +195,7 @@ impl<'a, T: Element, const ROWS: usize, const COLUMNS: usize> SharedMatrix<'a, T
     #[inline(always)]
     #[track_caller]
     pub fn row(&self, row: usize) -> SharedSlice<'a, T> {
-        fault::check_below(row, ROWS, Cause::Row, Location::caller());
+        check_below(row, ROWS, Cause::Row);
         SharedSlice { items: self.0.items.skip((row * COLUMNS) as u32), len: COLUMNS as u32, ..self.0 }
     }
 
@@ -191,7 +203,7 @@ impl<'a, T: Element, const ROWS: usize, const COLUMNS: usize> SharedMatrix<'a, T
     #[inline(always)]
     #[track_caller]
     pub fn load(&self, row: usize, column: usize) -> T {
-        fault::check_below(column, COLUMNS, Cause::Column, Location::caller());
+        check_below(column, COLUMNS, Cause::Column);
         self.row(row).load(column)
     }
 
@@ -200,7 +212,7 @@ impl<'a, T: Element, const ROWS: usize, const COLUMNS: usize> SharedMatrix<'a, T
     #[track_caller]
     pub fn store(&self, row: usize, column: usize, value: T) {
         const { refuse_tearing::<T>() };
-        fault::check_below(column, COLUMNS, Cause::Column, Location::caller());
+        check_below(column, COLUMNS, Cause::Column);
         // SAFETY: both conditions have just been checked.
         unsafe { self.row(row).store_unchecked(column, value) }
     }

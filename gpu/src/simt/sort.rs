@@ -6,7 +6,7 @@
 use core::mem::MaybeUninit;
 
 use super::group::{Group, tag};
-use super::network::{Key, MOST_ITEMS, Narrow, Network};
+use super::network::{Key, MOST_ITEMS, Network, Pair};
 use crate::collective::merge_path::{Held, Tile, sort_held};
 use crate::comparison::Comparison;
 use crate::element::Element;
@@ -20,8 +20,8 @@ pub fn numbers<T: Number, const N: usize>(group: impl Group, mut items: [T; N]) 
     let (order, mut bits) = (Order::of::<T>(), [0; N]);
     (0..N).for_each(|slot| bits[slot] = u64::convert(order.key(items[slot].to_raw())));
     bits = match size_of::<T>() {
-        ..=2 => by_network::<Narrow, N>(group, bits),
-        4 => by_network::<u32, N>(group, bits),
+        ..=2 if N.is_multiple_of(2) && machine::is_sm_90() => by_network::<Pair, N>(group, bits),
+        ..=4 => by_network::<u32, N>(group, bits),
         _ if N.is_power_of_two() => by_network::<u64, N>(group, bits),
         // Other numbers of items take a network more steps, which wide keys do not make up for.
         _ => stably(group, bits, &u64::cmp),
@@ -30,61 +30,62 @@ pub fn numbers<T: Number, const N: usize>(group: impl Group, mut items: [T; N]) 
     items
 }
 
+/// Where a key has two numbers, only the first half of the `N` keys are used.
 #[inline(always)]
 #[track_caller]
 fn by_network<K: Key, const N: usize>(group: impl Group, mut bits: [u64; N]) -> [u64; N] {
-    let mut keys = [K::new(0); N];
-    (0..N).for_each(|slot| keys[slot] = K::new(bits[slot]));
+    let (len, mut keys) = (N / K::WIDTH, [K::new(&[0; 2]); N]);
     group.own_warp().barrier();
-    const { &Network::new(N, false) }.apply(&mut keys);
+    if size_of::<K>() > 4 {
+        const { &Network::new(N, false) }.apply(&mut bits);
+    } else {
+        let mut words = [0; N];
+        (0..N).for_each(|slot| words[slot] = bits[slot] as u32);
+        const { &Network::new(N, false) }.apply(&mut words);
+        (0..N).for_each(|slot| bits[slot] = words[slot].into());
+    }
+    (0..len).for_each(|slot| keys[slot] = K::new(&bits[slot * K::WIDTH..]));
     for level in 0..(2 * group.size() as u32 - 1).ilog2() {
         // Each merge starts by comparing mirrored places, so that every run ascends.
-        let mut is_high = compare_across::<K, N, true>(group, &mut keys, 1 << level, false);
+        compare_across::<K, N, true>(group, &mut keys, 1 << level);
         for step in 0..level {
-            is_high = compare_across::<K, N, false>(group, &mut keys, 1 << (level - 1 - step), is_high);
+            compare_across::<K, N, false>(group, &mut keys, 1 << (level - 1 - step));
         }
-        (0..N).for_each(|slot| keys[slot] = keys[slot].turned(is_high));
-        const { &Network::new(N, true) }.apply(&mut keys);
+        // The even and the odd places of a bitonic run are bitonic too. Once each are sorted, only neighbours can be out of order.
+        const { &Network::new(N.div_ceil(K::WIDTH), true) }.apply(&mut keys);
+        (0..len).for_each(|slot| keys[slot] = keys[slot].sorted());
     }
-    (0..N).for_each(|slot| bits[slot] = keys[slot].bits());
+    (0..N).for_each(|slot| bits[slot] = keys[slot / K::WIDTH].number(slot % K::WIDTH));
     bits
 }
 
 /// Compares each key with one of another thread, and the lower thread keeps the lesser. Their ranks differ in `bit`, and if `MIRRORS`
 /// in all the bits below it too. The threads that a group lacks would hold the greatest keys, so their partners keep their own.
-///
-/// This says whether the thread is the higher one, and has therefore left its keys [turned](Key::turned).
 #[inline(always)]
 #[track_caller]
-fn compare_across<K: Key, const N: usize, const MIRRORS: bool>(
-    group: impl Group,
-    keys: &mut [K; N],
-    bit: u32,
-    was_high: bool,
-) -> bool {
-    let (rank, size, mut own) = (group.rank() as u32, group.size() as u32, *keys);
+fn compare_across<K: Key, const N: usize, const MIRRORS: bool>(group: impl Group, keys: &mut [K; N], bit: u32) {
+    let (rank, size, own, len) = (group.rank() as u32, group.size() as u32, *keys, N / K::WIDTH);
     let (partner, is_high) = (rank ^ if MIRRORS { 2 * bit - 1 } else { bit }, rank & bit != 0);
-    (0..N).for_each(|slot| own[slot] = own[slot].turned(is_high != was_high));
     let has_partner = size.is_power_of_two() || partner < size;
-    let facing = |slot: usize| if MIRRORS { N - 1 - slot } else { slot };
+    let facing = |slot: usize| if MIRRORS { len - 1 - slot } else { slot };
     let mut keep = |slot: usize, other: K| {
+        let other = if MIRRORS { other.reversed() } else { other };
         keys[slot] = core::hint::select_unpredictable(has_partner, own[slot].against(other, is_high), own[slot]);
     };
     // SAFETY: any bits are a key. Each thread writes its own column of the scratch, and reads a written one after `publish`.
     unsafe {
         if bit < LANES {
-            for slot in 0..N {
+            for slot in 0..len {
                 keep(slot, machine::bare_shuffle(own[facing(slot)], Lane::At(partner % LANES)));
             }
         } else {
             let (rows, column) = (group.scratch::<[K; N]>().cast::<K>(), if has_partner { partner } else { rank });
             group.publish(const { tag::<[K; N]>("network") }, || {
-                (0..N).for_each(|slot| rows.write(slot as u32 * size + rank, own[slot]));
+                (0..len).for_each(|slot| rows.write(slot as u32 * size + rank, own[slot]));
             });
-            (0..N).for_each(|slot| keep(slot, rows.read(facing(slot) as u32 * size + column)));
+            (0..len).for_each(|slot| keep(slot, rows.read(facing(slot) as u32 * size + column)));
         }
     }
-    is_high
 }
 
 /// Threads that merge an even number of items each meet in the banks of shared memory, which makes that twice as slow. So such a tile

@@ -8,7 +8,7 @@ use super::block::Origin;
 use super::group::{Group, Team, tag};
 use crate::collective;
 use crate::element::Element;
-use crate::fault::{self, Cause};
+use crate::fault;
 use crate::machine::{self, LANES, Lane, Shared};
 use crate::op::BinaryOp;
 use crate::seal::Sealed;
@@ -42,9 +42,7 @@ impl Warp<'_> {
     #[inline(always)]
     #[track_caller]
     fn expect(self, present: u32) {
-        if present != u32::MAX >> (LANES - self.lanes) {
-            machine::raise(Cause::Divergence, 0, 0, Location::caller());
-        }
+        machine::expect_together(present, u32::MAX >> (LANES - self.lanes), Location::caller());
     }
 
     /// Faults unless every lane is here. Where some bits are no `T`, they must also all be about to shuffle one.
@@ -93,6 +91,25 @@ impl Warp<'_> {
         self.meet::<T>();
         // SAFETY: a scan reads only earlier lanes.
         collective::warp::scan_by(value, op, |value, from| unsafe { self.exchange(value, from) })
+    }
+
+    /// [`Self::scan`] among the first so many lanes. The others keep their values.
+    ///
+    /// # Safety
+    /// The lanes have met, and give the same number.
+    #[inline(always)]
+    #[track_caller]
+    pub(super) unsafe fn scan_first<T: Element>(self, lanes: u32, mut value: T, op: &impl BinaryOp<T>) -> T {
+        for step in 0..LANES.ilog2() {
+            if 1 << step < lanes {
+                // SAFETY: the warp has every earlier lane.
+                let earlier = unsafe { self.exchange(value, Lane::Before(1 << step)) };
+                if (1 << step..lanes).contains(&self.lane) {
+                    value = op.apply(earlier, value);
+                }
+            }
+        }
+        value
     }
 
     /// One bit for each lane that says yes, with lane 0 in the lowest.
@@ -190,6 +207,11 @@ impl Team for Warp<'_> {
         machine::bare_warp_barrier();
         write();
         machine::bare_warp_barrier();
+    }
+
+    #[inline(always)]
+    fn total<T: Element>(self, value: T, _: usize, op: &impl BinaryOp<T>) -> T {
+        self.across_warps(self.scan(value, op), op).1
     }
 
     #[inline(always)]

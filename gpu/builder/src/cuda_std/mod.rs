@@ -65,7 +65,6 @@ pub fn compile(kernel_crate: &KernelCrate, toolchain: &Toolchain, path: &Path) -
     let tree = sources::submodules_dir(path);
     recipe.flags.extend([alloc, format!("--remap-path-prefix=={}", utf8(&tree)?)]);
     recipe.flags.push(format!("--remap-path-prefix=lib.rs={}", utf8(path)?));
-    recipe.flags.extend(crate::in_order::FLAGS.map(str::to_owned));
     recipe.files = files;
 
     let built = kernel_crate.build_recipe(toolchain, &package, recipe);

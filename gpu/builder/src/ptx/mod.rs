@@ -6,6 +6,7 @@
 //! |---|---|
 //! | `// devvec.kernel threads=T blocks=B layout=L borrows=0` | The entry's launch bounds, its layout fingerprint, and whether an argument borrows device memory. An entry without it is a phase that its pipeline does not have |
 //! | `// devvec.raise` | This code raises a fault, so any kernel that reaches it is fallible |
+//! | `// devvec.check` | This function raises a fault if its first two arguments differ, and otherwise does nothing |
 //! | `// devvec.place own LINE:COLUMN MODULE` | Where a user's pipeline is. It is `shared`, not `own`, if its file may be part of other modules too |
 //! | `// devvec.dropped FILE LINE COLUMN` | A step is dropped here. The three are registers |
 //! | `// devvec.scratch KIND BYTES` | A block's operation (0) or a warp's (1) needs so much shared memory for each warp |
@@ -20,6 +21,7 @@
 //! | `//gated ` at the start of a line | The same, for a deferred call. [`gate`] adds most of these |
 
 mod brief;
+mod checks;
 mod dropped;
 mod gate;
 mod parse;
@@ -69,6 +71,7 @@ pub fn split(ptx: &str, ir: &str) -> Result<Vec<Entry>> {
     let mut items = parse::items(ptx)?;
     remainder::replace_all(&mut items, ir)?;
     items.iter_mut().for_each(read_only::rewrite_loads);
+    checks::branch_around_all(&mut items)?;
     let (declarations, definitions): (Vec<_>, Vec<_>) = items.iter().partition(|item| item.kind == Kind::Declaration);
     let symbols = declarations.into_iter().chain(definitions).map(|item| (item.name, item)).collect();
     let entries = items.iter().filter(|item| item.kind == Kind::Entry).map(|entry| {
