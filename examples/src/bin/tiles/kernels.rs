@@ -43,7 +43,8 @@ pub fn product<const PATCH: usize, const WIDTH: usize>(
 ) {
     let (Dim3 { x, y, .. }, corner) = (block.thread_idx(), block.block_idx());
     let (top, left, mut sums) = (corner.y * WIDTH, corner.x * WIDTH, [[0.0; PATCH]; PATCH]);
-    for start in (0..a.columns()).step_by(DEPTH) {
+    let mut start = 0;
+    while start < a.columns() {
         for part in 0..PATCH {
             let (row, column) = (y + DEPTH * part, x + DEPTH * part);
             of_a.store(row, x, a.get(top + row, start + x).unwrap_or(0.0));
@@ -58,6 +59,7 @@ pub fn product<const PATCH: usize, const WIDTH: usize>(
             }
         }
         block.barrier();
+        start += DEPTH;
     }
     for (i, sums) in sums.iter().enumerate() {
         for (j, &sum) in sums.iter().enumerate() {

@@ -4,7 +4,7 @@ use super::layout::GROUP;
 use super::{Run, THREADS, Tile};
 use crate::kernels::radix::bytes::{self, Byte, Fetched, with_unit};
 use crate::kernels::radix::digits::{DIGITS, digit};
-use crate::machine::{self, Registers, Shared};
+use crate::machine::{self, Registers, Shared, Word};
 use crate::number::Integer;
 
 /// The bytes that the L2 cache reads from memory or writes to it at once.
@@ -71,8 +71,12 @@ impl<K: Integer, const HAS_VALUES: bool> Tile<'_, K, HAS_VALUES> {
                     };
                 }
                 if HAS_VALUES {
+                    // Where LLVM knows that these are bytes already, the kernel for 1-byte keys spills on `sm_86`.
                     for (row, &digit) in digits.iter().enumerate() {
-                        memory.digits().skip(first).write(row as u32 * THREADS, digit as u8);
+                        memory
+                            .digits()
+                            .skip(first)
+                            .write(row as u32 * THREADS, machine::freeze(Word::new(digit)) as u8);
                     }
                 }
             }
