@@ -9,7 +9,7 @@ use rayon::prelude::*;
 
 use crate::shipped::{self, Family};
 use crate::tools;
-use crate::workspace::{CUDA_STD_EXAMPLE, Run, cargo, root, target_dir};
+use crate::workspace::{CUDA_STD_EXAMPLE, Run, root, target_dir};
 
 /// How many families are compiled at once. Each lane has its own copy of the dependencies.
 const LANES: usize = 2;
@@ -37,7 +37,7 @@ pub fn run(names: &[String]) -> Result<()> {
     }
     eprintln!("host/kernels holds {} kB", shipped::size(&shipped::kernels_dir())? / 1000);
     if names.is_empty() {
-        cargo("build").arg(CUDA_STD_EXAMPLE).env("RUST_SRC_PATH", tools::rust_src(&tools::toolchain()?)?).run()?;
+        tools::cargo_with_rust_src("build")?.arg(CUDA_STD_EXAMPLE).run()?;
     }
     Ok(())
 }

@@ -6,11 +6,10 @@ use std::process::Command;
 use anyhow::{Result, ensure};
 
 use crate::tools;
-use crate::workspace::{Run, cargo, root};
+use crate::workspace::{Run, root};
 
 pub fn run(names: &[String]) -> Result<()> {
-    let mut build = cargo("build");
-    build.env("RUST_SRC_PATH", tools::rust_src(&tools::toolchain()?)?);
+    let mut build = tools::cargo_with_rust_src("build")?;
     // The whole workspace has the features that the tests were built with, so little is built again.
     let mut examples = build.args(["--workspace", "--bins", "--examples"]).executables()?;
     examples.retain(|example| ["host", "examples"].iter().any(|dir| example.package_dir == root().join(dir)));

@@ -11,7 +11,7 @@ use xxhash_rust::xxh3::xxh3_128;
 
 use crate::shipped::{self, Kernel};
 use crate::tools;
-use crate::workspace::{CUDA_STD_EXAMPLE, Run, cargo, root};
+use crate::workspace::{CUDA_STD_EXAMPLE, Run, root};
 
 /// The architectures of NVIDIA's GPUs from the oldest that the kernels run on. `DEVVEC_LINT` can name fewer, with commas.
 const ARCHITECTURES: &str = "sm_75,sm_80,sm_86,sm_89,sm_90,sm_100,sm_120";
@@ -36,11 +36,8 @@ pub fn run(args: &[String]) -> Result<()> {
 
 /// Those of the example and of the tests.
 fn cuda_std_kernels() -> Result<Vec<Kernel>> {
-    let mut check = cargo("check");
-    check
-        .args([CUDA_STD_EXAMPLE, "--package=devvec-interop"])
-        .env("RUST_SRC_PATH", tools::rust_src(&tools::toolchain()?)?);
-    let kernels = check.out_dirs()?.iter().map(|dir| shipped::kernels(dir, "")).collect::<Result<Vec<_>>>()?;
+    let dirs = tools::cargo_with_rust_src("check")?.args([CUDA_STD_EXAMPLE, "--package=devvec-interop"]).out_dirs()?;
+    let kernels = dirs.iter().map(|dir| shipped::kernels(dir, "")).collect::<Result<Vec<_>>>()?;
     let kernels = Vec::from_iter(kernels.into_iter().flatten());
     ensure!(
         kernels.iter().any(|kernel| kernel.name.contains("/matrix_product")),

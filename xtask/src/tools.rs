@@ -8,7 +8,7 @@ use std::{env, fs};
 use anyhow::{Context, Result};
 use devvec_build::internal::{Toolchain, lock};
 
-use crate::workspace::{Run, target_dir};
+use crate::workspace::{Run, cargo, target_dir};
 
 const CUDA_VERSION: &str = "13.0";
 
@@ -37,6 +37,13 @@ pub fn rust_src(toolchain: &Toolchain) -> Result<PathBuf> {
             }
             toolchain.rust_src()
         })
+}
+
+/// A cargo command whose build scripts can compile kernels, wherever `rust-src` has had to be installed.
+pub fn cargo_with_rust_src(subcommand: &str) -> Result<Command> {
+    let mut command = cargo(subcommand);
+    command.env("RUST_SRC_PATH", rust_src(&toolchain()?)?);
+    Ok(command)
 }
 
 /// The `bin` folder of another release of Rust with its `rust-src`, from rustup or else from conda-forge.

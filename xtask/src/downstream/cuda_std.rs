@@ -50,13 +50,10 @@ pub fn cuda_std(origin: &Origin) -> Result<()> {
 
 #[test]
 fn the_guide_shows_the_programs_that_are_checked() {
-    let text = |path: &str| fs::read_to_string(root().join(path)).unwrap();
-    let first = text("docs/kernels.md").split("```").nth(1).unwrap().trim_start_matches("rust\n").to_owned();
-    assert!(text("examples/src/bin/tiles/kernels.rs").starts_with(&first), "the guide's transposition differs");
-    for file in ["build.rs", "src/cuda_kernels.rs", "src/main.rs"] {
-        assert!(
-            text("docs/kernels.md").contains(&text(&format!("tests/downstream/cuda_std/{file}"))),
-            "the guide's {file} differs"
-        );
-    }
+    use super::{assert_shows, text};
+
+    let guide = text("docs/kernels.md");
+    let first = guide.split("```").nth(1).unwrap().trim_start_matches("rust\n");
+    assert!(text("examples/src/bin/tiles/kernels.rs").starts_with(first), "the guide's transposition differs");
+    assert_shows(&guide, "cuda_std", "src/cuda_kernels.rs");
 }

@@ -92,13 +92,23 @@ fn seals(origin: &Origin) -> Result<()> {
     expect_errors(&mut Project::new("seals", "seals", origin)?.cargo("build"), &phrases.each_ref().map(String::as_str))
 }
 
+#[cfg(test)]
+fn text(path: &str) -> String {
+    fs::read_to_string(root().join(path)).unwrap()
+}
+
+/// Fails unless a guide has the sources of a crate in `tests/downstream`, whose kernels are in this file.
+#[cfg(test)]
+fn assert_shows(guide: &str, project: &str, kernels: &str) {
+    for file in ["build.rs", kernels, "src/main.rs"] {
+        assert!(guide.contains(&text(&format!("tests/downstream/{project}/{file}"))), "the guide's {file} differs");
+    }
+}
+
 #[test]
 fn the_guide_shows_the_example_that_is_checked() {
-    let text = |path: &str| fs::read_to_string(root().join(path)).unwrap();
     let guide = text("docs/pipelines.md");
-    for file in ["build.rs", "src/kernels.rs", "src/main.rs"] {
-        assert!(guide.contains(&text(&format!("tests/downstream/example/{file}"))), "the guide's {file} differs");
-    }
+    assert_shows(&guide, "example", "src/kernels.rs");
     assert!(guide.contains(EXAMPLE_OUTPUT));
     let [library, builder] = crate::outside::CLONE_LINES;
     assert!(guide.contains(library) && guide.contains(builder) && text("README.md").contains(library));

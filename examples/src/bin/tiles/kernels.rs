@@ -43,6 +43,7 @@ pub fn product<const PATCH: usize, const WIDTH: usize>(
 ) {
     let (Dim3 { x, y, .. }, corner) = (block.thread_idx(), block.block_idx());
     let (top, left, mut sums) = (corner.y * WIDTH, corner.x * WIDTH, [[0.0; PATCH]; PATCH]);
+    // With `step_by` this loop takes more registers, and fewer blocks share a multiprocessor.
     let mut start = 0;
     while start < a.columns() {
         for part in 0..PATCH {
