@@ -1,12 +1,16 @@
 //! What `use devvec::kernel::*` gives a pipeline's module.
 
-pub use devvec_macros::{Argument, Element, pipeline};
+pub use devvec_macros::{Argument, Element, HashKey, pipeline};
 
 pub use crate::argument::Argument;
 pub use crate::atomics::{Atomic, Atomics};
 pub use crate::element::Element;
+pub use crate::hash::KeyHasher;
+pub use crate::hash::key::{HashKey, Hashing, OwnHash, ValueHash};
+pub use crate::hash::map::{MapMut, MapView, SetMut, SetView};
 pub use crate::indices::{Indices, Offsets, Segments};
-pub use crate::items::{Bins, InPlace, Indexed, Items, Scans, Searches, Sorted};
+pub use crate::items::{Bins, Groups, InPlace, Indexed, Items, Scans, Searches, Sorted};
+pub use crate::kernels::group::aggregate::Aggregate;
 pub use crate::kernels::radix::SortKey;
 pub use crate::math::FloatMath;
 pub use crate::matrix::{Matrix, MatrixMut};

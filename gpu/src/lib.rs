@@ -39,6 +39,7 @@ pub mod element;
 pub mod fault;
 pub mod fingerprint;
 pub mod grid;
+pub mod hash;
 pub mod indices;
 pub mod items;
 pub mod kernel;

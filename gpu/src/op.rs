@@ -120,6 +120,7 @@ pub struct Extreme<T> {
 
 impl<T: Number> Extreme<T> {
     /// The minimum or else the maximum of `Real`s. `T` is that float, or the unsigned integer of its width.
+    #[inline(always)]
     pub fn of<Real: Number>(is_min: bool) -> Self {
         let sign = u64::from(Real::IS_SIGNED) << (8 * size_of::<T>() - 1);
         let flipped = match (T::IS_FLOAT, is_min) {
@@ -129,6 +130,12 @@ impl<T: Number> Extreme<T> {
         };
         Self { flipped: T::from_raw(T::Bits::truncate(flipped)) }
     }
+
+    /// A number with those bits flipped.
+    #[inline(always)]
+    pub fn flip(self, number: T) -> T {
+        T::from_raw(number.to_raw() ^ self.flipped.to_raw())
+    }
 }
 
 impl<T: Number> BinaryOp<T> for Extreme<T> {
@@ -137,8 +144,7 @@ impl<T: Number> BinaryOp<T> for Extreme<T> {
 
     #[inline(always)]
     fn apply(&self, left: T, right: T) -> T {
-        let flip = |number: T| T::from_raw(number.to_raw() ^ self.flipped.to_raw());
-        flip(flip(left).greatest(flip(right)))
+        self.flip(self.flip(left).greatest(self.flip(right)))
     }
 }
 
@@ -150,6 +156,15 @@ pub struct Logic<B> {
     pub both: B,
     /// The result where just one has.
     pub one: B,
+}
+
+impl<B: Integer> Logic<B> {
+    /// The operator with these two results.
+    #[inline(always)]
+    pub fn of(both: bool, one: bool) -> Self {
+        let spread = |bit: bool| B::truncate(u64::from(bit).wrapping_neg());
+        Self { both: spread(both), one: spread(one) }
+    }
 }
 
 impl<B: Integer> BinaryOp<B> for Logic<B> {

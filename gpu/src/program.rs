@@ -12,7 +12,7 @@ use crate::source::{Expansion, Group, Never};
 
 /// The most phases that a program can have: `#[pipeline]` makes this many entries, and the unused ones are dropped.
 /// The last two are those of [`expand`].
-pub const MAX_PHASES: usize = 7;
+pub const MAX_PHASES: usize = 10;
 
 /// The launch bounds of one phase.
 #[derive(Clone, Copy, Debug)]

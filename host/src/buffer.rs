@@ -27,7 +27,8 @@ pub fn bytes_of<T>(len: usize) -> Result<usize> {
     array_bytes(size_of::<T>(), len)
 }
 
-fn array_bytes(item_size: usize, len: usize) -> Result<usize> {
+/// The bytes that `len` items of this size take.
+pub fn array_bytes(item_size: usize, len: usize) -> Result<usize> {
     let bytes = len.checked_mul(item_size).filter(|&bytes| bytes <= isize::MAX as usize);
     bytes.ok_or(Error::SizeOverflow { len: len as u128, item_size })
 }

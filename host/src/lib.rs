@@ -13,6 +13,7 @@
 //!
 //! - A [`Device`] is a GPU, or the CPU.
 //! - A [`DeviceVec`] owns memory on one. It and its views dereference to [`DeviceSlice`], which has the algorithms.
+//! - A [`DeviceMap`] and a [`DeviceSet`] are hash tables on one.
 //! - A [`Stream`] takes data of any size through devices, a chunk at a time.
 //! - [`kernel`] is for pipelines over your own types and closures, and [`simt`] for your own kernels.
 //!
@@ -47,7 +48,7 @@ mod verdict;
 mod view;
 mod workspace;
 
-pub use algorithms::{DeviceIndices, DeviceSegments, Flag, MatrixView, MatrixViewMut, OnDevice};
+pub use algorithms::{DeviceIndices, DeviceMap, DeviceSegments, DeviceSet, Flag, MatrixView, MatrixViewMut, OnDevice};
 pub use call::Host;
 pub use counters::Counters;
 pub use device::{Device, DeviceKind, GpuInfo};
@@ -69,7 +70,7 @@ pub use view::{View, ViewMut};
 
 /// The names that most programs need.
 pub mod prelude {
-    pub use crate::{Device, DeviceSlice, DeviceVec, op};
+    pub use crate::{Device, DeviceMap, DeviceSet, DeviceSlice, DeviceVec, op};
 }
 
 /// What the macros expand to.

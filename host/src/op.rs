@@ -2,7 +2,6 @@
 
 pub use devvec_gpu::op::{BitAnd, BitOr, BitXor, Max, Min, Product, Sum};
 
-use devvec_gpu::number::Bitwise;
 use devvec_gpu::op::{Extreme, Logic};
 
 use crate::{Element, Integer, Number};
@@ -11,6 +10,9 @@ use crate::{Element, Integer, Number};
 pub trait Operator<T>: Shipped<T> {}
 
 mod sealed {
+    use devvec_gpu::kernel::Aggregate;
+    use devvec_gpu::op::BinaryOp;
+
     use super::{Element, Number};
 
     /// Which kernels serve an operator.
@@ -18,20 +20,15 @@ mod sealed {
         /// The type that the operator treats the same as `T`, bit for bit, and has kernels for.
         type Item: Number;
         /// The operator itself.
-        type Op: devvec_gpu::op::BinaryOp<Self::Item> + Element;
+        type Op: BinaryOp<Self::Item> + Element;
         /// The same two for the larger kernels, where kindred operators share an instance.
         type CommonItem: Number;
-        type CommonOp: devvec_gpu::op::BinaryOp<Self::CommonItem> + Element;
+        type CommonOp: BinaryOp<Self::CommonItem> + Aggregate<Self::CommonItem, Total = Self::CommonItem> + Element;
         fn shipped(self) -> Self::Op;
         fn common(self) -> Self::CommonOp;
     }
 }
 pub(crate) use sealed::Shipped;
-
-fn logic<B: Integer>(both: bool, one: bool) -> Logic<B> {
-    let spread = |bit: bool| Bitwise::truncate(u64::from(bit).wrapping_neg());
-    Logic { both: spread(both), one: spread(one) }
-}
 
 macro_rules! operators {
     ($($name:ident: $bound:ident, $item:ident, $common_item:ident, $common_op:ty = $common:expr;)*) => {$(
@@ -59,7 +56,7 @@ operators! {
     Product: Number, Wrapping, Wrapping, Product = Product;
     Min: Number, Ordered, Wrapping, Extreme<T::Wrapping> = Extreme::of::<T>(true);
     Max: Number, Ordered, Wrapping, Extreme<T::Wrapping> = Extreme::of::<T>(false);
-    BitAnd: Integer, Bits, Bits, Logic<T::Bits> = logic(true, false);
-    BitOr: Integer, Bits, Bits, Logic<T::Bits> = logic(true, true);
-    BitXor: Integer, Bits, Bits, Logic<T::Bits> = logic(false, true);
+    BitAnd: Integer, Bits, Bits, Logic<T::Bits> = Logic::of(true, false);
+    BitOr: Integer, Bits, Bits, Logic<T::Bits> = Logic::of(true, true);
+    BitXor: Integer, Bits, Bits, Logic<T::Bits> = Logic::of(false, true);
 }

@@ -5,7 +5,7 @@ use std::ops::{Deref, DerefMut, RangeBounds};
 
 use crate::buffer::Buffer;
 use crate::slice::Span;
-use crate::{Arithmetic, Device, DeviceSlice, Error, PinnedVec, Result, Storable, ViewMut};
+use crate::{Arithmetic, Device, DeviceSlice, Error, Number, PinnedVec, Result, Storable, ViewMut};
 
 /// An iterator's items are uploaded in blocks of this size.
 const BLOCK_BYTES: usize = 8 << 20;
@@ -318,6 +318,14 @@ impl<T: Storable> DeviceVec<T> {
         moved.span = Span { start: moved.span.start, ..kept };
         *self = moved;
         Ok(())
+    }
+}
+
+impl<T: Number> DeviceVec<T> {
+    /// The numbers as other numbers of the same size, bit for bit.
+    pub(crate) fn into_numbers<U: Number>(self) -> DeviceVec<U> {
+        assert_eq!(size_of::<T>(), size_of::<U>());
+        DeviceVec { span: self.span.cast(|len| len), capacity: self.capacity, buffer: self.buffer }
     }
 }
 

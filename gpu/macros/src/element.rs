@@ -8,11 +8,17 @@ use syn::{Data, DeriveInput, Error, Fields, Meta, Result, Token, parse_quote};
 /// The `repr`s that give an enum's discriminants their type.
 const INTEGERS: [&str; 12] = ["u8", "u16", "u32", "u64", "u128", "usize", "i8", "i16", "i32", "i64", "i128", "isize"];
 
-pub fn expand(mut item: DeriveInput) -> Result<TokenStream> {
+/// All that a type's `repr` attributes list.
+pub fn reprs(item: &DeriveInput) -> Result<Vec<Meta>> {
     let mut reprs = Vec::new();
     for attribute in item.attrs.iter().filter(|attribute| attribute.path().is_ident("repr")) {
         reprs.extend(attribute.parse_args_with(Punctuated::<Meta, Token![,]>::parse_terminated)?);
     }
+    Ok(reprs)
+}
+
+pub fn expand(mut item: DeriveInput) -> Result<TokenStream> {
+    let reprs = reprs(&item)?;
     let named = |names: &[&str]| reprs.iter().map(Meta::path).find(|path| names.iter().any(|name| path.is_ident(name)));
     let is_empty = matches!(&item.data, Data::Struct(data) if data.fields.is_empty());
     let is_defined = is_empty || named(&["C", "transparent"]).or(named(&INTEGERS)).is_some();

@@ -5,6 +5,7 @@ use syn::{Error, parse_macro_input};
 
 mod argument;
 mod element;
+mod hash_key;
 mod instances;
 mod kernel;
 mod nvvm;
@@ -25,6 +26,7 @@ mod pipeline;
 /// | an `Atomics<T>` parameter | `&mut DeviceSlice<T>` |
 /// | a `Matrix<T>` or `MatrixMut<T>` parameter | `MatrixView<T>` or `MatrixViewMut<T>` |
 /// | an `Indices` or `Segments` parameter | `&DeviceIndices` or `&DeviceSegments` |
+/// | a `MapView<K, V>` or `MapMut<K, V>` parameter | `&DeviceMap<K, V>` or `&mut DeviceMap<K, V>`; so too `SetView<K>`, `SetMut<K>` |
 /// | a parameter such as `Columns<'_>`, which derives [`Argument`] | `HostColumns` |
 /// | an `Element` parameter | the same |
 /// | only `Element` parameters | a first parameter `&Device` |
@@ -86,6 +88,14 @@ pub fn kernel(options: TokenStream, function: TokenStream) -> TokenStream {
 #[proc_macro_derive(Element)]
 pub fn element(item: TokenStream) -> TokenStream {
     element::expand(parse_macro_input!(item)).unwrap_or_else(Error::into_compile_error).into()
+}
+
+/// Lets an element be the key of a group or of a map: a struct whose fields are all keys, or an enum with no fields.
+///
+/// Two keys are equal if all their fields are, whatever the type's own `PartialEq` says.
+#[proc_macro_derive(HashKey)]
+pub fn hash_key(item: TokenStream) -> TokenStream {
+    hash_key::expand(parse_macro_input!(item)).unwrap_or_else(Error::into_compile_error).into()
 }
 
 /// Lets a struct of slices, other views and elements be one parameter of a pipeline, where its lifetime is written `'_`.

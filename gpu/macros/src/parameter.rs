@@ -7,7 +7,7 @@ use syn::{Error, FnArg, GenericArgument, Ident, Lifetime, Pat, PathArguments, Pa
 
 /// The types that may leave their lifetime out, with the number of their type arguments. A user's element may have the
 /// name of any but the slices, and then stands for itself.
-const ELIDED: [(&str, usize, Kind); 8] = [
+const ELIDED: [(&str, usize, Kind); 14] = [
     ("Slice", 1, Kind::Borrowed),
     ("SliceMut", 1, Kind::Borrowed),
     ("Atomics", 1, Kind::Either),
@@ -16,6 +16,12 @@ const ELIDED: [(&str, usize, Kind); 8] = [
     ("MatrixMut", 1, Kind::Either),
     ("Indices", 0, Kind::Either),
     ("Segments", 0, Kind::Either),
+    ("MapView", 2, Kind::Either),
+    ("MapView", 3, Kind::Either),
+    ("MapMut", 2, Kind::Either),
+    ("MapMut", 3, Kind::Either),
+    ("SetView", 1, Kind::Either),
+    ("SetMut", 1, Kind::Either),
 ];
 
 /// What a parameter's spelling says of it.

@@ -10,7 +10,7 @@ use crate::origin::Origin;
 use crate::parameter::{Kind, Parameter, type_arguments, variable};
 
 /// The same as `devvec_gpu::program::MAX_PHASES`.
-const PHASES: usize = 7;
+const PHASES: usize = 10;
 
 /// What a call gives.
 enum Returned {
@@ -59,22 +59,36 @@ impl VisitMut for DenyDroppedSteps {
     }
 }
 
-/// Lets `op::Sum` and its kin stand where a step takes a closure, which on stable Rust no struct can be.
+/// Lets `op::Sum` and its kin stand where a step takes a closure, which on stable Rust no struct can be. A `group_by` has a
+/// faster form for them.
 pub struct WrapOperators;
+
+/// Whether an expression names a built-in operator, or is a tuple of such.
+fn is_operator(expression: &Expr) -> bool {
+    const OPERATORS: [&str; 7] = ["Sum", "Product", "Min", "Max", "BitAnd", "BitOr", "BitXor"];
+    match expression {
+        Expr::Tuple(tuple) => !tuple.elems.is_empty() && tuple.elems.iter().all(is_operator),
+        Expr::Path(syn::ExprPath { path, .. }) => {
+            let mut names = path.segments.iter().rev().map(|segment| &segment.ident);
+            names.next().is_some_and(|name| OPERATORS.iter().any(|operator| name == operator))
+                && names.next().is_none_or(|module| module == "op")
+        }
+        _ => false,
+    }
+}
 
 impl VisitMut for WrapOperators {
     fn visit_expr_method_call_mut(&mut self, call: &mut syn::ExprMethodCall) {
-        const OPERATORS: [&str; 7] = ["Sum", "Product", "Min", "Max", "BitAnd", "BitOr", "BitXor"];
         const STEPS: [&str; 3] = ["reduce", "inclusive_scan", "exclusive_scan"];
         visit_mut::visit_expr_method_call_mut(self, call);
-        if STEPS.iter().any(|step| call.method.to_string().starts_with(step))
-            && let Some(argument) = call.args.last_mut()
-            && let Expr::Path(syn::ExprPath { path, .. }) = &*argument
-            && let [.., name] = &Vec::from_iter(&path.segments)[..]
-            && OPERATORS.iter().any(|operator| name.ident == operator)
-            && path.segments.iter().rev().nth(1).is_none_or(|module| module.ident == "op")
+        let is_only = call.args.len() == 1;
+        let Some(argument) = call.args.last_mut().filter(|argument| is_operator(argument)) else { return };
+        if call.method == "group_by" && is_only {
+            call.method = Ident::new("aggregate", call.method.span());
+        } else if STEPS.iter().any(|step| call.method.to_string().starts_with(step))
+            && matches!(argument, Expr::Path(_))
         {
-            *argument = parse_quote!(::devvec::__private::as_fn(#path));
+            *argument = parse_quote!(::devvec::__private::as_fn(#argument));
         }
     }
 

@@ -1,6 +1,7 @@
 //! The methods that a pipeline's body chains. They are named after those of `Iterator`.
 
 mod any_length;
+mod groups;
 mod in_place;
 mod indexed;
 mod matrix;
@@ -10,6 +11,7 @@ mod search;
 mod sorted;
 
 pub use any_length::Items;
+pub use groups::Groups;
 pub use in_place::InPlace;
 pub use indexed::Indexed;
 pub use matrix::Table;

@@ -16,6 +16,7 @@ pub mod expand;
 pub mod fill;
 pub mod find;
 pub mod for_each;
+pub mod group;
 pub mod histogram;
 pub mod matrix;
 pub mod merge;

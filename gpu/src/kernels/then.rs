@@ -43,6 +43,15 @@ impl<K: Element, V: Element> Results for (K, V) {
     }
 }
 
+/// The launch bounds of a program's phases, and after them those of one more with so many threads.
+pub const fn phases_and<P: Program>(threads: u32) -> [Bounds; MAX_PHASES] {
+    let (mut phases, mut phase) = ([Bounds { threads, blocks: 0 }; MAX_PHASES], 0);
+    while phase < P::PHASES.len() {
+        (phases[phase], phase) = (P::PHASES[phase], phase + 1);
+    }
+    phases
+}
+
 /// Maps the results of `P`, and lays them out as `C` says. `Value` is that of `P`'s own `write_to`.
 #[must_use = "a pipeline runs only the step that it returns"]
 pub struct Then<P, F, Value, C = Zipped> {
@@ -125,17 +134,8 @@ where
     type Value = ();
     type Items = C::Columns;
     type Plan = Plan<P::Plan, C::Columns>;
-    const PHASES: &'static [Bounds] = const {
-        &const {
-            let (mut phases, mut phase) = ([Bounds { threads: write::THREADS, blocks: 0 }; MAX_PHASES], 0);
-            while phase < P::PHASES.len() {
-                (phases[phase], phase) = (P::PHASES[phase], phase + 1);
-            }
-            phases
-        }
-    }
-    .split_at(P::PHASES.len() + 1)
-    .0;
+    const PHASES: &'static [Bounds] =
+        const { &const { phases_and::<P>(write::THREADS) } }.split_at(P::PHASES.len() + 1).0;
     const LAYOUT: Fingerprint = P::LAYOUT.and(C::Columns::APART).room_for::<U>();
 
     expands_as!(program: P);

@@ -6,6 +6,7 @@
 
 use core::mem::MaybeUninit;
 
+mod address;
 #[cfg(target_arch = "nvptx64")]
 #[path = "atomic_ptx.rs"]
 pub mod atomic;
@@ -27,6 +28,7 @@ mod target;
 #[path = "twin.rs"]
 mod target;
 
+pub use address::Address;
 pub use copy::copy_forward;
 pub use memory::{
     Registers, Shared, is_large, load, load_racy, piece_bytes, registers_of, store, store_if, store_racy,
@@ -70,15 +72,6 @@ pub enum Change {
     And,
     Or,
     Xor,
-}
-
-/// The word that an atomic instruction works on.
-#[derive(Clone, Copy)]
-pub enum Address<W> {
-    /// One in global memory, which the whole GPU shares.
-    Global(*mut W),
-    /// One in the block's shared memory.
-    Shared(u32),
 }
 
 /// What a thread does to memory.
@@ -217,4 +210,35 @@ pub unsafe fn store_relaxed_u32(to: *mut u32, value: u32) {
 pub unsafe fn fetch_add(to: *mut u64, value: u64) -> u64 {
     // SAFETY: the caller keeps that module's conditions.
     unsafe { atomic::wide::change(Address::Global(to), Change::Add, value) }
+}
+
+/// An atomic load of 8 bytes if `is_wide`, and else of 4.
+///
+/// # Safety
+/// As for [`atomic`].
+#[inline(always)]
+pub unsafe fn atomic_load(from: Address<u8>, is_wide: bool, acquires: bool) -> u64 {
+    // SAFETY: the caller keeps that module's conditions.
+    unsafe {
+        if is_wide {
+            atomic::wide::load(from.at(0), acquires)
+        } else {
+            atomic::narrow::load(from.at(0), acquires).into()
+        }
+    }
+}
+
+/// Writes `new` to such a word if it is `current`, and gives what it was.
+///
+/// # Safety
+/// As for [`atomic`].
+#[inline(always)]
+pub unsafe fn compare_and_swap(to: Address<u8>, is_wide: bool, [current, new]: [u64; 2], acquires: bool) -> u64 {
+    // SAFETY: the caller keeps that module's conditions.
+    unsafe {
+        match is_wide {
+            true => atomic::wide::compare_and_swap(to.at(0), current, new, acquires),
+            false => atomic::narrow::compare_and_swap(to.at(0), current as u32, new as u32, acquires).into(),
+        }
+    }
 }

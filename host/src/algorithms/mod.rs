@@ -14,7 +14,10 @@ mod by_key;
 mod compact;
 mod copy;
 mod fill;
+mod group;
+mod hash_map;
 mod histogram;
+mod join;
 mod map;
 mod matrix;
 mod merge;
@@ -34,6 +37,7 @@ mod tiles;
 mod units;
 
 pub use arrange::indices::DeviceIndices;
+pub use hash_map::map::{DeviceMap, DeviceSet};
 pub use matrix::view::{MatrixView, MatrixViewMut};
 pub use on_device::OnDevice;
 pub use repeat::methods::Flag;

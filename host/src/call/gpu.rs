@@ -1,7 +1,6 @@
 //! What a launch plan is written against, on CUDA and on the emulator alike.
 
 use std::cell::Cell;
-use std::sync::MutexGuard;
 
 use devvec_gpu::archive::Start;
 use devvec_gpu::collective::posts::{self, Posts};
@@ -11,6 +10,7 @@ use devvec_gpu::program::{Bounds, Header};
 use devvec_gpu::source::{Group, Source};
 use devvec_gpu::tuning::Architecture;
 
+use super::hold::Hold;
 use crate::backend::{
     Capability, Code, GridSize, Job, KernelId, Launcher, Limits, MAILBOX, ONE_RESIDENT_BLOCK, SM_75, Shape,
 };
@@ -18,7 +18,7 @@ use crate::count::Length;
 use crate::error::{Outcome, Stop};
 use crate::scope::Scope;
 use crate::verdict::Site;
-use crate::workspace::{Control, Fixed, SCRATCH_BYTES, State, Workspace};
+use crate::workspace::{Control, Fixed, SCRATCH_BYTES, State};
 use crate::{Caller, Device, Error, Result};
 
 /// Up to so many tiles are quicker to hand their prefixes on themselves than to go through a scanner block.
@@ -49,12 +49,13 @@ pub(super) struct Kernel {
     pub length: Option<Length>,
 }
 
-/// One call's hold on a GPU. No other call launches there meanwhile, so a plan must not call another pipeline.
+/// One call's hold on a GPU. No other call launches there meanwhile, so a plan calls another pipeline only in
+/// [`Self::released`].
 pub struct Gpu<'a> {
     device: &'a Device,
     launcher: &'a dyn Launcher,
     scope: Option<&'a Scope>,
-    workspace: MutexGuard<'a, Workspace>,
+    workspace: Hold<'a>,
     fixed: *mut Fixed,
     kernel: Kernel,
     sequel: Option<Box<dyn FnOnce() -> Result<()>>>,
@@ -68,14 +69,8 @@ pub struct Gpu<'a> {
 
 impl<'a> Gpu<'a> {
     pub(super) fn new(device: &'a Device, launcher: &'a dyn Launcher, kernel: Kernel) -> Result<Self> {
-        let (mut workspace, scope, is_captured) = (device.workspace()?, device.scope(), device.memory().is_capturing());
-        if is_captured && device.managed().is_wiping() {
-            return Err(Error::in_capture("the wiping of the device's scratch"));
-        }
-        let is_own = |verdict| scope.is_some_and(|scope| scope.owns(verdict)) && !is_captured;
-        if workspace.verdict.as_ref().is_some_and(|verdict| !is_own(verdict) || workspace.state != State::Clean) {
-            workspace.settle(device.managed())?;
-        }
+        let (scope, is_captured) = (device.scope(), device.memory().is_capturing());
+        let mut workspace = Hold::take(device, is_captured)?;
         if let Some(Length { count, scale }) = &kernel.length {
             // SAFETY: no kernel is reading the parameter.
             unsafe { ((*kernel.parameter.0).count, (*kernel.parameter.0).scale) = (count.word.span.start, *scale) };
@@ -142,6 +137,17 @@ impl<'a> Gpu<'a> {
     /// Leaves work for when the hold has ended, so that it may call other pipelines. It is part of the same call.
     pub(crate) fn afterwards(&mut self, sequel: impl FnOnce() -> Result<()> + 'static) {
         self.sequel = Some(Box::new(sequel));
+    }
+
+    /// Ends the hold while `work` runs, so that it may call other pipelines. Nothing that the workspace has lent outlasts this.
+    pub(crate) fn released<R>(&mut self, work: impl FnOnce() -> Result<R>) -> Outcome<R> {
+        self.claim_workspace()?;
+        self.confirm()?;
+        self.workspace.release();
+        let result = work();
+        self.workspace = Hold::take(self.device, self.is_captured)?;
+        self.recover()?;
+        Ok(result?)
     }
 
     pub(super) fn finish(mut self) -> Result<()> {
@@ -318,10 +324,12 @@ impl<'a> Gpu<'a> {
         self.confirm()
     }
 
+    /// Sets the plan. A launch with a shorter one leaves the rest of it, which is how a program adds to that of another.
+    ///
     /// # Safety
     /// The plan is the program's.
     #[inline]
-    unsafe fn write_plan<Plan: Copy>(&mut self, plan: Plan) {
+    pub(crate) unsafe fn write_plan<Plan: Copy>(&mut self, plan: Plan) {
         // SAFETY: `layout` has checked that the program's plan fits, and no kernel is reading the parameter.
         unsafe { (&raw mut (*self.kernel.parameter.0).plan).cast::<Plan>().write(plan) }
     }
@@ -409,7 +417,7 @@ impl<'a> Gpu<'a> {
 
 impl Drop for Gpu<'_> {
     fn drop(&mut self) {
-        if self.device.managed().is_wiping() {
+        if self.device.managed().is_wiping() && self.workspace.is_held() {
             self.device.managed().flush();
             // SAFETY: all is the workspace's, zeros are what the scanner starts from, and a call that has a kernel write
             // to the mailbox has waited for it. Zeroing fails only on a lost device.

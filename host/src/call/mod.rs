@@ -24,6 +24,7 @@ use crate::{Caller, Device, DeviceKind, DeviceSlice, Error, Result};
 mod elastic;
 mod expansion;
 mod gpu;
+mod hold;
 mod lend;
 mod output;
 mod packed;
@@ -352,7 +353,10 @@ unsafe fn emulate<A: Argument, P: Program, B: Fn(A) -> P>(phase: usize, paramete
                 3 => program::enter::<3, _, _>(launch, body),
                 4 => program::enter::<4, _, _>(launch, body),
                 5 => program::enter::<5, _, _>(launch, body),
-                _ => program::enter::<6, _, _>(launch, body),
+                6 => program::enter::<6, _, _>(launch, body),
+                7 => program::enter::<7, _, _>(launch, body),
+                8 => program::enter::<8, _, _>(launch, body),
+                _ => program::enter::<9, _, _>(launch, body),
             }
         }
     }

@@ -13,6 +13,7 @@ use crate::{Device, DeviceSlice, Number, Result, Storable, ViewMut};
 
 mod algorithms;
 mod file;
+mod group;
 mod histogram;
 mod input;
 mod npy;

@@ -38,7 +38,7 @@ pub struct Shared {
     pub halt: Halt,
     /// For one worker's transfer.
     pub threads: usize,
-    chunk_len: usize,
+    pub chunk_len: usize,
     next_chunk: AtomicUsize,
 }
 

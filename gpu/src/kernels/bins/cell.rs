@@ -1,13 +1,12 @@
-//! A bin in global memory, which any thread can combine a value into with any operator.
+//! A bin or a group's total, which any thread can combine a value into with any operator.
 //!
 //! The first value goes in under a lock. Later ones of up to 8 bytes go in by compare-and-swap, and larger ones under the
 //! lock again. No attempt ever waits, so that the caller can do something better when a bin is busy.
 
-use core::mem::MaybeUninit;
+use core::mem::{MaybeUninit, offset_of};
 
-use crate::machine::Address::Global;
 use crate::machine::atomic::{narrow, wide};
-use crate::machine::{self, Registers, Word};
+use crate::machine::{self, Address, Registers, Word};
 use crate::op::BinaryOp;
 
 const EMPTY: u32 = 0;
@@ -64,25 +63,25 @@ impl<T: Copy> Cell<T> {
     /// # Safety
     /// The cell is valid, and in this launch is changed only through this function.
     #[inline(always)]
-    pub unsafe fn try_combine(cell: *mut Self, value: T, op: &impl BinaryOp<T>) -> bool {
+    pub unsafe fn try_combine(cell: Address<Self>, value: T, op: &impl BinaryOp<T>) -> bool {
         // SAFETY: the value is read only after acquiring a state that was released after it had been written. A word is
         // then only accessed atomically, and a larger value only under the lock.
         unsafe {
-            let (state, padded) = (Global(&raw mut (*cell).state), &raw mut (*cell).value);
+            let (state, padded) = (cell.at(offset_of!(Self, state)), cell.at::<Padded<T>>(offset_of!(Self, value)));
             let seen = narrow::load(state, Self::IS_WORD);
             if const { Self::IS_WORD } && seen == FULL {
-                let word = wide::load(Global(padded.cast()), false);
+                let word = wide::load(padded.at(0), false);
                 let new = Self::word_of(op.apply(Padded::<T> { word }.value.assume_init(), value));
-                return wide::compare_and_swap(Global(padded.cast()), word, new, false) == word;
+                return wide::compare_and_swap(padded.at(0), word, new, false) == word;
             }
             if seen == LOCKED || narrow::compare_and_swap(state, seen, LOCKED, true) != seen {
                 return false;
             }
             if const { Self::IS_WORD } {
-                wide::store(Global(padded.cast()), Self::word_of(value), false);
+                wide::store(padded.at(0), Self::word_of(value), false);
             } else {
-                let old = (seen == FULL).then(|| machine::load(padded).value.assume_init());
-                machine::store(padded, Padded { value: MaybeUninit::new(op.after(old, value)) });
+                let old = (seen == FULL).then(|| padded.read().value.assume_init());
+                padded.write(Padded { value: MaybeUninit::new(op.after(old, value)) });
             }
             narrow::store(state, FULL, true);
             true

@@ -5,6 +5,7 @@ use super::slots::{Slots, stride};
 use super::{GLOBAL, Plan, ReduceBins, set_down, split};
 use crate::collective::warp;
 use crate::element::Element;
+use crate::machine::Address::Global;
 use crate::machine::{self, LANES};
 use crate::number::Index;
 use crate::op::BinaryOp;
@@ -29,7 +30,7 @@ impl<S: Source<Item = (I, T)>, I: Index, T: Element, O: BinaryOp<T>> ReduceBins<
         // barriers, and a slot whose tag is a bin has a value.
         unsafe {
             let commit = |bin: usize, value: T| {
-                while !Cell::try_combine(table.add(bin), value, &self.op) {
+                while !Cell::try_combine(Global(table.add(bin)), value, &self.op) {
                     machine::pause(64);
                 }
             };
@@ -56,7 +57,7 @@ impl<S: Source<Item = (I, T)>, I: Index, T: Element, O: BinaryOp<T>> ReduceBins<
                             cache.combine(own + slot, true, value.assume_init(), &self.op);
                         } else {
                             is_left = !peers.is_power_of_two()
-                                || !Cell::try_combine(table.add(bin), value.assume_init(), &self.op);
+                                || !Cell::try_combine(Global(table.add(bin)), value.assume_init(), &self.op);
                         }
                     }
                     // The bins that are left are busy ones. Each takes its slot in the cache, unless that is in use.

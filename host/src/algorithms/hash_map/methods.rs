@@ -1,0 +1,178 @@
+//! The methods of a map whose keys are numbers.
+
+use std::mem::MaybeUninit;
+
+use devvec_gpu::hash::option::OptionUnits;
+use devvec_gpu::kernel::{Element, HashKey};
+
+use super::map::{DeviceMap, DeviceSet};
+use super::option::Options;
+use super::shipped;
+use super::table::Entries;
+use crate::algorithms::group::words::{Words, with_word};
+use crate::call::{Outputs, Prepared};
+use crate::{DeviceSlice, DeviceVec, Error, Index, Integer, Number, Result, Storable, op};
+
+impl<K: Number, V: Storable> DeviceMap<K, V> {
+    /// A map of these keys and values. A key that comes more than once keeps its last value, as in `HashMap::from_iter`.
+    #[track_caller]
+    pub fn from_pairs(keys: &DeviceSlice<K>, values: &DeviceSlice<V>) -> Result<Self> {
+        let (mut map, _call) = (Self::new(keys.device()), keys.device().calling("DeviceMap::from_pairs"));
+        map.insert_pairs(keys, values).map(|_| map)
+    }
+
+    /// Adds entries, and returns the number of new keys. A key that the map has, or that comes more than once, keeps its last value.
+    /// The table grows as needed.
+    #[track_caller]
+    pub fn insert_pairs(&mut self, keys: &DeviceSlice<K>, values: &DeviceSlice<V>) -> Result<usize> {
+        let (_call, before) = (self.changing("DeviceMap::insert_pairs")?, self.len());
+        self.device().check_same(keys.device()).and(self.device().check_same(values.device()))?;
+        keys.check_same_len(values)?;
+        if self.example.is_none() {
+            self.example = values.first()?;
+        }
+        with_word!(K, W => {
+            let words = Words::<W>::of(keys)?;
+            match self.capacity() == 0 && self.try_build(&words, values)? {
+                true => {}
+                false if size_of::<V>() == 0 => self.insert_distinct(&words.distinct()?, values)?,
+                false if u32::try_from(words.len()).is_ok() => self.insert_last::<W, u32>(&words, values)?,
+                false => self.insert_last::<W, u64>(&words, values)?,
+            }
+        });
+        Ok(self.len() - before)
+    }
+
+    /// The value of each key, if the map has it.
+    pub fn get_each(&self, keys: &DeviceSlice<K>) -> Result<DeviceVec<Option<V>>> {
+        // SAFETY: an option is written for each key.
+        unsafe { DeviceVec::written_by(self.device(), keys.len(), |output| self.get_each_into(keys, output)) }
+    }
+
+    /// [`Self::get_each`] into a slice as long as the keys.
+    pub fn get_each_into(&self, keys: &DeviceSlice<K>, output: &mut DeviceSlice<Option<V>>) -> Result<()> {
+        self.device().check_same(keys.device()).and(self.device().check_same(output.device()))?;
+        keys.check_same_len(output)?;
+        let Some(options) = self.example.map(Options::like) else {
+            return keys.span.check_lendable().and_then(|()| output.fill(None));
+        };
+        with_word!(K, W => {
+            let words = Words::<W>::of(keys)?;
+            // SAFETY: the options are of the map's values, and the slots are its own.
+            unsafe {
+                match (options.units::<u32>(), options.units::<u64>()) {
+                    (Some(units), _) => self.get_units(&words, units, output),
+                    (_, Some(units)) => self.get_units(&words, units, output),
+                    _ => {
+                        let field = (self.table.layout.value, size_of::<V>());
+                        self.table.fetch(&self.table.locate(&words)?, field, (&options.0, options.offset()), output)
+                    }
+                }
+            }
+        })
+    }
+
+    /// Whether the map has each key: a mask for [`DeviceSlice::filter_mask`].
+    pub fn contains_each(&self, keys: &DeviceSlice<K>) -> Result<DeviceVec<bool>> {
+        Outputs::collect(
+            self.device(),
+            |outputs| with_word!(K, W => shipped::contains::<W>(&Words::of(keys)?, self.table.prepared(), outputs)),
+        )
+    }
+
+    /// Removes the entries of these keys, and returns their number. This builds a new table, so remove many keys at once.
+    #[track_caller]
+    pub fn remove_each(&mut self, keys: &DeviceSlice<K>) -> Result<usize> {
+        let (_call, before) = (self.changing("DeviceMap::remove_each")?, self.len());
+        let dropped = with_word!(K, W => self.table.locate::<W>(&Words::of(keys)?))?;
+        let kept = self.table.full_slots(Some(&dropped))?;
+        if kept.len() < before {
+            // SAFETY: they are some of the full slots.
+            unsafe { self.table.rebuild(&kept, kept.len()) }?;
+        }
+        Ok(before - self.len())
+    }
+
+    /// Makes these the entries of an empty map, if no key comes twice and there is memory to try, and says whether it has.
+    fn try_build<W: Integer>(&mut self, words: &DeviceSlice<W>, values: &DeviceSlice<V>) -> Result<bool> {
+        // SAFETY: the words are those of keys, with a value for each.
+        match unsafe { self.table.of_unique(Entries { words: &words.bytes(), payloads: &values.bytes() }) } {
+            Ok(Some(table)) => self.table = table,
+            Ok(None) | Err(Error::OutOfMemory { .. }) => return Ok(false),
+            Err(error) => return Err(error),
+        }
+        Ok(true)
+    }
+
+    /// Inserts the last value of each word. An `I` can hold any of their positions.
+    fn insert_last<W: Integer, I: Index>(&mut self, words: &DeviceSlice<W>, values: &DeviceSlice<V>) -> Result<()> {
+        let (words, last) =
+            words.group_by(&DeviceVec::sequence(self.device(), words.len(), I::ZERO, I::ONE)?, op::Max)?;
+        self.insert_distinct(&words, &values.gather(&last)?)
+    }
+
+    /// Inserts words that all differ. The values start with one for each.
+    fn insert_distinct<W: Integer>(&mut self, words: &DeviceSlice<W>, values: &DeviceSlice<V>) -> Result<()> {
+        let entries = Entries { words: &words.bytes(), payloads: &values.bytes() };
+        // SAFETY: the entries have the map's types, and words that differ have slots that differ.
+        while !unsafe { self.table.try_insert(entries, &self.table.locate(words)?) }? {}
+        Ok(())
+    }
+
+    /// # Safety
+    /// The units are those of an `Option<V>`.
+    unsafe fn get_units<W: HashKey, U: Element>(
+        &self,
+        words: &DeviceSlice<W>,
+        units: OptionUnits<U>,
+        output: &mut DeviceSlice<Option<V>>,
+    ) -> Result<()> {
+        // SAFETY: a value is laid out as a unit, and a key's word as its tag. The kernel makes valid options.
+        unsafe {
+            let (map, mut output) =
+                (Prepared::new(self.device(), self.view_as()), output.cast_mut::<[MaybeUninit<U>; 2]>());
+            shipped::get(words, map, units, &mut Outputs::exact(&mut output))
+        }
+    }
+}
+
+impl<K: Number> DeviceSet<K> {
+    /// A set of these keys, which may repeat.
+    #[track_caller]
+    pub fn from_keys(keys: &DeviceSlice<K>) -> Result<Self> {
+        let (mut set, _call) = (Self::new(keys.device()), keys.device().calling("DeviceSet::from_keys"));
+        set.insert_keys(keys).map(|_| set)
+    }
+
+    /// Adds keys, and returns the number of new ones.
+    #[track_caller]
+    pub fn insert_keys(&mut self, keys: &DeviceSlice<K>) -> Result<usize> {
+        let _call = self.device().calling("DeviceSet::insert_keys");
+        self.insert_pairs(keys, &DeviceVec::filled(keys.device(), keys.len(), ())?)
+    }
+}
+
+/// A map from keys to their positions in a slice, which an `I` can hold.
+impl<K: Number, I: Index> DeviceMap<K, I> {
+    /// That of keys which all differ.
+    pub(in crate::algorithms) fn positions_of(keys: &DeviceSlice<K>) -> Result<Self> {
+        Self::from_pairs(keys, &DeviceVec::sequence(keys.device(), keys.len(), I::ZERO, I::ONE)?)
+    }
+
+    /// That of any keys, unless one comes twice or memory is short.
+    pub(in crate::algorithms) fn positions_if_unique(keys: &DeviceSlice<K>) -> Result<Option<Self>> {
+        let (mut map, positions) =
+            (Self::new(keys.device()), DeviceVec::sequence(keys.device(), keys.len(), I::ZERO, I::ONE)?);
+        Ok(with_word!(K, W => map.try_build::<W>(&Words::of(keys)?, &positions))?.then_some(map))
+    }
+
+    /// The position of each key, or the greatest `P`.
+    pub(in crate::algorithms) fn positions<P: Integer>(&self, keys: &DeviceSlice<K>) -> Result<DeviceVec<P>> {
+        // SAFETY: a key's word is laid out as its tag.
+        Outputs::collect(self.device(), |outputs| {
+            with_word!(K, W => unsafe {
+                shipped::positions::<W, I, P>(&Words::of(keys)?, Prepared::new(self.device(), self.view_as()), outputs)
+            })
+        })
+    }
+}

@@ -1,0 +1,137 @@
+//! The joins.
+
+use super::matches::Matches;
+use super::shipped;
+use crate::call::Outputs;
+use crate::{Device, DeviceSet, DeviceSlice, DeviceVec, Number, Result, Storable};
+
+/// Evaluates the expression with `$matches` as those of the probing rows among the built ones.
+macro_rules! with_matches {
+    ($probing:expr, $built:expr, $matches:ident => $body:expr) => {
+        if $built.len() < u32::MAX as usize && !$built.device().switches().is_forced("wide join rows") {
+            Matches::<u32>::new($probing, $built).and_then(|$matches| $body)
+        } else {
+            Matches::<u64>::new($probing, $built).and_then(|$matches| $body)
+        }
+    };
+}
+
+/// Joins on equal keys. The slice holds the left side's keys and `right` the other's, and both may have repeats. Results are indices,
+/// for [`Self::gather`]. Of floats, 0.0 and -0.0 are one key, and so are all NaNs.
+impl<K: Number> DeviceSlice<K> {
+    /// The inner join: the left and the right index of every pair of equal keys, in no set order.
+    ///
+    /// The shorter side goes into a hash table, after a sort if it has repeats. The pairs are shared evenly among the threads,
+    /// however many a key has.
+    ///
+    /// ```
+    /// # use devvec::prelude::*;
+    /// let device = Device::auto()?;
+    /// let (left, right) = DeviceVec::from_slice(&device, &[5, 6, 5])?.join(&DeviceVec::from_slice(&device, &[4, 5])?)?;
+    /// let mut pairs = Vec::from_iter(left.to_vec()?.into_iter().zip(right.to_vec()?));
+    /// pairs.sort();
+    /// assert_eq!(pairs, [(0, 1), (2, 1)]);
+    /// # Ok::<(), devvec::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn join(&self, right: &Self) -> Result<(DeviceVec<usize>, DeviceVec<usize>)> {
+        let (_call, (probing, built)) = (self.device().calling("join"), self.ordered(right, (self, right)));
+        // SAFETY: the matches write as many pairs as they have counted.
+        let pairs = with_matches!(probing, built, matches => unsafe {
+            two_vectors(self.device(), matches.len(false)?, |probing, built| matches.write_inner(probing, built))
+        })?;
+        Ok(self.ordered(right, pairs))
+    }
+
+    /// [`Self::join`] into the starts of two slices. Returns the number of pairs. If they do not fit, nothing is written.
+    #[track_caller]
+    pub fn join_into(
+        &self,
+        right: &Self,
+        left_indices: &mut DeviceSlice<usize>,
+        right_indices: &mut DeviceSlice<usize>,
+    ) -> Result<usize> {
+        let (_call, (probing, built)) = (self.device().calling("join_into"), self.ordered(right, (self, right)));
+        let outputs = self.ordered(right, (left_indices, right_indices));
+        with_matches!(probing, built, matches => {
+            let len = matches.len(false)?;
+            matches.write_inner(&mut *outputs.0.front_for(len)?, &mut *outputs.1.front_for(len)?).map(|()| len)
+        })
+    }
+
+    /// The number of pairs that [`Self::join`] would give. This needs no memory for them.
+    #[track_caller]
+    pub fn join_len(&self, right: &Self) -> Result<usize> {
+        let (_call, (probing, built)) = (self.device().calling("join_len"), self.ordered(right, (self, right)));
+        with_matches!(probing, built, matches => matches.len(false))
+    }
+
+    /// The left join: the pairs of [`Self::join`], and `None` beside each left index that has none. They are in the order of their left
+    /// indices, and then of their right ones.
+    ///
+    /// ```
+    /// # use devvec::prelude::*;
+    /// let device = Device::auto()?;
+    /// let (left, right) = DeviceVec::from_slice(&device, &[5, 6])?.left_join(&DeviceVec::from_slice(&device, &[5, 4, 5])?)?;
+    /// assert_eq!((left.to_vec()?, right.to_vec()?), (vec![0, 0, 1], vec![Some(0), Some(2), None]));
+    /// # Ok::<(), devvec::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn left_join(&self, right: &Self) -> Result<(DeviceVec<usize>, DeviceVec<Option<usize>>)> {
+        let _call = self.device().calling("left_join");
+        // SAFETY: as in `join`.
+        with_matches!(self, right, matches => unsafe {
+            two_vectors(self.device(), matches.len(true)?, |left, right| matches.write_left(left, right))
+        })
+    }
+
+    /// The number of pairs that [`Self::left_join`] would give.
+    #[track_caller]
+    pub fn left_join_len(&self, right: &Self) -> Result<usize> {
+        let _call = self.device().calling("left_join_len");
+        with_matches!(self, right, matches => matches.len(true))
+    }
+
+    /// The indices of the keys that `right` has too, in order.
+    #[track_caller]
+    pub fn semi_join(&self, right: &Self) -> Result<DeviceVec<usize>> {
+        let _call = self.device().calling("semi_join");
+        self.indices_found(right, true)
+    }
+
+    /// The indices of the keys that `right` does not have, in order.
+    #[track_caller]
+    pub fn anti_join(&self, right: &Self) -> Result<DeviceVec<usize>> {
+        let _call = self.device().calling("anti_join");
+        self.indices_found(right, false)
+    }
+
+    fn indices_found(&self, right: &Self, wanted: bool) -> Result<DeviceVec<usize>> {
+        let found = DeviceSet::from_keys(right)?.contains_each(self)?;
+        Outputs::collect(self.device(), |outputs| shipped::rows_where(&found, wanted, outputs))
+    }
+
+    /// Turns what belongs to the left and to the right side into what belongs to the probing and to the built one, and back.
+    fn ordered<T>(&self, right: &Self, (first, second): (T, T)) -> (T, T) {
+        if self.len() < right.len() { (second, first) } else { (first, second) }
+    }
+}
+
+/// Two vectors of a join's `len` pairs.
+///
+/// # Safety
+/// `write` reads no item, and has written all if it succeeds.
+unsafe fn two_vectors<R: Storable>(
+    device: &Device,
+    len: usize,
+    write: impl FnOnce(&mut DeviceSlice<usize>, &mut DeviceSlice<R>) -> Result<()>,
+) -> Result<(DeviceVec<usize>, DeviceVec<R>)> {
+    let mut second = DeviceVec::new(device);
+    // SAFETY: the caller vouches for `write`.
+    let first = unsafe {
+        DeviceVec::written_by(device, len, |first| {
+            DeviceVec::written_by(device, len, |second| write(first, second)).map(|written| second = written)
+        })
+    };
+    Ok((first?, second))
+}
