@@ -13,7 +13,7 @@ const ONLY_FAMILIES: &str = "DEVVEC_BENCH_FAMILIES";
 fn main() -> std::io::Result<()> {
     devvec_build::compile("src/kernels/mod.rs");
     devvec_build::compile("src/rows/large/kernels.rs");
-    for example in ["breadth_first_search", "conjugate_gradient", "heat", "k_means", "tiles", "tpch_q1"] {
+    for example in ["breadth_first_search", "conjugate_gradient", "heat", "k_means", "tiles", "tpch_q1", "tpch_q3"] {
         devvec_build::compile(format!("../examples/src/bin/{example}/kernels.rs"));
     }
     devvec_build::compile_cuda_std("../examples/cuda_std/src/cuda_kernels.rs");

@@ -13,6 +13,12 @@ pub mod conjugate_gradient {
     pub mod solver;
 }
 
+#[path = "../../examples/src/bin/tpch_q3"]
+pub mod tpch_q3 {
+    pub mod kernels;
+    pub mod query;
+}
+
 pub mod cuda_std {
     devvec::include_cuda_std!("../examples/cuda_std/src/cuda_kernels.rs");
 }

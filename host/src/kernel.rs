@@ -4,7 +4,7 @@
 //! calling `devvec_build::compile("src/kernels.rs")`. See [`macro@pipeline`] for a function's signature.
 //!
 //! A body starts from a [`Slice`], [`range`], [`repeat`], [`from_fn`], [`zip`] or [`Random`], and chains the steps of
-//! [`Items`], [`Indexed`], [`Scans`], [`Searches`], [`Sorted`] and [`Bins`]. The steps that work in place are on
+//! [`Items`], [`Indexed`], [`Scans`], [`Searches`], [`Sorted`], [`Bins`] and [`Groups`]. The steps that work in place are on
 //! [`SliceMut`], and for several at once on [`InPlace`]. Those for matrices are on [`Matrix`] and [`MatrixMut`]. A [`Scalar`] brings
 //! in a value that is on the device.
 //!
@@ -26,8 +26,10 @@
 //! | `Table` | Lazy matrix, with `map`, `reduce_rows` and `reduce_columns` | |
 //! | `Merge` | [`Collection`], or [`Collections`] after `.unzip()` | For `merge_by`, an [`Action`] that fills a slice or a pair of them. For a set operation, a [`Reduction`] to the number written |
 //! | `Partition`, `ReduceByKey` | [`Collections`] | A [`Reduction`] to the number written to the first of two slices |
+//! | `GroupBy` | [`Collections`] of keys and totals, with a `.map(..)` for those and `.combine_into(..)` | |
+//! | `Keyed` | [`Groups`] | |
 //! | `Write`, `ForEach`, `FillWith`, `Scatter`, `SortByKey`, `MergeSort`, `To<_, _, ()>` | [`Action`] | |
-//! | `To<_, _, usize>` | [`Reduction`] to a `usize` | |
+//! | `To<_, _, usize>`, `CombineInto` | [`Reduction`] to a `usize` | |
 
 use devvec_gpu::columns::{Absent, Present};
 pub use devvec_gpu::kernel::*;

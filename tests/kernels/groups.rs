@@ -92,3 +92,8 @@ pub fn count_badly(keys: Slice<u32>, is_equal: bool) -> impl Collections<u32, us
 pub fn count_tickets(len: usize, next: Atomics<u32>) -> impl Collections<u32, usize> {
     from_fn(len, move |_| next.fetch_add(0, 1) % 1001).value_counts()
 }
+
+#[pipeline]
+pub fn count_remainders(len: usize, divisor: usize) -> impl Collections<u32, usize> {
+    from_fn(len, move |position| (position % divisor) as u32).value_counts()
+}

@@ -102,6 +102,21 @@ fn algorithms_with_scratch_survive_any_failure() {
 }
 
 #[test]
+fn a_map_is_as_it_was_after_any_failure() {
+    fail_each_step(20, |device| {
+        let (first, more) = (DeviceVec::from_slice(device, &[1u32, 0])?, DeviceVec::sequence(device, 30, 1, 1)?);
+        let mut map = DeviceMap::from_pairs(&first, &first)?;
+        let assert_sum = |map: &DeviceMap<u32, u32>, expected| {
+            assert_eq!((map.len(), map.values().unwrap().sum().unwrap()), expected)
+        };
+        map.insert_pairs(&more, &more).inspect_err(|_| assert_sum(&map, (2, 1)))?;
+        map.remove_each(&first).inspect_err(|_| assert_sum(&map, (31, 465)))?;
+        assert_eq!(map.values()?.join_len(&more)?, 29);
+        Ok(())
+    });
+}
+
+#[test]
 fn staged_and_overlapped_transfers_survive_any_failure() {
     let items = random(1, 1009, u64::sample).repeat(520);
     fail_each_step(4, |device| {

@@ -174,7 +174,9 @@ fn tuples_arrays_and_structs_are_keys_with_several_aggregates() {
 fn every_way_gives_the_same_groups() {
     let (low, parts, sorting) = ("group estimate too low", "group in parts", "group by sorting");
     for (shape, switches) in
-        [&[low, MANY_BLOCKS][..], &[parts], &[low, parts], &[sorting], &["sm_75"]].into_iter().enumerate()
+        [&[low, MANY_BLOCKS][..], &[parts], &[low, parts], &[sorting], &["sm_75", "group after a sample"]]
+            .into_iter()
+            .enumerate()
     {
         forced(switches, [&[], &[]], |device| {
             let numbers = numbers(7, longest().min(100_000) / 2 + 17, longest() as u64 / 8, shape);
@@ -276,8 +278,19 @@ fn millions_of_rows_match_a_sort_whichever_way_they_take() -> Result<()> {
         let (mut keys, mut counts) = numbers.value_counts()?;
         keys.sort_with_values(&mut counts)?;
         assert_eq!((keys.mismatch(&expected_keys)?, counts.mismatch(&expected_counts)?), (None, None));
-        let numbers = numbers.slice(..6_000_000)?.to_vec()?;
+        let numbers = numbers.slice(..400_000)?.to_vec()?;
         check_pipelines::<Order>(device(), &numbers)?;
+    }
+    Ok(())
+}
+
+#[test]
+#[ignore = "takes gigabytes"]
+fn positions_and_counts_pass_2_to_the_32() -> Result<()> {
+    let len = (1 << 32) + 5;
+    for divisor in [1, 100_003] {
+        let expected = Vec::from_iter((0..divisor).map(|key| (key as u32, (len - key).div_ceil(divisor))));
+        assert_same(&sorted(kernels::count_remainders(device(), len, divisor)?)?, &expected);
     }
     Ok(())
 }

@@ -42,7 +42,7 @@ use crate::{Result, catalog};
 pub const FIRST_CALL: &str = "--first-call";
 
 /// The most microseconds that a first call may take, with the driver compiling its kernels.
-const FIRST_CALL_LIMIT: f64 = 5e5;
+pub(crate) const FIRST_CALL_LIMIT: f64 = 5e5;
 
 /// Sets up, times and checks one case.
 type Case = fn(Trial) -> Result<Measurement>;
@@ -73,7 +73,9 @@ pub fn rows(bench: &Bench) -> Vec<Row<'_>> {
 pub fn first_call(case: &str, n: usize, shape: &str) -> Result<f64> {
     let mut bench = Bench::open()?;
     bench.timer.times_first_call = true;
-    if let Some(outcome) = crate::rows::large::first_call(&bench, case, n) {
+    if let Some(outcome) =
+        crate::rows::large::first_call(&bench, case, n).or_else(|| crate::rows::keys::first_call(&bench, case, n))
+    {
         return outcome;
     }
     Ok(find(case).ok_or_else(|| format!("no case is named {case}"))?(Trial { bench: &bench, n, shape })?.microseconds)

@@ -7,6 +7,7 @@ pub mod closures;
 pub mod cpu;
 pub mod data;
 pub mod functions;
+pub mod keys;
 pub mod loops;
 pub mod pipeline;
 pub mod programs;

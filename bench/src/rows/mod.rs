@@ -9,6 +9,7 @@ mod calls;
 mod closures;
 mod cpu;
 mod fill;
+pub(crate) mod keys;
 pub(crate) mod large;
 mod loops;
 mod matrix;
@@ -44,6 +45,7 @@ pub fn all(bench: &Bench) -> Vec<Row<'_>> {
         pipeline::rows,
         closures::rows,
         programs::rows,
+        keys::rows,
         loops::rows,
         blocks::rows,
         matrix::rows,

@@ -21,6 +21,10 @@ use crate::seal::Sealed;
     note = "for a type of your own, add `#[derive(HashKey)]`, or give a hash and an equality with `keyed_by`"
 )]
 pub unsafe trait HashKey: Element {
+    /// Whether equal keys are known to have equal bytes, with no padding.
+    #[doc(hidden)]
+    const IS_CANONICAL: bool = false;
+
     /// Writes each field in the form that all equal keys share.
     ///
     /// # Safety
@@ -36,7 +40,9 @@ pub unsafe trait HashKey: Element {
 macro_rules! scalars {
     ($($type:ty),*) => {$(
         // SAFETY: it has no padding.
-        unsafe impl HashKey for $type {}
+        unsafe impl HashKey for $type {
+            const IS_CANONICAL: bool = true;
+        }
     )*};
 }
 
@@ -179,6 +185,9 @@ pub const fn tag_bytes<K, H: Hashing>() -> usize {
 pub unsafe trait Rule<K>: Sync {
     type Hashing: Hashing;
 
+    /// Whether equal keys are known to have equal bytes.
+    const IS_CANONICAL: bool = false;
+
     fn word(&self, key: &K, seed: Seed) -> u64;
 
     /// Whether two keys are equal. This is asked only of keys that have one word.
@@ -194,6 +203,7 @@ pub unsafe trait Rule<K>: Sync {
 // SAFETY: a short key's word is its image, and a hasher's word has the two bits.
 unsafe impl<K: HashKey> Rule<K> for ValueHash {
     type Hashing = Self;
+    const IS_CANONICAL: bool = K::IS_CANONICAL;
 
     #[inline(always)]
     fn word(&self, key: &K, seed: Seed) -> u64 {

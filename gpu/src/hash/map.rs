@@ -1,10 +1,11 @@
 //! A hash map as a pipeline sees it.
 //!
-//! A slot has its tag, its key if that is stored, and its value side by side, so that a look-up reads one sector of memory. No
-//! kernel reads a map that is being changed, and a map always has an empty slot, at which every search ends.
+//! A slot has its tag, its key if that is stored, and its value side by side, so that a look-up reads one sector of memory. Small
+//! slots make *buckets* of 16 bytes, which one load reads, and a search starts at the start of one. No kernel reads a map that is being changed, and a map always has an empty slot, at which every search ends.
 
 use core::fmt;
 use core::marker::PhantomData;
+use core::mem::MaybeUninit;
 
 use super::key::{HashKey, Hashing, OwnHash, Rule, ValueHash, is_stored, tag_bytes};
 use super::{KeyHasher, Seed};
@@ -29,6 +30,8 @@ pub struct SlotLayout {
     pub payload_bytes: usize,
     /// The next slot.
     pub stride: usize,
+    /// The slots in a bucket, which are 1 unless slots are small and fill 16 bytes.
+    pub bucket: usize,
 }
 
 impl SlotLayout {
@@ -43,14 +46,9 @@ impl SlotLayout {
         let payload = tag_bytes.next_multiple_of(align);
         let (key, value) =
             if is_stored { (payload, payload + core::mem::offset_of!(Payload<K, V>, value)) } else { (0, payload) };
-        Self {
-            tag_bytes,
-            key,
-            value,
-            payload,
-            payload_bytes,
-            stride: (payload + payload_bytes).next_multiple_of(tag_bytes),
-        }
+        let stride = (payload + payload_bytes).next_multiple_of(tag_bytes);
+        let bucket = if !is_stored && 16usize.is_multiple_of(stride) { 16 / stride } else { 1 };
+        Self { tag_bytes, key, value, payload, payload_bytes, stride, bucket }
     }
 }
 
@@ -69,50 +67,61 @@ pub struct Payload<K, V> {
 pub struct Slots<'a> {
     /// The bytes of the slots, and then those of the side slot.
     pub bytes: Slice<'a, u8>,
-    /// The number of slots before the side slot. If it is zero, there is no side slot either.
+    /// The number of slots before the side slot, which is the first of one more bucket. If it is zero, there is no such bucket.
     pub len: usize,
     /// See [`SlotLayout::stride`].
     pub stride: usize,
+    /// See [`SlotLayout::bucket`].
+    pub bucket: usize,
     /// The seed of the hash function.
     pub seed: Seed,
 }
 
 impl Slots<'_> {
-    /// Visits the slots that a word may be in, with their numbers and the tag that it has there, until `visit` gives a result.
+    /// Visits every `step`-th slot from the first that a word may be in, with the tag that it has there, until `visit` gives a result.
     /// There are slots, and this ends only by that result.
     #[inline(always)]
     #[track_caller]
-    pub fn probe<R>(&self, word: u64, mut visit: impl FnMut(usize, *mut u8, u64) -> Option<R>) -> R {
-        let start = self.bytes.readable_ptr().cast_mut();
-        let (mut slot, tag) = super::start(word, super::scale(self.seed.mix(word), self.len), self.len);
+    pub fn probe<R>(
+        &self,
+        (word, is_wide): (u64, bool),
+        step: usize,
+        mut visit: impl FnMut(*mut u8, u64) -> Option<R>,
+    ) -> R {
+        let home = super::scale(self.seed.hash(word, is_wide), self.len) & !(self.bucket - 1);
+        let ((slot, tag), start) = (super::start(word, home, self.len), self.bytes.readable_ptr().cast_mut());
+        let (mut address, end) = (start.wrapping_add(slot * self.stride), start.wrapping_add(self.len * self.stride));
         loop {
-            if let Some(result) = visit(slot, start.wrapping_add(slot * self.stride), tag) {
+            if let Some(result) = visit(address, tag) {
                 return result;
             }
-            slot = if slot + 1 < self.len { slot + 1 } else { 0 };
+            address = address.wrapping_add(step * self.stride);
+            address = if address == end { start } else { address };
         }
     }
 
-    /// The first slot that has a word's tag and that `accept` takes, with what `read` has made of it beside its tag.
+    /// The first slot that has a word's tag and that `accept` takes.
     ///
     /// # Safety
-    /// The word is that of one of the map's keys, whether or not the map has that key.
+    /// The word is that of one of the map's keys, whether or not the map has that key, and its tags have this size.
     #[inline(always)]
     #[track_caller]
-    pub unsafe fn find<T>(
-        &self,
-        word: u64,
-        read: impl Fn(*const u8) -> (u64, T),
-        accept: impl Fn(&T) -> bool,
-    ) -> Option<(usize, T)> {
+    pub unsafe fn find(&self, word: u64, tag_bytes: usize, accept: impl Fn(*const u8) -> bool) -> Option<*const u8> {
         if self.len == 0 {
             return None;
         }
-        self.probe(word, |slot, address, wanted| match read(address) {
-            (tag, found) if tag == wanted && accept(&found) => Some(Some((slot, found))),
-            (0, _) => Some(None),
+        // SAFETY: each slot starts with such a tag.
+        self.probe((word, tag_bytes == 8), 1, |slot, wanted| match unsafe { read_tag(slot, tag_bytes) } {
+            tag if tag == wanted && accept(slot) => Some(Some(slot.cast_const())),
+            0 => Some(None),
             _ => None,
         })
+    }
+
+    /// The number of the slot at an address.
+    #[inline(always)]
+    pub fn number_of(&self, slot: *const u8) -> usize {
+        (slot.addr() - self.bytes.as_ptr().addr()) / self.stride
     }
 }
 
@@ -180,6 +189,12 @@ impl<'a, K: Element, V: Element, H: Hashing> MapView<'a, K, V, H> {
         self.len == 0
     }
 
+    /// The slots, with those of their numbers that the types tell as constants.
+    #[inline(always)]
+    fn slots(&self) -> Slots<'a> {
+        Slots { stride: Self::SLOT.stride, bucket: Self::SLOT.bucket, ..self.slots }
+    }
+
     /// The slot and the value of the entry that has this word, and a key that `accept` takes if keys are stored.
     ///
     /// # Safety
@@ -187,26 +202,42 @@ impl<'a, K: Element, V: Element, H: Hashing> MapView<'a, K, V, H> {
     #[inline(always)]
     #[track_caller]
     pub(crate) unsafe fn locate(&self, word: u64, accept: impl Fn(&K) -> bool) -> Option<(usize, V)> {
-        let SlotLayout { tag_bytes, key, value, stride, .. } = Self::SLOT;
-        let slots = Slots { stride, ..self.slots };
-        // SAFETY: a slot has this layout, and one with a tag has a payload. A slot of 8 or 16 bytes is aligned to its size.
+        let (SlotLayout { tag_bytes, key, value, .. }, slots) = (Self::SLOT, self.slots());
+        // SAFETY: a slot has this layout, and one with a tag has a payload.
         unsafe {
-            if const { !is_stored::<K, H>() && matches!(Self::SLOT.stride, 8 | 16) } {
-                // A second load of the same sector would cost the L1 cache as much as the first.
-                let whole = |slot: *const u8| {
-                    let mut words = Registers::<u32>::new();
-                    words.load(0, stride / 4, slot.cast());
-                    let high = if tag_bytes == 8 { u64::from(words.get(1)) << 32 } else { 0 };
-                    (
-                        u64::from(words.get(0)) | high,
-                        words.words().byte_add(value).cast::<core::mem::MaybeUninit<V>>().read_unaligned(),
-                    )
-                };
-                return slots.find(word, whole, |_| true).map(|(slot, value)| (slot, value.assume_init()));
-            }
-            let accept = |slot: &*const u8| !is_stored::<K, H>() || accept(&machine::load(slot.add(key).cast()));
-            let (slot, address) = slots.find(word, |slot| (read_tag(slot, tag_bytes), slot), accept)?;
-            Some((slot, machine::load(address.add(value).cast())))
+            let accept = |slot: *const u8| !is_stored::<K, H>() || accept(&machine::load(slot.add(key).cast()));
+            let slot = slots.find(word, tag_bytes, accept)?;
+            Some((slots.number_of(slot), machine::load(slot.add(value).cast())))
+        }
+    }
+
+    /// The value of a word that is its own key, in a table whose buckets have 16 bytes.
+    ///
+    /// # Safety
+    /// As for [`Self::locate`].
+    #[inline(always)]
+    #[track_caller]
+    unsafe fn get_by_buckets(&self, word: u64) -> Option<V> {
+        let SlotLayout { tag_bytes, value, stride, bucket, .. } = Self::SLOT;
+        if self.slots.len == 0 {
+            return None;
+        }
+        // SAFETY: a bucket is aligned to its size, its slots have this layout, and one with a tag has a value.
+        unsafe {
+            let (is_found, value) = self.slots().probe((word, tag_bytes == 8), bucket, |address, wanted| {
+                let (mut words, mut is_found, mut found, mut tag) =
+                    (Registers::<u32>::new(), false, MaybeUninit::uninit(), 0);
+                words.load(0, 4, address.cast());
+                for first in (0..bucket).map(|slot| slot * stride / 4) {
+                    tag = u64::from(words.get(first))
+                        | if tag_bytes == 8 { u64::from(words.get(first + 1)) << 32 } else { 0 };
+                    let own = words.words().add(first).byte_add(value).cast::<MaybeUninit<V>>().read_unaligned();
+                    (is_found, found) = (is_found | (tag == wanted), if is_found { found } else { own });
+                }
+                // A bucket fills from its start, so it has an empty slot if its last one is.
+                (is_found | (tag == 0)).then_some((is_found, found))
+            });
+            is_found.then(|| value.assume_init())
         }
     }
 }
@@ -218,7 +249,12 @@ impl<K: HashKey, V: Element> MapView<'_, K, V> {
     pub fn get(&self, key: K) -> Option<V> {
         let word = ValueHash.word(&key, self.slots.seed);
         // SAFETY: it is a key's word.
-        unsafe { self.locate(word, |stored| ValueHash.same(stored, &key)) }.map(|(_, value)| value)
+        unsafe {
+            if const { !is_stored::<K, ValueHash>() && Self::SLOT.bucket * Self::SLOT.stride == 16 } {
+                return self.get_by_buckets(word);
+            }
+            self.locate(word, |stored| ValueHash.same(stored, &key)).map(|(_, value)| value)
+        }
     }
 
     /// Whether the map has a key.

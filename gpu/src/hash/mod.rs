@@ -36,18 +36,40 @@ impl Seed {
         let product = word.wrapping_mul(self.0);
         (product ^ product >> 32).wrapping_mul(self.0)
     }
+
+    /// A hash of 32 bits, which takes fewer instructions for a word that has only so many.
+    #[inline(always)]
+    pub fn hash(self, word: u64, is_wide: bool) -> u32 {
+        if is_wide {
+            return (self.mix(word) >> 32) as u32;
+        }
+        let product = (word as u32).wrapping_mul(self.0 as u32);
+        (product ^ product >> 16).wrapping_mul((self.0 >> 32) as u32 | 1)
+    }
+
+    /// Some random bits.
+    #[inline(always)]
+    pub fn salt(self) -> u32 {
+        (self.0 >> 16) as u32
+    }
 }
 
-/// Scales a hash to a number below `len`, by its high bits.
+/// Scales a hash to a number below `len`. Past 2^32 not every number comes, which only lengthens the searches of a very large table.
 #[inline(always)]
-pub fn scale(hash: u64, len: usize) -> usize {
-    ((u128::from(hash) * len as u128) >> 64) as usize
+pub fn scale(hash: u32, len: usize) -> usize {
+    crate::machine::wide_product(hash, len as u32).1 as usize + hash as usize * (len >> 32)
 }
 
 /// The slot at which the search for a word starts, and the tag that it looks for. `home` is the word's scaled hash.
 #[inline(always)]
 pub fn start(word: u64, home: usize, slots: usize) -> (usize, u64) {
     if word == 0 { (slots, 1) } else { (home, word) }
+}
+
+/// [`scale`] for a hash of 64 bits.
+#[inline(always)]
+pub fn scale_wide(hash: u64, len: usize) -> usize {
+    ((u128::from(hash) * len as u128) >> 64) as usize
 }
 
 /// The seeded [`Hasher`] that a user's hash function writes a key to.

@@ -91,5 +91,29 @@ macro_rules! words {
     };
 }
 
+#[inline(always)]
+pub unsafe fn load_four_shared(from: u32, is_wide: bool, acquires: bool) -> [u64; 4] {
+    macro_rules! pair {
+        ($order:literal, $address:expr) => {{
+            let (first, second): (u64, u64);
+            core::arch::asm!(concat!("ld.", $order, ".cta.shared.v2.u64 {{{}, {}}}, [{}];"), out(reg64) first,
+                out(reg64) second, in(reg32) $address, options(nostack));
+            [first, second]
+        }};
+    }
+    // SAFETY: the caller gives a valid address.
+    unsafe {
+        if is_wide {
+            let pair = |at: u32| if acquires { pair!("acquire", at) } else { pair!("relaxed", at) };
+            let ([a, b], [c, d]) = (pair(from), pair(from + 16));
+            return [a, b, c, d];
+        }
+        let [a, b, c, d]: [u32; 4];
+        core::arch::asm!("ld.relaxed.cta.shared.v4.u32 {{{}, {}, {}, {}}}, [{}];", out(reg32) a, out(reg32) b, out(reg32) c,
+            out(reg32) d, in(reg32) from, options(nostack));
+        [a.into(), b.into(), c.into(), d.into()]
+    }
+}
+
 words!(narrow: u32, reg32, "32");
 words!(wide: u64, reg64, "64");

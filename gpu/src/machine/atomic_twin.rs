@@ -72,5 +72,14 @@ macro_rules! words {
     };
 }
 
+/// Reads four words of shared memory from a multiple of 16 bytes on, each of them atomically. Only wide ones can be acquired.
+#[inline(always)]
+pub unsafe fn load_four_shared(from: u32, is_wide: bool, acquires: bool) -> [u64; 4] {
+    assert!(from.is_multiple_of(16) && (is_wide || !acquires));
+    let address = |index| super::Address::Shared(from + index as u32 * if is_wide { 8 } else { 4 });
+    // SAFETY: the caller keeps the module's conditions.
+    core::array::from_fn(|index| unsafe { super::atomic_load(address(index), is_wide, acquires) })
+}
+
 words!(narrow: u32, i32, f32, AtomicU32);
 words!(wide: u64, i64, f64, AtomicU64);

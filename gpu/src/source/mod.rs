@@ -58,6 +58,10 @@ pub unsafe trait Source: Sized + Sync + Sealed {
     #[doc(hidden)]
     const IS_ARRAY: bool = false;
 
+    /// Whether the items are just tuples of those of the arrays that [`Self::arrays`] gives.
+    #[doc(hidden)]
+    const IS_ZIP_OF_ARRAYS: bool = false;
+
     /// Whether `fetch` waits for no memory, so that a longer batch puts no more loads in flight.
     #[doc(hidden)]
     const IS_COMPUTED: bool = false;

@@ -32,6 +32,7 @@ macro_rules! tuples {
             const IS_INDEXED: bool = true;
             const BYTES: usize = 0 $(+ $type::BYTES)+;
             const WIDTH: usize = 1 << (0 $(| $type::WIDTH)+).ilog2();
+            const IS_ZIP_OF_ARRAYS: bool = true $(&& $type::IS_ARRAY)+;
             const IS_COMPUTED: bool = true $(&& $type::IS_COMPUTED)+;
             const WRITES: bool = false $(|| $type::WRITES)+;
 

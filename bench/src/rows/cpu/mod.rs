@@ -8,6 +8,7 @@ use crate::row::Row;
 mod counts;
 mod folds;
 mod inputs;
+mod keys;
 mod maps;
 mod matrices;
 mod memory_speed;
@@ -29,8 +30,16 @@ const BOTH: &[By] = &[By::Std, By::Rayon];
 type Work = (&'static str, &'static [By], fn(usize, By) -> Result<Trial>);
 
 fn works() -> impl Iterator<Item = (String, Work)> {
-    let groups =
-        [moves::WORKS, maps::WORKS, folds::WORKS, selections::WORKS, counts::WORKS, sorts::WORKS, matrices::WORKS];
+    let groups = [
+        moves::WORKS,
+        maps::WORKS,
+        folds::WORKS,
+        selections::WORKS,
+        counts::WORKS,
+        keys::WORKS,
+        sorts::WORKS,
+        matrices::WORKS,
+    ];
     groups.into_iter().flatten().map(|&work| (format!("cpu/{}", work.0), work))
 }
 

@@ -17,7 +17,8 @@ use crate::order::Order;
 /// What `aggregate` takes for values of type `V`: one of [`op`](crate::kernel::op) for a number, or a tuple of those for a tuple.
 ///
 /// # Safety
-/// All zeros are a valid cell, which has no values, and `total` gives one for every cell that has been added to.
+/// All zeros are a valid cell, which has no values, and `total` gives one for every cell that has been added to. If the type is an
+/// [`Element`], it gives the identity for zeros.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot combine values of type `{V}` with atomic instructions",
     note = "an operator takes a number of up to 64 bits, and a tuple of them a tuple; for any other value give `group_by` a closure"
@@ -30,7 +31,7 @@ pub unsafe trait Aggregate<V>: Sync {
     #[doc(hidden)]
     type Cell: Copy;
 
-    /// Whether adding to a cell never has to try again, however many threads do so at once.
+    /// Whether adding to a cell in global memory never has to try again, however many threads do so at once.
     #[doc(hidden)]
     const IS_ATOMIC: bool;
 
@@ -41,10 +42,12 @@ pub unsafe trait Aggregate<V>: Sync {
     #[doc(hidden)]
     fn combine(&self, left: Self::Total, right: Self::Total) -> Self::Total;
 
+    /// Combines a total into a cell, and gives what is left of it if another thread came between.
+    ///
     /// # Safety
     /// The cell is valid, and is used only through this function until the next barrier or launch.
     #[doc(hidden)]
-    unsafe fn add(&self, cell: Address<Self::Cell>, total: Self::Total);
+    unsafe fn try_add(&self, cell: Address<Self::Cell>, total: Self::Total) -> Option<Self::Total>;
 
     #[doc(hidden)]
     fn total(&self, cell: Self::Cell) -> Option<Self::Total>;
@@ -94,36 +97,45 @@ trait Encoded<T: Number>: BinaryOp<T> {
         T::from_raw(bits)
     }
 
+    /// Says whether it has worked.
+    ///
     /// # Safety
-    /// As for [`Aggregate::add`].
+    /// As for [`Aggregate::try_add`].
     #[inline(always)]
-    unsafe fn add_to(&self, cell: Address<Atom<T::Bits>>, value: T) {
+    unsafe fn try_add_to(&self, cell: Address<Atom<T::Bits>>, value: T) -> bool {
         let (bits, is_wide) = (u64::convert(self.encode(value)), size_of::<T>() == 8);
+        // Shared memory has instructions only for integers of 32 bits, but those can stand in for some of 64.
+        let is_plain = !cell.is_shared() || !is_wide;
         // SAFETY: the cell is an aligned word of the width that is used, and both halves of a wide one are aligned words.
         unsafe {
             match self.change() {
-                // Shared memory has no addition of 64 bits, and the loop that stands in for one is slow where threads meet.
-                Some(Change::Add) if is_wide && cell.is_shared() => {
+                Some(Change::Add) if !is_plain => {
                     let (_, carries) =
                         narrow::change(cell.at(0), Change::Add, bits as u32).overflowing_add(bits as u32);
                     if let high @ 1.. = ((bits >> 32) as u32).wrapping_add(carries.into()) {
                         narrow::change(cell.at(4), Change::Add, high);
                     }
                 }
-                Some(change) if is_wide => _ = wide::change(cell.at(0), change, bits),
-                Some(change) => _ = narrow::change(cell.at(0), change, bits as u32),
-                None => {
-                    let mut old = machine::atomic_load(cell.at(0), is_wide, false);
-                    loop {
-                        let new = u64::convert(self.encode(self.apply(self.decode(T::Bits::convert(old)), value)));
-                        match machine::compare_and_swap(cell.at(0), is_wide, [old, new], false) {
-                            seen if seen == old => return,
-                            seen => old = seen,
-                        }
-                    }
+                Some(change @ (Change::Or | Change::Xor)) if !is_plain => {
+                    narrow::change(cell.at(0), change, bits as u32);
+                    narrow::change(cell.at(4), change, (bits >> 32) as u32);
+                }
+                Some(change) if is_plain && !(cell.is_shared() && change == Change::AddFloat) => match is_wide {
+                    true => _ = wide::change(cell.at(0), change, bits),
+                    false => _ = narrow::change(cell.at(0), change, bits as u32),
+                },
+                change => {
+                    let old = machine::atomic_load(cell.at(0), is_wide, false);
+                    let new = match change {
+                        Some(Change::Max) if old >= bits => return true,
+                        Some(Change::Max) => bits,
+                        _ => u64::convert(self.encode(self.apply(self.decode(T::Bits::convert(old)), value))),
+                    };
+                    return machine::compare_and_swap(cell.at(0), is_wide, [old, new], false) == old;
                 }
             }
         }
+        true
     }
 }
 
@@ -213,10 +225,10 @@ macro_rules! numbers {
             }
 
             #[inline(always)]
-            unsafe fn add(&self, cell: Address<Self::Cell>, total: T) {
+            unsafe fn try_add(&self, cell: Address<Self::Cell>, total: T) -> Option<T> {
                 let $this = self;
                 // SAFETY: the two methods have the same conditions, and the two cells one layout.
-                unsafe { $encoded.add_to(cell.at(0), cast::<T, $as>(total)) }
+                (!unsafe { $encoded.try_add_to(cell.at(0), cast::<T, $as>(total)) }).then_some(total)
             }
 
             #[inline(always)]
@@ -249,8 +261,8 @@ macro_rules! tuples {
         tuples!(@zip [$($done)* $op $value $index] [$($ops)*] [$($values)*]);
     };
     (@zip [$($op:ident $value:ident $index:tt)+] [] $unused:tt) => {
-        // SAFETY: each field of the cell is that of an aggregate.
-        unsafe impl<$($value, $op: Aggregate<$value>),+> Aggregate<($($value,)+)> for ($($op,)+) {
+        // SAFETY: each field of the cell is that of an aggregate with an identity.
+        unsafe impl<$($value, $op: Aggregate<$value> + Element),+> Aggregate<($($value,)+)> for ($($op,)+) {
             type Total = ($($op::Total,)+);
             type Cell = ($($op::Cell,)+);
             const IS_ATOMIC: bool = $($op::IS_ATOMIC)&&+;
@@ -266,9 +278,13 @@ macro_rules! tuples {
             }
 
             #[inline(always)]
-            unsafe fn add(&self, cell: Address<Self::Cell>, total: Self::Total) {
-                // SAFETY: the fields are valid if the cell is.
-                unsafe { $(self.$index.add(cell.at(offset_of!(Self::Cell, $index)), total.$index);)+ }
+            unsafe fn try_add(&self, cell: Address<Self::Cell>, total: Self::Total) -> Option<Self::Total> {
+                // SAFETY: the fields are valid if the cell is, and each one's identity is the total of zeros.
+                unsafe {
+                    let left = ($(self.$index.try_add(cell.at(offset_of!(Self::Cell, $index)), total.$index),)+);
+                    ($(left.$index.is_some())|+)
+                        .then(|| ($(left.$index.or(self.$index.total(core::mem::zeroed())).unwrap_unchecked(),)+))
+                }
             }
 
             #[inline(always)]
@@ -301,9 +317,9 @@ unsafe impl Aggregate<()> for Count {
     }
 
     #[inline(always)]
-    unsafe fn add(&self, cell: Address<Self::Cell>, total: usize) {
+    unsafe fn try_add(&self, cell: Address<Self::Cell>, total: usize) -> Option<usize> {
         // SAFETY: the two methods have the same conditions.
-        unsafe { Sum.add_to(cell, total) }
+        unsafe { Sum.try_add(cell, total) }
     }
 
     #[inline(always)]
@@ -328,7 +344,9 @@ unsafe impl Aggregate<()> for Nothing {
     fn combine(&self, (): (), (): ()) {}
 
     #[inline(always)]
-    unsafe fn add(&self, _: Address<()>, (): ()) {}
+    unsafe fn try_add(&self, _: Address<()>, (): ()) -> Option<()> {
+        None
+    }
 
     #[inline(always)]
     fn total(&self, (): ()) -> Option<()> {
@@ -356,11 +374,9 @@ unsafe impl<V: Element, F: Fn(V, V) -> V + Sync> Aggregate<V> for Closure<F> {
     }
 
     #[inline(always)]
-    unsafe fn add(&self, cell: Address<Cell<V>>, total: V) {
+    unsafe fn try_add(&self, cell: Address<Cell<V>>, total: V) -> Option<V> {
         // SAFETY: the two functions have the same conditions.
-        while !unsafe { Cell::try_combine(cell, total, &self.0) } {
-            machine::pause(if cell.is_shared() { 0 } else { 64 });
-        }
+        (!unsafe { Cell::try_combine(cell, total, &self.0) }).then_some(total)
     }
 
     #[inline(always)]

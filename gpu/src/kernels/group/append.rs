@@ -2,7 +2,7 @@
 
 use super::aggregate::Aggregate;
 use super::table::Table;
-use super::{GroupBy, Work};
+use super::{Counters, GroupBy, Work};
 use crate::collective::{block, warp};
 use crate::element::Element;
 use crate::hash::key::Rule;
@@ -31,12 +31,12 @@ pub const fn rows_tile<S: Source>() -> usize {
     rows_shape::<S>().rows * THREADS as usize
 }
 
-/// This thread's batch of its block's tile, without the positions past the end. The shape's width is 1.
+/// This thread's batch of a tile that has so many of a shape's rows, without the positions past the end. The shape's width is 1.
 #[inline(always)]
-pub(super) fn live_batch(source: &impl Source, shape: Shape, threads: u32) -> Batch {
-    let batch = shape.striped(machine::block() as usize * shape.rows * threads as usize, machine::thread(), threads);
+pub(super) fn live_batch(source: &impl Source, shape: Shape, tile: usize, [rows, threads]: [u32; 2]) -> Batch {
+    let batch = shape.striped(tile * (rows * threads) as usize, machine::thread(), threads);
     Batch {
-        live: source.positions().saturating_sub(batch.first).div_ceil(threads as usize).min(shape.rows) as u32,
+        live: source.positions().saturating_sub(batch.first).div_ceil(threads as usize).min(rows as usize) as u32,
         ..batch
     }
 }
@@ -75,7 +75,7 @@ fn place(is_present: bool, next: &mut usize) -> Option<usize> {
 
 impl<S: Source<Item = (K, V)>, K: Element, V: Element, R: Rule<K>, O: Aggregate<V>> GroupBy<S, R, O> {
     /// # Safety
-    /// The table has been filled without an overflow, and the outputs have room for its keys and their totals.
+    /// The table has been filled, and the outputs have room for its keys and their totals.
     #[inline(always)]
     pub(super) unsafe fn extract(&self, work: Work) {
         let (table, [keys, totals]) = (Self::global(&work), work.arrays);
@@ -83,6 +83,12 @@ impl<S: Source<Item = (K, V)>, K: Element, V: Element, R: Rule<K>, O: Aggregate<
             |row: usize| machine::block() as usize * SLOTS_TILE + row * THREADS as usize + machine::thread() as usize;
         // SAFETY: only the table's slots are read, and each of its keys gets a place of its own.
         unsafe {
+            if machine::grid_thread() == 0 && !work.mailbox.is_null() {
+                // Only the number of items written is still changing.
+                let (keys, overflows) = (&raw const (*work.counters).keys, &raw const (*work.counters).overflows);
+                let (keys, overflows) = (machine::load(keys), machine::load(overflows));
+                machine::store(work.mailbox, Counters { keys, overflows, ..Counters::default() });
+            }
             let is_full = |slot| slot <= work.size.slots && table.key_at(slot).is_some();
             let present = (0..SLOTS).fold(0, |present, row| present | u32::from(is_full(slot_at(row))) << row);
             let mut next = take_room(present, &raw mut (*work.counters).items);
@@ -104,7 +110,8 @@ impl<S: Source<Item = (K, V)>, K: Element, V: Element, R: Rule<K>, O: Aggregate<
     #[inline(always)]
     pub(super) unsafe fn rows(&self, work: Work) {
         let (source, shape, [words, values]) = (&self.source, const { rows_shape::<S>() }, work.arrays);
-        let (batch, mut present) = (live_batch(source, shape, THREADS), 0);
+        let (batch, mut present) =
+            (live_batch(source, shape, machine::block() as usize, [shape.rows as u32, THREADS]), 0);
         let (mut own_words, mut own_values) = (Registers::<u64>::new(), Registers::<V>::new());
         // SAFETY: the live positions are below the length, and the shape fits their items into registers. Each item gets a place of
         // its own.

@@ -29,10 +29,12 @@ use crate::source::{self, IndexedSource, Map, Source};
 
 pub mod aggregate;
 pub mod append;
+mod groups;
 pub mod merge;
 pub mod partition;
 pub mod pass;
 pub mod sample;
+mod skew;
 pub mod table;
 
 /// The phase that reduces sorted rows. It comes first, because it is that of [`ReduceByKey`] and is launched by its plan.
@@ -45,7 +47,7 @@ pub const AGGREGATE: usize = 2;
 pub const EXTRACT: usize = 3;
 /// The phase that writes the items' words and values, with a block for each [`append::rows_tile`] of the positions.
 pub const ROWS: usize = 4;
-/// The phase that counts or moves the items of each part, with a block for each [`partition::tile`] of the positions.
+/// The phase that counts or moves the items of each part.
 pub const PARTITION: usize = 5;
 /// [`AGGREGATE`] for the items that [`PARTITION`] has moved, with a block for each share of them.
 pub const AGGREGATE_PARTS: usize = 6;
@@ -64,13 +66,17 @@ pub struct GroupBy<S, R, O> {
 }
 
 /// What the kernels tell the host. It starts as zeros.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 #[repr(C)]
 pub struct Counters {
     /// The keys that have come at least once, and in a sample those that have come at least twice and three times.
     pub keys: [u64; 3],
     /// The items that a sample has had, or that have been written.
     pub items: u64,
+    /// The items of a sample that have one at the next position, and those where that has the same key.
+    pub neighbours: [u64; 2],
+    /// The blocks of a sample that are done.
+    pub tickets: u32,
     /// Not zero if a search in the table has given up.
     pub overflows: u64,
 }
@@ -91,7 +97,9 @@ pub struct Work {
     pub cache: Size,
     /// Gets the counts.
     pub counters: *mut Counters,
-    /// The positions for each block of [`AGGREGATE`], a multiple of [`pass::tile`].
+    /// Null, or memory of the host's that [`SAMPLE`] and [`EXTRACT`] copy the counts to.
+    pub mailbox: *mut Counters,
+    /// The positions for each block of [`AGGREGATE`].
     pub share: usize,
     /// Room for the keys and for the values that are written. For [`AGGREGATE_PARTS`], the items, and the start and end of each share.
     pub arrays: [*mut u8; 2],
@@ -226,7 +234,7 @@ impl<S: Source<Item = (K, V)>, K: Element, V: Element, R: Rule<K>, O: Aggregate<
     }
     .number(pass::tile::<S, K, O::Total>() as u64)
     .number(append::rows_tile::<S>() as u64)
-    .number(partition::tile::<S>() as u64);
+    .number(partition::most_rows::<S>() as u64);
 
     expands_as!(source: S);
 

@@ -2,9 +2,11 @@
 //!
 //! It is one pass of a radix sort on the hash's high bits, which need not be stable. A block ranks a tile's items by part with
 //! atomics in shared memory, takes room in each part with one global atomic, and writes the items in their new order. The first of
-//! two launches has no output, and so only counts the parts.
+//! two launches has no output, and only counts the parts.
 //!
 //! Shared memory holds, in this order: the counters, each part's offset, the warps' totals, the items' parts, the items.
+
+use core::mem::MaybeUninit;
 
 use super::GroupBy;
 use super::aggregate::Aggregate;
@@ -12,7 +14,7 @@ use super::append::live_batch;
 use crate::collective::warp;
 use crate::element::Element;
 use crate::hash::Seed;
-use crate::hash::key::Rule;
+use crate::hash::key::{Rule, tag_bytes};
 use crate::machine::{self, LANES, Lane, Registers, Shared};
 use crate::op::Sum;
 use crate::source::{Shape, Source};
@@ -27,7 +29,7 @@ pub const MOST_PARTS: u32 = 2 * THREADS;
 const COUNTERS: u32 = 4 * THREADS;
 
 /// The most items for each thread.
-const MOST_ROWS: usize = 8;
+const MOST_ROWS: usize = 16;
 
 const OFFSETS: u32 = Shared::<u32>::bytes(COUNTERS);
 const TOTALS: u32 = OFFSETS + Shared::<usize>::bytes(MOST_PARTS);
@@ -47,22 +49,22 @@ pub struct Plan {
     pub room: usize,
     /// The logarithm of the number of parts, which is at least 1.
     pub bits: u32,
+    /// The positions of a tile for each thread: at most [`most_rows`]. To move the items, each tile has a block.
+    pub rows: u32,
 }
 
-/// A thread takes up to 64 bytes of items.
 const fn shape<S: Source>() -> Shape {
-    let fitting = 64 / if size_of::<S::Item>() < 8 { 8 } else { size_of::<S::Item>() };
-    Shape::with_width::<S, S::Item>(1, if fitting == 0 { 1 } else { fitting })
+    Shape::with_width::<S, (S::Item, u32)>(1, MOST_ROWS)
 }
 
-/// The positions that a block takes.
-pub const fn tile<S: Source>() -> u32 {
-    shape::<S>().rows as u32 * THREADS
+/// The most items that a thread has registers for.
+pub const fn most_rows<S: Source>() -> u32 {
+    shape::<S>().rows as u32
 }
 
-/// A block's shared memory.
-pub const fn shared_bytes<S: Source<Item: Copy>>() -> u32 {
-    PARTS + Shared::<u16>::bytes(tile::<S>()) + Shared::<S::Item>::bytes(tile::<S>())
+/// A block's shared memory, if each thread has so many `T`s.
+pub const fn shared_bytes<T>(rows: u32) -> u32 {
+    PARTS + rows * THREADS * (size_of::<u16>() + size_of::<T>()) as u32
 }
 
 /// Turns the counts into their exclusive sums, and gives their total. Every thread makes the call.
@@ -89,29 +91,108 @@ unsafe fn scan_counters() -> u32 {
     }
 }
 
+/// Takes room for the block's items of two parts, and gives what must be added to their places in the tile.
+///
+/// # Safety
+/// The counters have been scanned to this total, and there is a cursor for each part.
+#[inline(always)]
+unsafe fn take_room(Plan { cursors, bits, .. }: Plan, total: u32) -> [usize; 2] {
+    // SAFETY: only parts below the count have a counter read, and only those have items.
+    let offset_of = |part: u32| unsafe {
+        let start_of =
+            |part: u32| if part >> bits == 0 { Shared::at(0).read(part << (COUNTERS.ilog2() - bits)) } else { total };
+        let (start, end): (u32, u32) = (start_of(part), start_of(part + 1));
+        let first = if start < end { machine::fetch_add(cursors.add(part as usize), (end - start).into()) } else { 0 };
+        (first as usize).wrapping_sub(start as usize)
+    };
+    [offset_of(machine::thread()), offset_of(machine::thread() + THREADS)]
+}
+
+/// Writes the `total` staged `T`s, of which there are at most `rows` for each thread. Neighbouring threads write neighbouring `U`s of
+/// them, so that a sector is written at once whatever their size.
+///
+/// # Safety
+/// The items, their parts and the offsets have been written before a barrier, and a `T` is whole `U`s.
+#[inline(always)]
+unsafe fn write_out<T, U: Copy>(staged: Shared<u8>, [rows, total]: [u32; 2], Plan { items, room, .. }: Plan) {
+    let (offsets, parts, per_item) =
+        (Shared::<usize>::at(OFFSETS), Shared::<u16>::at(PARTS), (size_of::<T>() / size_of::<U>()) as u32);
+    // SAFETY: only staged items are read, and only places below the output's room are written.
+    unsafe {
+        for step in 0..if per_item == 1 { rows } else { machine::rolled(rows * per_item) } {
+            let unit = step * THREADS + machine::thread();
+            if let (place, inside) = (unit / per_item, unit % per_item)
+                && place < total
+                && let to = offsets.read(parts.read(place).into()).wrapping_add(place as usize)
+                && to < room
+            {
+                let to = items.cast::<MaybeUninit<U>>().add(to * per_item as usize + inside as usize);
+                machine::store(to, staged.cast().read(unit));
+            }
+        }
+    }
+}
+
 impl<S: Source<Item = (K, V)>, K: Element, V: Element, R: Rule<K>, O: Aggregate<V>> GroupBy<S, R, O> {
+    /// The counter that this thread uses for a key. The counters of one part are neighbours.
+    #[inline(always)]
+    fn counter(&self, key: &K, Plan { seed, bits, .. }: Plan) -> u32 {
+        let hash = seed.hash(self.rule.word(key, seed), const { tag_bytes::<K, R::Hashing>() == 8 });
+        let copy_bits = COUNTERS.ilog2() - bits;
+        hash >> (32 - bits) << copy_bits | machine::thread() & ((1 << copy_bits) - 1)
+    }
+
+    /// Adds the number of each part's items to its cursor. The blocks take the tiles in turn.
+    ///
+    /// # Safety
+    /// As for [`Self::partition`], and a barrier has come after clearing the counters. No block has 2^32 items.
+    #[inline(always)]
+    unsafe fn count_parts(&self, plan: Plan) {
+        let (source, counters, mut tile) = (&self.source, Shared::<u32>::at(0), machine::block() as usize);
+        // SAFETY: the live positions are below the length, and the barrier comes before the counters are read.
+        unsafe {
+            while tile * ((plan.rows * THREADS) as usize) < source.positions() {
+                let batch = live_batch(source, const { shape::<S>() }, tile, [plan.rows, THREADS]);
+                let fetched = source.fetch(batch);
+                batch.each(
+                    #[inline(always)]
+                    |entry| {
+                        if let Some((key, _)) = source.unpack(&fetched, entry) {
+                            machine::shared_add(counters.address(self.counter(&key, plan)), 1);
+                        }
+                    },
+                );
+                tile += machine::blocks() as usize;
+            }
+            machine::barrier();
+            take_room(plan, scan_counters());
+        }
+    }
+
     /// # Safety
     /// There is a cursor for each part, the output is aligned as an allocation is, and the block has its [`shared_bytes`].
     #[inline(always)]
-    pub(super) unsafe fn partition(&self, Plan { seed, cursors, items, room, bits }: Plan) {
+    pub(super) unsafe fn partition(&self, plan @ Plan { room, bits, .. }: Plan) {
         let (source, thread, rows) = (&self.source, machine::thread(), const { shape::<S>().rows });
         let (counters, offsets, parts) = (Shared::<u32>::at(0), Shared::<usize>::at(OFFSETS), Shared::<u16>::at(PARTS));
-        let staged = Shared::<(K, V)>::at(const { PARTS + Shared::<u16>::bytes(tile::<S>()) });
-        let (batch, copy_bits) = (live_batch(source, const { shape::<S>() }, THREADS), COUNTERS.ilog2() - bits);
+        let (staged, copy_bits) = (Shared::<(K, V)>::at(shared_bytes::<()>(plan.rows)), COUNTERS.ilog2() - bits);
         // An item's ticket has its counter above its rank in that counter.
         let (mut own, mut tickets) = (Registers::new(), [u32::MAX; MOST_ROWS]);
         // SAFETY: the live positions are below the length. The scan gives each item a place of its own in the tile, and barriers stand
         // between the steps. Only places below the output's room are written.
         unsafe {
-            let fetched = source.fetch(batch);
             counters.cast().write(thread, [0u32; 4]);
             machine::barrier();
+            if room == 0 {
+                return self.count_parts(plan);
+            }
+            let batch = live_batch(source, const { shape::<S>() }, machine::block() as usize, [plan.rows, THREADS]);
+            let fetched = source.fetch(batch);
             batch.each(
                 #[inline(always)]
                 |entry| {
                     if let Some(item) = source.unpack(&fetched, entry) {
-                        let part = (seed.mix(self.rule.word(&item.0, seed)) >> 32) as u32 >> (32 - bits);
-                        let counter = part << copy_bits | thread & ((1 << copy_bits) - 1);
+                        let counter = self.counter(&item.0, plan);
                         tickets[entry.slot] = counter << 16 | machine::shared_add(counters.address(counter), 1);
                         own.set(entry.slot, item);
                     }
@@ -121,17 +202,7 @@ impl<S: Source<Item = (K, V)>, K: Element, V: Element, R: Rule<K>, O: Aggregate<
             let total = scan_counters();
 
             // The atomics are under way while the items are staged.
-            let offset_of = |part: u32| {
-                let start_of = |part: u32| if part >> bits == 0 { counters.read(part << copy_bits) } else { total };
-                let (start, end) = (start_of(part), start_of(part + 1));
-                let first =
-                    if start < end { machine::fetch_add(cursors.add(part as usize), (end - start).into()) } else { 0 };
-                (first as usize).wrapping_sub(start as usize)
-            };
-            let own_offsets = [offset_of(thread), offset_of(thread + THREADS)];
-            if room == 0 {
-                return;
-            }
+            let own_offsets = take_room(plan, total);
             for row in 0..rows {
                 if tickets[row] != u32::MAX {
                     let place = counters.read(tickets[row] >> 16) + (tickets[row] & 0xffff);
@@ -142,15 +213,13 @@ impl<S: Source<Item = (K, V)>, K: Element, V: Element, R: Rule<K>, O: Aggregate<
             offsets.write(thread, own_offsets[0]);
             offsets.write(thread + THREADS, own_offsets[1]);
             machine::barrier();
-            for place in (0..rows as u32).map(|row| row * THREADS + thread) {
-                if place < total
-                    && let to = offsets.read(parts.read(place).into()).wrapping_add(place as usize)
-                    && to < room
-                {
-                    let mut item = Registers::new();
-                    staged.read_group(place, 1, &mut item, 0);
-                    item.store(0, 1, items.cast::<(K, V)>().add(to));
-                }
+            let (staged, rows) = (staged.cast(), rows as u32);
+            match const { machine::piece_bytes(size_of::<(K, V)>()) } {
+                1 => write_out::<(K, V), u8>(staged, [rows, total], plan),
+                2 => write_out::<(K, V), u16>(staged, [rows, total], plan),
+                4 => write_out::<(K, V), u32>(staged, [rows, total], plan),
+                8 => write_out::<(K, V), u64>(staged, [rows, total], plan),
+                _ => write_out::<(K, V), u128>(staged, [rows, total], plan),
             }
         }
     }

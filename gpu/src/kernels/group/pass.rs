@@ -1,28 +1,25 @@
 //! The phase that adds every item to the table.
 //!
-//! Additions to one cell take turns, so an item goes to the first of these that takes it:
+//! An item that [has not joined another](super::skew) goes to the block's table in shared memory, the *cache*. With few groups that
+//! holds them all. With many it holds the first that come, among which are the frequent ones, and its searches give up at once. The
+//! other items go to the table in global memory, and at the end so do the caches' totals.
 //!
-//! 1. A thread's own total of its warp's *busy* key, which the warp elects anew for each batch. This takes a key that is in a large
-//!    share of the items.
-//! 2. The item before it, if that has the same key. This takes most of a run of equal keys.
-//! 3. The block's table in shared memory, the *cache*. With few groups that holds them all. With many it holds the first that
-//!    come, among which are the frequent ones, and its searches give up at once.
-//! 4. The table in global memory, which also gets the caches' totals at the end.
+//! Many cells can only be changed by compare-and-swap or under a lock. A thread that has lost such a race a few times gives the key
+//! one more slot in the cache, which few other threads use.
 //!
 //! Each block takes one unbroken part of the input. Where keys drift, as in a log, the blocks then work on different ones.
 
-use core::mem::MaybeUninit;
-
-use super::aggregate::{Aggregate, Totals};
+use super::aggregate::Aggregate;
+use super::groups::{Group, Groups, MOST_SLOTS};
 use super::table::{Key, Table};
 use super::{GroupBy, Work};
 use crate::collective::warp;
 use crate::element::Element;
 use crate::hash::key::{Rule, is_stored, tag_bytes};
-use crate::machine::{self, Address, LANES, Lane, Shared};
-use crate::op::{BinaryOp, Sum};
+use crate::machine::{self, Address, Lane, Shared};
+use crate::op::Sum;
 use crate::program::Bounds;
-use crate::source::{Shape, Source};
+use crate::source::{Batch, BatchEntry, Shape, Source};
 
 /// Threads in a block.
 pub const THREADS: u32 = 512;
@@ -40,7 +37,7 @@ pub const fn bounds<K, T>() -> Bounds {
 const fn shape<S: Source, K, T>() -> Shape {
     let most = match size_of::<K>() + size_of::<T>() {
         _ if S::BYTES == 0 => 1,
-        ..=8 => 8,
+        ..=8 => MOST_SLOTS,
         9..=32 => 4,
         _ => 1,
     };
@@ -53,16 +50,22 @@ pub const fn tile<S: Source, K, T>() -> usize {
     shape::<S, K, T>().slots() * bounds::<K, T>().threads as usize
 }
 
+/// The races for a cell in the cache that a thread loses before it takes another slot.
+const TRIES: u32 = 4;
+
 /// One thread's part of the phase.
-struct Pass<'a, S, R, O: Aggregate<V>, K: Copy, V> {
-    program: &'a GroupBy<S, R, O>,
+pub(super) struct Pass<'a, S, R, O: Aggregate<V>, K: Copy, V> {
+    pub program: &'a GroupBy<S, R, O>,
     work: Work,
-    /// The warp's busy key, once it has one.
-    busy: Option<Key<K>>,
-    /// This thread's total of that key.
-    busy_total: Option<O::Total>,
-    /// The last item, which has not yet gone to a table.
-    last: Option<(Key<K>, O::Total)>,
+    /// The address of the cache.
+    shared: u32,
+    /// The warp's busy key, if it has had an election. Until then the word is zero, which a stored key's never is.
+    pub busy: Key<K>,
+    pub has_busy: bool,
+    /// This thread's total of that key. It starts as the identity if there is one, which spares each item a test.
+    pub busy_total: Option<O::Total>,
+    /// Whether the last batch that the warp thinned out lost many groups by that.
+    pub is_skewed: bool,
     /// The keys that this thread has put into the global table.
     claimed: u32,
     /// The probes for a search there, or zero once one has given up and the phase has failed.
@@ -70,117 +73,144 @@ struct Pass<'a, S, R, O: Aggregate<V>, K: Copy, V> {
 }
 
 impl<S: Source<Item = (K, V)>, K: Element, V: Element, R: Rule<K>, O: Aggregate<V>> Pass<'_, S, R, O, K, V> {
-    const IS_STORED: bool = is_stored::<K, R::Hashing>();
+    pub const IS_STORED: bool = is_stored::<K, R::Hashing>();
+    pub const IS_WIDE: bool = tag_bytes::<K, R::Hashing>() == 8;
 
     #[inline(always)]
     fn cache(&self) -> Table<K, R::Hashing, O::Cell> {
-        Table::at(Address::Shared(Shared::<u8>::at(0).address(0)), self.work.cache)
+        Table::at(Address::Shared(self.shared), self.work.cache)
+    }
+
+    /// Turns a key into its form in the cache, and back. There the word that needs the side slot, and so a slow search, is a random
+    /// one and not zero.
+    #[inline(always)]
+    fn salted(&self, key: Key<K>) -> Key<K> {
+        Key { word: Self::cut(key.word) ^ if Self::IS_STORED { 0 } else { self.work.cache_seed.salt().into() }, ..key }
+    }
+
+    /// The same word, of which the compiler then knows if it is narrow.
+    #[inline(always)]
+    pub fn cut(word: u64) -> u64 {
+        if Self::IS_WIDE { word } else { (word as u32).into() }
     }
 
     #[inline(always)]
-    fn same(&self, left: &Key<K>, right: &Key<K>) -> bool {
-        // SAFETY: such keys are stored.
+    pub fn same(&self, left: &Key<K>, right: &Key<K>) -> bool {
+        // SAFETY: such keys are stored, if their words are not zero, and one of the two is an item's.
         let same_keys =
             || unsafe { self.program.rule.same(left.stored.assume_init_ref(), right.stored.assume_init_ref()) };
-        left.word == right.word && (!Self::IS_STORED || same_keys())
+        Table::<K, R::Hashing, O::Cell>::is_same_word(left.word, right.word) && (!Self::IS_STORED || same_keys())
     }
 
     #[inline(always)]
-    unsafe fn add_globally(&mut self, key: &Key<K>, total: O::Total) {
+    unsafe fn add_globally(&mut self, (key, mut total): Group<K, O::Total>) {
         let (GroupBy { rule, op, .. }, table) = (self.program, GroupBy::<S, R, O>::global(&self.work));
+        let search = (table.home(self.work.seed.hash(key.word, Self::IS_WIDE)), self.probes);
         // SAFETY: the table is the plan's.
         unsafe {
-            match table.claim(key, (self.work.seed, self.probes), |left, right| rule.same(left, right)) {
-                Some((slot, is_new)) => {
-                    self.claimed += u32::from(is_new);
-                    op.add(table.cell(slot, machine::block()), total);
-                }
-                None => self.probes = 0,
+            let Some((slot, is_new)) = table.claim(&key, search, |left, right| rule.same(left, right)) else {
+                return self.probes = 0;
+            };
+            self.claimed += u32::from(is_new);
+            while let Some(left) = op.try_add(table.cell(slot, machine::block()), total) {
+                total = left;
+                machine::pause(64);
             }
         }
     }
 
+    /// Adds to the cache or else to the global table, with a search that may put the key there.
     #[inline(always)]
-    unsafe fn add(&mut self, (key, total): (Key<K>, O::Total)) {
-        let (GroupBy { rule, op, .. }, cache) = (self.program, self.cache());
-        // SAFETY: the cache was cleared before the first barrier.
+    pub unsafe fn add_slowly(&mut self, (key, mut total): Group<K, O::Total>) {
+        let (GroupBy { rule, op, .. }, cache, cached) = (self.program, self.cache(), self.salted(key));
+        let mut hash = self.work.cache_seed.hash(cached.word, Self::IS_WIDE);
+        // SAFETY: the cache was cleared before the first barrier. A thread that has claimed a slot leaves it only after it has lost
+        // a race for its cell, to a thread that adds to it.
         unsafe {
-            match cache
-                .claim(&key, (self.work.cache_seed, self.work.cache.probes), |left, right| rule.same(left, right))
-            {
-                Some((slot, _)) => op.add(cache.cell(slot, machine::thread()), total),
-                None => self.add_globally(&key, total),
+            let claim = |hash| cache.claim_by_buckets(&cached, hash, |left, right| rule.same(left, right));
+            let Some(mut slot) = claim(hash) else { return self.add_globally((key, total)) };
+            let mut lost = 0;
+            while let Some(left) = op.try_add(cache.cell(slot, machine::thread()), total) {
+                (total, lost) = (left, lost + 1);
+                machine::pause(0);
+                if lost == TRIES {
+                    hash = hash.wrapping_add((machine::thread() % 31 + 1).wrapping_mul(0x9e37_79b9));
+                    slot = claim(hash).unwrap_or(slot);
+                }
             }
         }
     }
 
-    /// The warp's total of its busy key, which lane 0 gets. Every lane makes the call.
+    /// Moves the group of a slot to the cache, if its key is in the first bucket that a search looks at, as nearly all are. This has no
+    /// loop, and takes few instructions.
     #[inline(always)]
-    fn collect_busy(&mut self) -> Option<(Key<K>, O::Total)> {
-        let total = warp::reduce(self.busy_total.take(), &Totals::new(&self.program.op));
-        self.busy.zip(total).filter(|_| machine::lane() == 0)
-    }
-
-    /// Makes one lane's key the busy one, if far more lanes have that than have the old one. Every lane makes the call.
-    #[inline(always)]
-    unsafe fn elect(&mut self, own: Option<Key<K>>, round: u32) {
-        let present = machine::ballot(own.is_some());
-        if present == 0 {
+    unsafe fn add_quickly(&self, groups: &mut Groups<K, O::Total>, slot: usize) {
+        let (key, is_present) = (groups.key(slot), groups.has(slot));
+        if (Self::IS_STORED || !S::IS_INDEXED) && !is_present {
             return;
         }
-        let first = round.wrapping_mul(11) % LANES;
-        let lane = Lane::At((first + present.rotate_right(first).trailing_zeros()) % LANES);
-        let Key { word, stored } = own.unwrap_or(Key { word: 0, stored: MaybeUninit::uninit() });
-        let is_narrow = const { tag_bytes::<K, R::Hashing>() == 4 };
-        let word = if is_narrow { machine::shuffle(word as u32, lane).into() } else { machine::shuffle(word, lane) };
-        let votes = |word| machine::ballot(own.is_some_and(|own| word == Some(own.word))).count_ones();
-        let (new, old) = (votes(Some(word)), votes(self.busy.map(|busy| busy.word)));
-        if new >= 2 * old + 4 {
-            if let Some(item) = self.collect_busy() {
-                // SAFETY: the two functions have the same conditions.
-                unsafe { self.add(item) };
-            }
-            self.busy =
-                Some(Key { word, stored: if Self::IS_STORED { machine::shuffle(stored, lane) } else { stored } });
+        let (GroupBy { rule, op, .. }, cache, cached) = (self.program, self.cache(), self.salted(key));
+        let home = cache.home(self.work.cache_seed.hash(cached.word, Self::IS_WIDE));
+        // SAFETY: the cache was cleared before the first barrier, and only a slot with a group has its total or its stored key read.
+        unsafe {
+            let found =
+                cache.find_in_bucket(&cached, home, |left, right| rule.same(left, right)).0.filter(|_| is_present);
+            let left = found.and_then(|found| op.try_add(cache.cell(found, machine::thread()), groups.total(slot)));
+            groups.remove_if(slot, found.is_some());
+            left.into_iter().for_each(|left| groups.put(slot, (key, left)));
         }
     }
 
-    /// Takes what a position yields. If there is a `round`, every lane makes the call, and there is an election.
+    /// Takes what the positions of a batch yield. Every lane makes the call.
     #[inline(always)]
-    unsafe fn visit(&mut self, item: Option<(K, V)>, round: Option<u32>) {
-        let GroupBy { op, .. } = self.program;
-        let item = item.map(|(key, value)| (self.program.key(key, self.work.seed), op.lift(value)));
+    unsafe fn visit(&mut self, batch: Batch, round: u32, item: impl Fn(BatchEntry) -> Option<(K, V)>) {
+        let (program, seed, mut groups) = (self.program, self.work.seed, Groups::new());
+        batch.each(
+            #[inline(always)]
+            |entry| {
+                if let Some((key, value)) = item(entry) {
+                    groups.put(entry.slot, (program.key(key, seed), program.op.lift(value)));
+                }
+            },
+        );
         // SAFETY: the functions have the same conditions.
         unsafe {
-            if let Some(round) = round {
-                self.elect(item.map(|(key, _)| key), round);
+            self.thin_out(&mut groups, batch.shape, round);
+            for slot in 0..batch.shape.slots() {
+                self.add_quickly(&mut groups, slot);
             }
-            let Some((key, total)) = item else { return };
-            if self.busy.is_some_and(|busy| self.same(&busy, &key)) {
-                self.busy_total = Some(Totals::new(op).after(self.busy_total, total));
-            } else if let Some((last, before)) = self.last.filter(|(last, _)| self.same(last, &key)) {
-                self.last = Some((last, op.combine(before, total)));
-            } else if let Some(last) = self.last.replace((key, total)) {
-                self.add(last);
+            // The groups that are left have waited until here, so that the kernel has one copy of the slow path for all of them.
+            while let Some((key, total)) = groups.pop(batch.shape.slots()) {
+                self.add_slowly((Key { word: Self::cut(key.word), ..key }, total));
             }
         }
     }
 }
 
 impl<S: Source<Item = (K, V)>, K: Element, V: Element, R: Rule<K>, O: Aggregate<V>> GroupBy<S, R, O> {
+    /// The total of no values, if there is one.
+    #[inline(always)]
+    pub(super) fn identity(&self) -> Option<O::Total> {
+        // SAFETY: zeros are a valid cell.
+        self.op.total(unsafe { core::mem::zeroed() })
+    }
+
     /// # Safety
     /// The table is zeros, the block has shared memory for its cache, and the source has the positions from `start` to `end`.
     #[inline(always)]
     pub(super) unsafe fn pass<I: Source<Item = (K, V)>>(&self, source: &I, [mut start, end]: [usize; 2], work: Work) {
-        let (thread, threads, mut round) =
-            (machine::thread(), const { bounds::<K, O::Total>().threads }, machine::warp());
+        let (thread, threads, mut round) = (machine::thread(), const { bounds::<K, O::Total>().threads }, 0);
         let (shape, tile) = const { (shape::<I, K, O::Total>(), tile::<I, K, O::Total>()) };
+        // Without the shuffle, ptxas would read this address from a slow special register again for every item.
+        let shared = machine::shuffle(Shared::<u8>::at(0).address(0), Lane::At(0));
         let mut pass = Pass {
             program: self,
             work,
-            busy: None,
-            busy_total: None,
-            last: None,
+            shared,
+            busy: Key::NONE,
+            has_busy: false,
+            is_skewed: false,
+            busy_total: self.identity(),
             claimed: 0,
             probes: work.size.probes,
         };
@@ -196,28 +226,25 @@ impl<S: Source<Item = (K, V)>, K: Element, V: Element, R: Rule<K>, O: Aggregate<
             while shape.slots() > 1 && start + tile <= end && machine::ballot(pass.probes == 0) == 0 {
                 let batch = shape.striped(start, thread, threads);
                 let fetched = source.fetch(batch);
-                batch.each(
-                    #[inline(always)]
-                    |entry| pass.visit(source.unpack(&fetched, entry), (entry.slot == 0).then_some(round)),
-                );
+                pass.visit(batch, round, |entry| source.unpack(&fetched, entry));
                 (start, round) = (start + tile, round + 1);
             }
             while start < end && machine::ballot(pass.probes == 0) == 0 {
-                let position = start + thread as usize;
-                pass.visit(if position < end { source.item_at(position) } else { None }, Some(round));
+                let batch = Shape { width: 1, rows: 1 }.striped(start, thread, threads);
+                pass.visit(
+                    batch,
+                    round,
+                    |entry| if entry.position < end { source.item_at(entry.position) } else { None },
+                );
                 (start, round) = (start + threads as usize, round + 1);
             }
-            let mut held = [pass.last, pass.collect_busy()];
-            for _ in 0..machine::rolled(2) {
-                held[0].into_iter().for_each(|item| pass.add(item));
-                held[0] = held[1];
-            }
+            pass.flush_busy();
 
             machine::barrier();
             let (cache, mut slot) = (pass.cache(), thread as usize);
             while slot <= work.cache.slots {
                 if let Some(key) = cache.key_at(slot) {
-                    pass.add_globally(&key, self.total(&cache, slot, work.cache.copies));
+                    pass.add_globally((pass.salted(key), self.total(&cache, slot, work.cache.copies)));
                 }
                 slot += threads as usize;
             }

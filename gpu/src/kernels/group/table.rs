@@ -3,22 +3,26 @@
 //! It is three arrays, of tags, of keys if they are stored, and of cells, and it starts as zeros. The tags are apart from the cells,
 //! so that once all keys are in, no write disturbs the cache lines that the searches read.
 
+use core::hint::select_unpredictable;
 use core::marker::PhantomData;
 use core::mem::MaybeUninit;
 
+use crate::hash;
 use crate::hash::key::{Hashing, is_stored, key_of, tag_bytes};
-use crate::hash::{self, Seed};
-use crate::machine::{self, Address};
+use crate::machine::{self, Address, Word};
+
+/// A search in shared memory starts at a multiple of so many slots, whose tags it reads at once.
+pub const BUCKET: usize = 4;
 
 /// The size of a table.
 #[derive(Clone, Copy, Debug, Default)]
 #[repr(C)]
 pub struct Size {
-    /// The slots before the side slot.
+    /// The slots before the side slot. In shared memory they are whole buckets.
     pub slots: usize,
     /// The cells of each slot, a power of two, among which threads spread so that they meet less often.
     pub copies: u32,
-    /// The most slots that a search looks at.
+    /// The most slots that a search looks at. In shared memory they are whole buckets too.
     pub probes: u32,
 }
 
@@ -29,6 +33,11 @@ pub struct Key<K: Copy> {
     pub word: u64,
     /// The key itself, if keys are stored.
     pub stored: MaybeUninit<K>,
+}
+
+impl<K: Copy> Key<K> {
+    /// Stands in where there is no key. No stored key has its word.
+    pub const NONE: Self = Self { word: 0, stored: MaybeUninit::uninit() };
 }
 
 /// A table of `K`s, which are compared as `H` says, with a `C` for each.
@@ -89,25 +98,81 @@ impl<K: Copy, H: Hashing, C: Copy> Table<K, H, C> {
         self.start.at(room * (Self::TAG_BYTES + Self::KEY_BYTES) + index * size_of::<C>())
     }
 
-    /// The slot of a key and whether this call has put it there, unless the search has had its `probes`.
+    /// Compares two words. Left to itself, LLVM would compare narrow ones in 64 bits, which takes twice the instructions.
+    #[inline(always)]
+    pub fn is_same_word(left: u64, right: u64) -> bool {
+        if Self::TAG_BYTES == 8 { left == right } else { machine::freeze(Word::new(left as u32)) == right as u32 }
+    }
+
+    /// The slot at which the search for a hash starts.
+    #[inline(always)]
+    pub fn home(&self, hash: u32) -> usize {
+        match self.start.is_shared() {
+            true => machine::wide_product(hash, (self.size.slots / BUCKET) as u32).1 as usize * BUCKET,
+            false => hash::scale(hash, self.size.slots),
+        }
+    }
+
+    /// The slot of a key in the bucket of shared memory that starts at `first`, and whether that bucket is full.
+    ///
+    /// # Safety
+    /// As for [`Self::claim`].
+    #[inline(always)]
+    pub unsafe fn find_in_bucket(
+        &self,
+        key: &Key<K>,
+        first: usize,
+        same: impl Fn(&K, &K) -> bool,
+    ) -> (Option<usize>, bool) {
+        let Address::Shared(bucket) = self.tag(first) else { return (None, false) };
+        // SAFETY: the bucket is the table's, and a key is read only after acquiring its tag.
+        unsafe {
+            let [a, b, c, last] = machine::atomic::load_four_shared(bucket, Self::TAG_BYTES == 8, Self::IS_STORED);
+            let [a, b, c, d] = [a == key.word, b == key.word, c == key.word, last == key.word];
+            let slot = first + select_unpredictable(a | b, usize::from(!a), 2 + usize::from(!c));
+            let is_same = || !Self::IS_STORED || same(&self.key(slot).read(), key.stored.assume_init_ref());
+            (((a | b | c | d) & !Self::is_same_word(key.word, 0) && is_same()).then_some(slot), last != 0)
+        }
+    }
+
+    /// [`Self::claim`] in shared memory, which passes over a full bucket in one step. A key may get a second slot.
+    ///
+    /// # Safety
+    /// As for that function.
+    #[inline(always)]
+    pub unsafe fn claim_by_buckets(&self, key: &Key<K>, hash: u32, same: impl Fn(&K, &K) -> bool) -> Option<usize> {
+        let (mut first, mut probes) = (self.home(hash), self.size.probes);
+        // SAFETY: the functions have the same conditions.
+        unsafe {
+            loop {
+                match self.find_in_bucket(key, first, &same) {
+                    (Some(slot), _) => return Some(slot),
+                    (None, true) if key.word != 0 => probes -= BUCKET as u32,
+                    _ => return self.claim(key, (first, probes), &same).map(|(slot, _)| slot),
+                }
+                if probes == 0 {
+                    return None;
+                }
+                first = if (first + BUCKET) as u32 == self.size.slots as u32 { 0 } else { first + BUCKET };
+            }
+        }
+    }
+
+    /// The slot of a key and whether this call has put it there, unless the search from `first` has had its `probes`.
     ///
     /// A stored key's slot is taken with the second bit of its tag clear, and gets that bit once the key has been written.
     ///
     /// # Safety
-    /// The table started as zeros, and only this function has touched its tags and keys. The word is the key's.
+    /// The table started as zeros, and only this function has changed its tags and keys. A word that is stored has its low bits.
     #[inline(always)]
     pub unsafe fn claim(
         &self,
         key: &Key<K>,
-        (seed, mut probes): (Seed, u32),
+        (first, mut probes): (usize, u32),
         same: impl Fn(&K, &K) -> bool,
     ) -> Option<(usize, bool)> {
-        let (slots, hash, is_wide) = (self.size.slots, seed.mix(key.word), Self::TAG_BYTES == 8);
-        let home = match self.start.is_shared() {
-            true => machine::wide_product((hash >> 32) as u32, slots as u32).1 as usize,
-            false => hash::scale(hash, slots),
-        };
-        let (mut slot, tag) = hash::start(key.word, home, slots);
+        let (slots, is_wide) = (self.size.slots, Self::TAG_BYTES == 8);
+        let (mut slot, tag) = hash::start(key.word, first, slots);
         let taken = if Self::IS_STORED { tag ^ 2 } else { tag };
         // SAFETY: the slot is the table's. A key is read only after acquiring the tag that was released after it had been written.
         unsafe {

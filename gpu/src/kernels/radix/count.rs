@@ -107,7 +107,7 @@ unsafe fn write_schedule<K: Integer, const HAS_VALUES: bool>(block: Block, sort:
         let varying = block.reduce(u32::from(varies) << machine::warp(), BitOr::combine);
         if machine::thread() == 0 {
             let spared = if const { is_long::<K>() } { sample::spared_bytes(plan.sample, plan.schedule) } else { 0 };
-            let (sorted, left_out) = schedule::choose(varying, spared, bytes, sort.is_argsort());
+            let (sorted, left_out) = schedule::choose(varying, spared, bytes, sort.is_apart());
             machine::store(&raw mut (*plan.schedule).sorted, sorted);
             machine::store(&raw mut (*plan.schedule).left_out, left_out);
         }

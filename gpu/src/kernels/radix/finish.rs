@@ -63,7 +63,7 @@ pub(super) unsafe fn run<K: Integer, const HAS_VALUES: bool>(sort: &Sort<K, HAS_
         if left_out == 0 {
             return;
         }
-        let is_at_home = schedule::ends_at_home(sorted, sort.is_argsort());
+        let is_at_home = schedule::ends_at_home(sorted, sort.is_apart());
         machine::mark(if is_at_home { "radix finish in place" } else { "radix finish moves home" });
         let runs = Runs { sort, plan, prefix: u64::MAX << (8 * left_out), is_at_home };
         let (mut first, stride) =

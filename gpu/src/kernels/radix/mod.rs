@@ -99,9 +99,10 @@ pub struct Sort<'a, K, const HAS_VALUES: bool> {
     pub values: SliceMut<'a, Byte>,
     /// The size of one value.
     pub value_bytes: usize,
-    /// Empty, or the keys of an argsort. `keys` and `values` are then only outputs, and the values are the `u64` positions
-    /// that the keys have here.
+    /// Empty, or the keys of a sort that is not in place. `keys` and `values` are then only outputs.
     pub unsorted: Slice<'a, K>,
+    /// The values of those keys. If this is empty, they are the `u64` positions that the keys have, which makes an argsort.
+    pub unsorted_values: Slice<'a, Byte>,
     /// Memory that the host may use as the spare copy, if it is large enough.
     pub scratch: SliceMut<'a, Byte>,
 }
@@ -112,11 +113,11 @@ impl<'a, K: Integer> Sort<'a, K, false> {
     pub fn keys(keys: SliceMut<'a, K>, order: Order<K>) -> Self {
         let nowhere = core::ptr::dangling_mut::<K>();
         // SAFETY: the slices are empty.
-        let (values, unsorted, scratch) = unsafe {
+        let (values, unsorted, unsorted_values, scratch) = unsafe {
             let no_bytes = || SliceMut::from_raw_parts(nowhere.cast::<MaybeUninit<u8>>(), 0);
-            (no_bytes(), Slice::from_raw_parts(nowhere, 0), no_bytes())
+            (no_bytes(), Slice::from_raw_parts(nowhere, 0), no_bytes().alias(), no_bytes())
         };
-        Self { keys, order, values, value_bytes: 0, unsorted, scratch }
+        Self { keys, order, values, value_bytes: 0, unsorted, unsorted_values, scratch }
     }
 }
 
@@ -124,16 +125,28 @@ impl<K: Integer, const HAS_VALUES: bool> Sort<'_, K, HAS_VALUES> {
     /// Whether the histogram is all that there is to know about the input.
     pub const IS_FILL: bool = size_of::<K>() == 1 && !HAS_VALUES;
 
+    /// Whether the input is apart from the output.
+    #[inline(always)]
+    pub fn is_apart(&self) -> bool {
+        HAS_VALUES && !self.unsorted.is_empty()
+    }
+
     /// Whether the values are to be the keys' positions.
     #[inline(always)]
     pub fn is_argsort(&self) -> bool {
-        HAS_VALUES && !self.unsorted.is_empty()
+        self.is_apart() & self.unsorted_values.is_empty()
+    }
+
+    /// Where the values are before the sort, unless it is an argsort.
+    #[inline(always)]
+    pub fn input_values(&self) -> *const Byte {
+        either(self.is_apart(), self.unsorted_values.as_ptr(), self.values.as_ptr())
     }
 
     /// Where the keys are before the sort.
     #[inline(always)]
     pub fn input(&self) -> *const K {
-        either(self.is_argsort(), self.unsorted.as_ptr(), self.keys.as_ptr())
+        either(self.is_apart(), self.unsorted.as_ptr(), self.keys.as_ptr())
     }
 
     /// The caller's arrays if `is_home`, and otherwise the spare ones.
@@ -176,8 +189,10 @@ impl<K: Integer, const HAS_VALUES: bool> Program for Sort<'_, K, HAS_VALUES> {
     #[inline(always)]
     fn check(&self) -> Result<(), Misuse> {
         Misuse::same_len(self.keys.len() * self.value_bytes, self.values.len())?;
-        let fits = !self.is_argsort() | (self.unsorted.len() == self.keys.len()) & (self.value_bytes == 8);
-        Misuse::unless(fits, "an argsort needs room for each key and its position")
+        let values_fit =
+            either(self.is_argsort(), self.value_bytes == 8, self.unsorted_values.len() == self.values.len());
+        let fits = !self.is_apart() | (self.unsorted.len() == self.keys.len()) & values_fit;
+        Misuse::unless(fits, "a sort needs room for each key and its value or position")
     }
 
     #[inline(always)]

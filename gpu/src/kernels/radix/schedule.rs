@@ -32,15 +32,15 @@ impl Step {
 
     /// The pass of this number, if so many bits of `sorted` are set.
     ///
-    /// The passes alternate between the caller's arrays, which are home, and the spare ones. An argsort reads its input from
-    /// elsewhere, so it can start with whichever makes it end at home.
+    /// The passes alternate between the caller's arrays, which are home, and the spare ones. A sort whose input is apart
+    /// from both can start with whichever makes it end at home.
     #[inline(always)]
-    pub fn nth(sorted: u32, number: u32, is_argsort: bool) -> Option<Self> {
+    pub fn nth(sorted: u32, number: u32, is_apart: bool) -> Option<Self> {
         let mut rest = sorted;
         while rest != 0 && (sorted ^ rest).count_ones() < number {
             rest &= rest - 1;
         }
-        let writes_home = if is_argsort { rest.count_ones() } else { number } % 2 == 1;
+        let writes_home = if is_apart { rest.count_ones() } else { number } % 2 == 1;
         let flags = (u32::from(writes_home) * Self::WRITES_HOME) | (u32::from(rest.count_ones() == 1) * Self::IS_LAST);
         (rest != 0).then_some(Self { byte: rest.trailing_zeros(), first_byte: sorted.trailing_zeros(), flags })
     }
@@ -64,17 +64,17 @@ impl Step {
 
 /// Whether the items are in the caller's arrays after all the passes.
 #[inline(always)]
-pub(super) fn ends_at_home(sorted: u32, is_argsort: bool) -> bool {
-    is_argsort || sorted.count_ones().is_multiple_of(2)
+pub(super) fn ends_at_home(sorted: u32, is_apart: bool) -> bool {
+    is_apart || sorted.count_ones().is_multiple_of(2)
 }
 
 /// The bytes that get a pass, and how many low ones are left out. `varying` has a bit for each byte in which the keys
 /// differ, and the sample allows up to `spared` low bytes to be left out.
 #[inline(always)]
-pub(super) fn choose(varying: u32, spared: u32, key_bytes: u32, is_argsort: bool) -> (u32, u32) {
+pub(super) fn choose(varying: u32, spared: u32, key_bytes: u32, is_apart: bool) -> (u32, u32) {
     // Finishing costs up to one pass, so it has to save two.
     let high = varying >> spared << spared;
     let (sorted, left_out) = if (varying ^ high).count_ones() >= 2 { (high, spared) } else { (varying, 0) };
-    // An argsort needs a pass to write its outputs at all.
-    (if is_argsort && sorted == 0 { 1 << (key_bytes - 1) } else { sorted }, left_out)
+    // A sort that is not in place needs a pass to write its outputs at all.
+    (if is_apart && sorted == 0 { 1 << (key_bytes - 1) } else { sorted }, left_out)
 }

@@ -150,7 +150,7 @@ pub(super) unsafe fn run<K: Integer, const HAS_VALUES: bool>(sort: &Sort<K, HAS_
                 let at = row * THREADS + machine::thread();
                 (origins.read(at.min(len - 1)).into(), if at < len { at } else { bytes::NOWHERE })
             };
-            bytes::permute::<ROWS>((sort.values.as_ptr(), sort.values.as_ptr()), plan.width, route);
+            bytes::permute::<ROWS>((sort.input_values(), sort.values.as_ptr()), plan.width, route);
         }
     }
 }

@@ -314,7 +314,7 @@ impl<T: Storable> DeviceSlice<T> {
             return Ok(());
         }
         let len = output.len();
-        let origins = Outputs::collect(self.device(), |origins| shipped::group_origins(ends, len, origins))?;
+        let origins = ends.group_origins(len, shipped::GROUP)?;
         // SAFETY: whole items are moved.
         with_units!(T, unit_bytes(self, output), U, IS_WHOLE => unsafe {
             shipped::expand::<U, IS_WHOLE>(&self.cast(), ends, &origins, &mut output.cast_mut(), moves::<T, U>(len))
@@ -333,6 +333,14 @@ impl<T: Storable> DeviceSlice<T> {
         with_units!(T, unit_bytes(self, other), U, IS_WHOLE => unsafe {
             shipped::swap::<U, IS_WHOLE>(&mut self.cast_mut(), &mut other.cast_mut(), is_mirrored, moves::<T, U>(len))
         })
+    }
+}
+
+impl DeviceSlice<u64> {
+    /// For the inclusive sums of an expansion's counts, of which the last is `len` and not zero: the origin of the first item of each
+    /// group of so many, and that of the last item.
+    pub(in crate::algorithms) fn group_origins(&self, len: usize, group_len: usize) -> Result<DeviceVec<usize>> {
+        Outputs::collect(self.device(), |origins| shipped::group_origins(self, len, group_len, origins))
     }
 }
 

@@ -16,6 +16,8 @@ use devvec::kernel::*;
 mod routes;
 
 pub use routes::Bound;
+#[cfg(not(target_arch = "nvptx64"))]
+pub use routes::GROUP;
 use routes::{Expanding, Gathering, Scattering, Swapping};
 
 /// If `CHECKS`, each index is checked as it is used, and also beforehand if the work says so. If not, the call does not wait.
@@ -82,11 +84,11 @@ pub fn ends<I: Index>(counts: Slice<I>) -> impl Collection<u64> {
         .inclusive_scan(u64::saturating_add)
 }
 
-/// The origin of the first of each [`routes::GROUP`] items of an expansion, and that of its last item.
+/// The origin of the first of each `group_len` items of an expansion, and that of its last item.
 #[pipeline(shipped = "arrange")]
-pub fn group_origins(ends: Slice<u64>, len: usize) -> impl Collection<usize> {
+pub fn group_origins(ends: Slice<u64>, len: usize, group_len: usize) -> impl Collection<usize> {
     let origin = move |item: usize| partition_point(0..ends.len() - 1, |index| ends.get(index) <= Some(item as u64));
-    from_fn(len.div_ceil(routes::GROUP) + 1, move |group| origin((group * routes::GROUP).min(len - 1))).collect()
+    from_fn(len.div_ceil(group_len) + 1, move |group| origin((group * group_len).min(len - 1))).collect()
 }
 
 #[pipeline(shipped = "arrange", U = [Unit<u8>, Unit<u16>, Unit<u32>, Unit<u64>, Unit<u128>], IS_WHOLE = [true, false])]

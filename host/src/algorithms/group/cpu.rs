@@ -8,7 +8,7 @@ use std::mem::MaybeUninit;
 use std::sync::Mutex;
 
 use devvec_gpu::hash::key::{Rule, is_stored};
-use devvec_gpu::hash::scale;
+use devvec_gpu::hash::scale_wide;
 use devvec_gpu::kernel::Aggregate;
 use devvec_gpu::kernels::group::GroupBy;
 use devvec_gpu::source::Source;
@@ -68,7 +68,7 @@ impl<K: Copy, T: Copy> Table<K, T> {
         combine: impl Fn(T, T) -> T,
     ) -> Result<()> {
         let (slots, hash) = (self.slots(), hash | 1);
-        let mut index = scale(hash, slots.len());
+        let mut index = scale_wide(hash, slots.len());
         for _ in 0..MOST_PROBES {
             let slot = &mut slots[index];
             if slot.hash == 0 {
@@ -124,7 +124,7 @@ pub unsafe fn group_by<S: Source<Item = (K, V)>, K: Element, V: Element, R: Rule
             let hash = if const { is_stored::<K, R::Hashing>() } { word } else { first.mix(word) };
             let group = (rule.canonical(key), op.lift(value));
             // What the choice of a range leaves of the hash places the key within that range.
-            tables[scale(hash, ranges)].add(hash.wrapping_mul(ranges as u64), group, same, combine)?;
+            tables[scale_wide(hash, ranges)].add(hash.wrapping_mul(ranges as u64), group, same, combine)?;
         }
         Ok(Vec::from_iter(tables.into_iter().map(|table| Mutex::new(Some(table)))))
     })?;

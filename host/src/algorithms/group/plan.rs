@@ -18,12 +18,13 @@ use super::estimate::Estimate;
 use super::parts::Parts;
 use super::tuning::{self, Tuning, Way};
 use super::{MOST_PROBES, cpu, seeds, too_many_collisions};
+use crate::algorithms::radix::methods::sort_pairs_into;
 use crate::backend::{ALIGNMENT, GridSize};
-use crate::buffer::Buffer;
+use crate::buffer::{Buffer, bytes_of};
 use crate::call::{Gpu, Outputs, Produce};
 use crate::error::{Outcome, Stop};
 use crate::slice::Span;
-use crate::{Device, DeviceVec, Element, Error, Integer, Result};
+use crate::{Device, DeviceVec, Element, Error, Integer, Number, Result};
 
 /// The counters of a launch and after them its table, if it has one, all of which start as zeros.
 struct Scratch {
@@ -42,6 +43,7 @@ impl Scratch {
             size,
             cache: Size::default(),
             counters,
+            mailbox: ptr::null_mut(),
             share: 0,
             arrays: [ptr::null_mut(); 2],
         };
@@ -77,27 +79,30 @@ impl<S: Source<Item = (K, V)>, K: Element, V: Element, R: Rule<K>, O: Aggregate<
         let draws = blocks * sample::THREADS as usize;
         let size = Size { slots: tuning::slots_for(draws), copies: 1, probes: MOST_PROBES };
         let scratch = Scratch::new(self.gpu.device(), self.seeds, size, Tally::bytes(size))?;
-        // SAFETY: the table is a tally of zeros.
-        unsafe { self.gpu.launch(SAMPLE, GridSize { blocks, threads: sample::THREADS, shared: 0 }, scratch.work) }?;
-        Ok(Estimate::of(scratch.counters(self.gpu)?, draws, self.positions))
+        let grid = GridSize { blocks, threads: sample::THREADS, shared: sample::SHARED_BYTES };
+        // SAFETY: the table is a tally of zeros, and the kernel writes the counters to the mailbox.
+        unsafe {
+            self.gpu.launch(SAMPLE, grid, Work { mailbox: self.gpu.mailbox(), ..scratch.work })?;
+            Ok(Estimate::of(self.gpu.receive()?, draws, self.positions))
+        }
     }
 
     fn estimate(&mut self) -> Outcome<Estimate> {
         if self.gpu.is_forced("group estimate too low") {
             return Ok(Estimate { groups: 1, bound: 1, common: Some(1), ..Estimate::unknown(self.positions) });
-        } else if self.positions <= 4 * tuning::FIRST_DRAWS {
+        } else if self.positions < tuning::SAMPLED[0] && !self.gpu.is_forced("group after a sample") {
             return Ok(Estimate::unknown(self.positions));
         }
-        let (first, draws) = (self.sample(tuning::FIRST_DRAWS)?, tuning::second_draws(self.positions));
-        if first.common.is_some() || draws <= tuning::FIRST_DRAWS {
+        let first = self.sample(tuning::FIRST_DRAWS)?;
+        if first.common.is_some() || self.positions < tuning::SAMPLED[1] {
             return Ok(first);
         }
         // Only keys that repeat in the smaller sample are frequent enough to be worth a large cache.
-        Ok(Estimate { repeats: first.repeats, ..self.sample(draws)? })
+        Ok(Estimate { repeats: first.repeats, ..self.sample(tuning::SECOND_DRAWS)? })
     }
 
     /// Chooses a way, and chooses again for a larger table whenever one has overflowed. The ways that need much scratch give way to
-    /// the others where memory is short.
+    /// the others where memory is short, and a table that may be larger than is needed to a smaller one.
     fn run(&mut self, outputs: &mut Outputs<(K, O::Total)>) -> Outcome<()> {
         let (estimate, enough) = (self.estimate()?, tuning::slots_for(self.positions));
         let mut tuning = Tuning {
@@ -108,7 +113,7 @@ impl<S: Source<Item = (K, V)>, K: Element, V: Element, R: Rule<K>, O: Aggregate<
             can_partition: GroupBy::<S, R, O>::CAN_PARTITION,
             can_sort: GroupBy::<S, R, O>::CAN_SORT,
         };
-        let mut slots = tuning.slots(estimate);
+        let (mut slots, mut too_few) = (tuning.slots(estimate), 32);
         loop {
             let probes = if slots < enough { tuning::PROBES } else { MOST_PROBES };
             let size = Size { slots, copies: tuning.copies(slots), probes };
@@ -127,11 +132,12 @@ impl<S: Source<Item = (K, V)>, K: Element, V: Element, R: Rule<K>, O: Aggregate<
             match (attempt, way) {
                 (Ok(Attempt::Done), _) => return Ok(()),
                 (Ok(Attempt::Overflowed), _) if slots >= enough => return Err(too_many_collisions().into()),
-                (Ok(Attempt::Overflowed), _) => slots = slots.saturating_mul(8).min(enough),
+                (Ok(Attempt::Overflowed), _) => (too_few, slots) = (slots, slots.saturating_mul(8).min(enough)),
                 (Err(Stop::Error(Error::OutOfMemory { .. })), Way::Sorted) => tuning.can_sort = false,
                 (Ok(Attempt::Unsteady), _) | (Err(Stop::Error(Error::OutOfMemory { .. })), Way::Partitioned(..)) => {
                     tuning.can_partition = false;
                 }
+                (Err(Stop::Error(Error::OutOfMemory { .. })), _) if slots / 2 > too_few => slots /= 2,
                 (Err(stop), _) => return Err(stop),
             }
         }
@@ -150,7 +156,9 @@ impl<S: Source<Item = (K, V)>, K: Element, V: Element, R: Rule<K>, O: Aggregate<
 
     fn directly(&mut self, size: Size, cache: Size, outputs: &mut Outputs<(K, O::Total)>) -> Outcome<Attempt> {
         let (table, grid) = (self.table(size)?, self.resident_grid(AGGREGATE, cache)?);
-        let share = self.positions.div_ceil(grid.blocks).next_multiple_of(pass::tile::<S, K, O::Total>());
+        // A short input gives each thread few items, since they wait for each other's trips to global memory.
+        let (share, tile) = (self.positions.div_ceil(grid.blocks), pass::tile::<S, K, O::Total>());
+        let share = share.next_multiple_of(if share < tile { grid.threads as usize } else { tile });
         // SAFETY: the table is zeros, and each block has its cache and its share.
         unsafe {
             self.gpu.launch(
@@ -169,16 +177,30 @@ impl<S: Source<Item = (K, V)>, K: Element, V: Element, R: Rule<K>, O: Aggregate<
         cache: Size,
         outputs: &mut Outputs<(K, O::Total)>,
     ) -> Outcome<Attempt> {
-        let (device, blocks) = (self.gpu.device(), self.positions.div_ceil(partition::tile::<S>() as usize));
-        let grid = GridSize { blocks, threads: partition::THREADS, shared: partition::shared_bytes::<S>() };
+        let (device, threads, shared_for) = (self.gpu.device(), partition::THREADS, partition::shared_bytes::<(K, V)>);
+        let most_shared = (self.gpu.most_shared() / 2 - 1024).max(shared_for(1));
+        let rows = (1..=partition::most_rows::<S>()).rfind(|&rows| shared_for(rows) <= most_shared).unwrap_or(1);
+        let grid =
+            GridSize { blocks: self.positions.div_ceil((rows * threads) as usize), threads, shared: shared_for(rows) };
+        let counting_blocks = self.gpu.resident_blocks(PARTITION, threads, shared_for(0))?.max(self.positions >> 30);
         let buffer = Buffer::zeroed::<usize>(device, 1 << bits)?;
         let mut cursors = Span::<usize>::new(device, buffer.start(), 1 << bits);
-        let counting =
-            partition::Plan { seed: self.seeds[0], cursors: buffer.start(), items: ptr::null_mut(), room: 0, bits };
+        let counting = partition::Plan {
+            seed: self.seeds[0],
+            cursors: buffer.start(),
+            items: ptr::null_mut(),
+            room: 0,
+            bits,
+            rows,
+        };
         // SAFETY: there is a cursor for each part, and the items have the room that the plan says. Once every part is full, its shares
         // hold items. The table is zeros, and each block has its cache and its share.
         unsafe {
-            self.gpu.launch(PARTITION, grid, counting)?;
+            self.gpu.launch(
+                PARTITION,
+                GridSize { blocks: counting_blocks.min(grid.blocks), threads, shared: shared_for(0) },
+                counting,
+            )?;
             let parts = Parts::new(&self.gpu.released(|| cursors.as_slice().to_vec())?);
             let (items, table) = (Buffer::new::<(K, V)>(device, parts.room())?, self.table(size)?);
             let sharing = self.resident_grid(AGGREGATE_PARTS, cache)?;
@@ -211,43 +233,79 @@ impl<S: Source<Item = (K, V)>, K: Element, V: Element, R: Rule<K>, O: Aggregate<
     /// # Safety
     /// It is a table of this program's, to which every item has been added.
     unsafe fn extract(&mut self, table: &Scratch, outputs: &mut Outputs<(K, O::Total)>) -> Outcome<Attempt> {
-        let Counters { keys: [groups, ..], overflows: 0, .. } = table.counters(self.gpu)? else {
+        // A small table is written out first and counted then, so that the device does not wait for the host in between.
+        let (slots, mut counters) = (table.work.size.slots + 1, None);
+        if slots > tuning::FEW_SLOTS && counters.insert(table.counters(self.gpu)?).overflows > 0 {
             return Ok(Attempt::Overflowed);
+        }
+        let (keys, totals) = outputs.reserve(counters.map_or(slots, |counters| counters.keys[0] as usize))?.split();
+        let grid = GridSize {
+            blocks: slots.div_ceil(append::SLOTS_TILE),
+            threads: append::THREADS,
+            shared: append::SHARED_BYTES,
         };
-        let (keys, totals) = outputs.reserve(groups as usize)?.split();
-        let blocks = (table.work.size.slots + 1).div_ceil(append::SLOTS_TILE);
-        let grid = GridSize { blocks, threads: append::THREADS, shared: append::SHARED_BYTES };
-        // SAFETY: the outputs have room for the keys that were put in.
-        unsafe { self.gpu.launch(EXTRACT, grid, Work { arrays: [keys.first(), totals.first()], ..table.work }) }?;
-        Ok(Attempt::Done)
+        let mailbox = if counters.is_none() { self.gpu.mailbox() } else { ptr::null_mut() };
+        // SAFETY: the outputs have room for the keys that were put in, and the kernel writes the counters to any mailbox.
+        let Counters { keys: [groups, ..], overflows, .. } = unsafe {
+            self.gpu.launch(EXTRACT, grid, Work { arrays: [keys.first(), totals.first()], mailbox, ..table.work })?;
+            counters.map_or_else(|| self.gpu.receive(), Ok)?
+        };
+        outputs.truncate(groups as usize);
+        Ok(if overflows > 0 { Attempt::Overflowed } else { Attempt::Done })
     }
 
     fn by_sorting(&mut self, outputs: &mut Outputs<(K, O::Total)>) -> Outcome<()> {
         let device = self.gpu.device();
-        let (words, values) = (Buffer::new::<K>(device, self.positions)?, Buffer::new::<V>(device, self.positions)?);
-        let (scratch, arrays) =
-            (Scratch::new(device, self.seeds, Size::default(), 0)?, [words.start(), values.start()]);
-        let blocks = self.positions.div_ceil(append::rows_tile::<S>());
-        let grid = GridSize { blocks, threads: append::THREADS, shared: append::SHARED_BYTES };
-        // SAFETY: there is room for a row of each position. The rows that were written outlive the launches that reduce them, whose
-        // own plan is the start of `Runs`.
+        // This has the size of the sort's own scratch. The driver's pool can then give either block for both, and need not remap any.
+        let key_bytes = bytes_of::<K>(self.positions)?;
+        let buffer = Buffer::new::<u8>(
+            device,
+            key_bytes.saturating_add(bytes_of::<V>(self.positions)?).saturating_add(ALIGNMENT),
+        )?;
+        let arrays = [0, key_bytes.next_multiple_of(ALIGNMENT)].map(|offset| buffer.start::<u8>().wrapping_add(offset));
+        let (mut rows, mut columns) = (Rows { arrays, len: self.positions }, Vec::new());
+        // SAFETY: there is room for a row of each position. The sort gets either rows that were written, or the source's own two
+        // columns. Its results outlive the launches that reduce them, whose own plan is the start of `Runs`.
         unsafe {
-            self.gpu.launch(ROWS, grid, Work { arrays, ..scratch.work })?;
-            let len = if S::IS_INDEXED { self.positions } else { scratch.counters(self.gpu)?.items as usize };
-            let (rows, sort) =
-                (Rows { arrays, len }, if size_of::<K>() == 4 { sort::<u32, V> } else { sort::<u64, V> });
-            self.gpu.released(|| sort(device, rows))?;
+            if const { S::IS_ZIP_OF_ARRAYS && R::IS_CANONICAL && size_of::<V>() > 0 } {
+                self.program.source.arrays(0, &mut |address, _| columns.push(address));
+            } else {
+                let (scratch, blocks) = (
+                    Scratch::new(device, self.seeds, Size::default(), 0)?,
+                    self.positions.div_ceil(append::rows_tile::<S>()),
+                );
+                let grid = GridSize { blocks, threads: append::THREADS, shared: append::SHARED_BYTES };
+                self.gpu.launch(ROWS, grid, Work { arrays: rows.arrays, ..scratch.work })?;
+                if !S::IS_INDEXED {
+                    rows.len = scratch.counters(self.gpu)?.items as usize;
+                }
+            }
+            let sort = if size_of::<K>() == 4 { sort::<u32, V> } else { sort::<u64, V> };
+            self.gpu.released(|| sort(device, rows, &columns))?;
             self.gpu.write_plan(Runs::<K, O::Total> { reduction: MaybeUninit::zeroed(), rows });
             self.program.runs(rows).produce_on_gpu(self.gpu, outputs)
         }
     }
 }
 
+/// Sorts the rows. If there are two columns, it makes the rows of those.
+///
 /// # Safety
-/// The rows are `W`s and `V`s on the device, and are this function's alone.
-unsafe fn sort<W: Integer, V: Element>(device: &Device, Rows { arrays: [words, values], len }: Rows) -> Result<()> {
-    let mut values = Span::<V>::new(device, values.cast(), len);
-    Span::<W>::new(device, words.cast(), len).as_mut_slice().sort_with_values(values.as_mut_slice())
+/// The rows are `W`s and `V`s on the device, and are this function's alone. Any columns have as many.
+unsafe fn sort<W: Integer + Number<Bits = W>, V: Element>(
+    device: &Device,
+    rows: Rows,
+    columns: &[*const u8],
+) -> Result<()> {
+    let spans = |[words, values]: [*mut u8; 2]| {
+        (Span::<W>::new(device, words.cast(), rows.len), Span::<V>::new(device, values.cast(), rows.len))
+    };
+    let (mut words, mut values) = spans(rows.arrays);
+    let &[from_words, from_values] = columns else {
+        return words.as_mut_slice().sort_with_values(values.as_mut_slice());
+    };
+    let from = spans([from_words.cast_mut(), from_values.cast_mut()]);
+    sort_pairs_into((from.0.as_slice(), from.1.as_slice()), words.as_mut_slice(), values.as_mut_slice())
 }
 
 impl<S: Source<Item = (K, V)>, K: Element, V: Element, R: Rule<K>, O: Aggregate<V>> Produce for GroupBy<S, R, O> {

@@ -2,24 +2,28 @@
 //! the same shares of their shared memory and of their smaller L2 caches.
 
 use devvec_gpu::kernels::group::partition::MOST_PARTS;
-use devvec_gpu::kernels::group::table::Size;
+use devvec_gpu::kernels::group::table::{BUCKET, Size};
 use devvec_gpu::tuning::Architecture;
 
 use super::estimate::Estimate;
 
-/// The draws of the first sample, which is enough for groups that fit shared memory. Up to four times as many positions get none.
+/// The draws of the first sample, which is enough for groups that fit shared memory.
 pub const FIRST_DRAWS: usize = 4096;
 
 /// The draws of the second sample, which tells up to about 10^8 groups apart.
-pub fn second_draws(positions: usize) -> usize {
-    (positions / 16).min(1 << 17)
-}
+pub const SECOND_DRAWS: usize = 1 << 17;
+
+/// The fewest positions for which each sample is worth the wait.
+pub const SAMPLED: [usize; 2] = [1 << 18, 1 << 22];
 
 /// A search in a table that an estimate has sized gives up after so many slots, which happens from a load of about two thirds.
 pub const PROBES: u32 = 128;
 
+/// The groups of a table with up to so many slots get room for all of those.
+pub const FEW_SLOTS: usize = 1 << 14;
+
 /// The probes in a cache that is meant to hold all of a block's keys.
-const CACHE_PROBES: u32 = 16;
+const CACHE_PROBES: u32 = 3 * BUCKET as u32;
 
 /// The slots of a table for so many groups.
 pub fn slots_for(groups: usize) -> usize {
@@ -63,9 +67,8 @@ impl Tuning {
     }
 
     /// The slots of the first table. Spare ones cost little while it stays in the L2 cache, and may save a second attempt.
-    pub fn slots(&self, Estimate { groups, bound, common, .. }: Estimate) -> usize {
-        let spare = if common.is_some() { bound.min(groups.saturating_mul(16)) } else { bound };
-        slots_for(groups).max(slots_for(spare).min(self.cached_slots()))
+    pub fn slots(&self, Estimate { groups, bound, .. }: Estimate) -> usize {
+        slots_for(groups).max(slots_for(bound.min(groups.saturating_mul(4))).min(self.cached_slots()))
     }
 
     /// The copies of each cell in a table in global memory.
@@ -75,23 +78,29 @@ impl Tuning {
 
     /// The slots of a cache of so many bytes, which leaves room for the side slot and for rounding up.
     fn fitting(&self, bytes: usize, copies: u32) -> usize {
-        (bytes / (self.slot_bytes)(copies)).saturating_sub(4).max(1)
+        (bytes / (self.slot_bytes)(copies)).saturating_sub(BUCKET).max(BUCKET) / BUCKET * BUCKET
     }
 
     /// A cache for all of so many groups, if there is one.
     fn cache_for(&self, groups: usize) -> Option<Size> {
         let [small, large] = self.shared.map(|bytes| self.fitting(bytes, 1));
-        // A warp probes as long as its unluckiest lane, so a low load comes before more copies.
-        let slots = groups.saturating_mul(8).max(16).min(small).max(groups.saturating_mul(4).min(large));
-        let copies = (0..=6).map(|power| 1 << power).rfind(|&copies| slots <= self.fitting(self.shared[0], copies));
-        (groups <= large / 2).then(|| Size { slots, copies: copies.unwrap_or(1), probes: CACHE_PROBES })
+        // A warp takes the slow path if any of its lanes does, so a low load comes before copies.
+        let slots = groups.saturating_mul(8).max(32).min(small).max(groups.saturating_mul(4).min(large));
+        let fits = |&copies: &u32| slots <= self.fitting(self.shared[0].midpoint(self.shared[1]), copies);
+        let copies = (0..=6).map(|power| 1 << power).rfind(fits);
+        // A cache that is too full is slow, but less so than the table in global memory alone.
+        (groups <= if self.can_sort { large / 5 * 3 } else { large }).then(|| Size {
+            slots,
+            copies: copies.unwrap_or(1),
+            probes: CACHE_PROBES,
+        })
     }
 
     /// A cache for the frequent keys among too many.
     pub fn cache_for_some(&self, estimate: Estimate) -> Size {
         match estimate.repeats > 0.1 {
-            true => Size { slots: self.fitting(self.shared[1], 1), copies: 1, probes: 2 },
-            false => Size { slots: self.fitting(self.shared[0] / 4, 1), copies: 1, probes: 1 },
+            true => Size { slots: self.fitting(self.shared[1], 1), copies: 1, probes: BUCKET as u32 },
+            false => Size { slots: self.fitting(self.shared[0] / 4, 1), copies: 1, probes: BUCKET as u32 },
         }
     }
 
@@ -101,15 +110,15 @@ impl Tuning {
         if let Some(cache) = estimate.common.and_then(|groups| self.cache_for(groups)).filter(|_| is_cached) {
             return Way::Direct(cache);
         }
-        // A partition reads the input twice, which must cost less than the global atomics of the items that pass a filter.
+        // A partition reads the input twice, which must cost less than the global atomics of the runs that pass a filter.
         let (least_items, least_share) = if self.is_atomic { (1 << 22, 4) } else { (1 << 18, 64) };
-        let is_worth_it = self.can_partition && estimate.items >= least_items.max(estimate.positions / least_share);
+        let is_worth_it = self.can_partition && estimate.runs >= least_items.max(estimate.positions / least_share);
         let groups = if is_cached { estimate.groups } else { slots / 5 * 2 };
         let bits = (4..MOST_PARTS.ilog2()).find(|bits| groups >> bits <= self.fitting(self.shared[1], 1) / 3);
         let bits = bits.unwrap_or(MOST_PARTS.ilog2());
         match self.cache_for((groups >> bits).max(1)).filter(|_| groups <= estimate.items / 4) {
             Some(cache) if is_worth_it => Way::Partitioned(bits, cache),
-            _ if is_cached => direct,
+            _ if is_cached || estimate.runs < estimate.items / 8 => direct,
             _ if self.can_sort => Way::Sorted,
             // The blocks that run at once then work on one stretch of the table, which stays in the L2 cache.
             _ if is_worth_it => {

@@ -9,7 +9,7 @@ use devvec_gpu::hash::map::SlotLayout;
 use devvec_gpu::kernel::{Hashing, MapMut, MapView, OwnHash, ValueHash};
 
 use super::table::Table;
-use crate::call::{Call, Lend};
+use crate::call::{Call, Lend, Prepared};
 use crate::{Device, DeviceSlice, DeviceVec, Element, Error, Result, Storable};
 
 /// A hash map on a device, which is built, searched and changed in bulk.
@@ -18,7 +18,7 @@ use crate::{Device, DeviceSlice, DeviceVec, Element, Error, Result, Storable};
 /// as a [`MapView`] and add to it as a [`MapMut`]. Every value of a key is allowed. Of floats, 0.0 and -0.0 are one key, and so are
 /// all NaNs.
 ///
-/// The table has 1.5 to 2.5 slots for each entry, so a map of `u32` pairs takes at most 20 bytes for each. A method that changes it
+/// The table has 1.5 to 2.5 slots for each entry, so a map of `u32` pairs takes at most 20 bytes for each, and 20 more. A method that changes it
 /// waits for the device, and if it fails, leaves the map as it was.
 ///
 /// ```
@@ -139,15 +139,21 @@ impl<K: Element, V: Storable, H: Hashing> DeviceMap<K, V, H> {
         self.device().ask(crate::Caller::new(method, None)).map(|()| call)
     }
 
-    /// The map as one of other types.
+    /// Comes before values are added.
+    pub(super) fn note_example(&mut self, values: &DeviceSlice<V>) -> Result<()> {
+        if self.example.is_none() {
+            self.example = values.first()?;
+        }
+        Ok(())
+    }
+
+    /// The map as one of other types, for a shipped kernel.
     ///
     /// # Safety
     /// Their slots are laid out alike, and the values are valid as the others.
-    pub(super) unsafe fn view_as<OtherKey: Element, OtherValue: Element>(
-        &self,
-    ) -> MapView<'_, OtherKey, OtherValue, H> {
-        // SAFETY: the two functions have the same conditions.
-        unsafe { MapView::new(self.table.raw(), self.len()) }
+    pub(super) unsafe fn prepared_as<W: Element, U: Element>(&self) -> Prepared<MapView<'_, W, U, H>> {
+        // SAFETY: the caller vouches for the types, and the slots are on this device.
+        unsafe { Prepared::new(self.device(), MapView::new(self.table.raw(), self.len())) }
     }
 }
 
@@ -167,7 +173,7 @@ unsafe impl<'a, K: Element, V: Element, H: Hashing> Lend<Borrowed> for MapView<'
 
     fn lend(map: Self::Host, call: &Call) -> Result<Self> {
         // SAFETY: the types are the map's own.
-        call.device().check_same(map.device()).map(|()| unsafe { map.view_as() })
+        call.device().check_same(map.device()).map(|()| unsafe { MapView::new(map.table.raw(), map.len()) })
     }
 }
 

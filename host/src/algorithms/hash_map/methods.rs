@@ -8,9 +8,9 @@ use devvec_gpu::kernel::{Element, HashKey};
 use super::map::{DeviceMap, DeviceSet};
 use super::option::Options;
 use super::shipped;
-use super::table::Entries;
+use super::table::{Entries, Table};
 use crate::algorithms::group::words::{Words, with_word};
-use crate::call::{Outputs, Prepared};
+use crate::call::Outputs;
 use crate::{DeviceSlice, DeviceVec, Error, Index, Integer, Number, Result, Storable, op};
 
 impl<K: Number, V: Storable> DeviceMap<K, V> {
@@ -28,16 +28,15 @@ impl<K: Number, V: Storable> DeviceMap<K, V> {
         let (_call, before) = (self.changing("DeviceMap::insert_pairs")?, self.len());
         self.device().check_same(keys.device()).and(self.device().check_same(values.device()))?;
         keys.check_same_len(values)?;
-        if self.example.is_none() {
-            self.example = values.first()?;
-        }
         with_word!(K, W => {
             let words = Words::<W>::of(keys)?;
-            match self.capacity() == 0 && self.try_build(&words, values)? {
-                true => {}
-                false if size_of::<V>() == 0 => self.insert_distinct(&words.distinct()?, values)?,
-                false if u32::try_from(words.len()).is_ok() => self.insert_last::<W, u32>(&words, values)?,
-                false => self.insert_last::<W, u64>(&words, values)?,
+            let built = if self.capacity() == 0 { self.table_if_unique(&words, values)? } else { None };
+            self.note_example(values)?;
+            match built {
+                Some(table) => self.table = table,
+                None if size_of::<V>() == 0 => self.insert_distinct(&words.distinct()?, values)?,
+                None if u32::try_from(words.len()).is_ok() => self.insert_last::<W, u32>(&words, values)?,
+                None => self.insert_last::<W, u64>(&words, values)?,
             }
         });
         Ok(self.len() - before)
@@ -74,10 +73,18 @@ impl<K: Number, V: Storable> DeviceMap<K, V> {
 
     /// Whether the map has each key: a mask for [`DeviceSlice::filter_mask`].
     pub fn contains_each(&self, keys: &DeviceSlice<K>) -> Result<DeviceVec<bool>> {
-        Outputs::collect(
-            self.device(),
-            |outputs| with_word!(K, W => shipped::contains::<W>(&Words::of(keys)?, self.table.prepared(), outputs)),
-        )
+        // SAFETY: each unit makes slots of the map's size.
+        Outputs::collect(self.device(), |outputs| {
+            with_word!(K, W => unsafe {
+                let words = Words::<W>::of(keys)?;
+                match self.table.layout.stride {
+                    stride if stride == size_of::<W>() => shipped::contains::<W, ()>(&words, self.prepared_as(), outputs),
+                    8 => shipped::contains::<W, u32>(&words, self.prepared_as(), outputs),
+                    16 => shipped::contains::<W, u64>(&words, self.prepared_as(), outputs),
+                    _ => shipped::are_slots(&*self.table.locate(&words)?, outputs),
+                }
+            })
+        })
     }
 
     /// Removes the entries of these keys, and returns their number. This builds a new table, so remove many keys at once.
@@ -93,15 +100,13 @@ impl<K: Number, V: Storable> DeviceMap<K, V> {
         Ok(before - self.len())
     }
 
-    /// Makes these the entries of an empty map, if no key comes twice and there is memory to try, and says whether it has.
-    fn try_build<W: Integer>(&mut self, words: &DeviceSlice<W>, values: &DeviceSlice<V>) -> Result<bool> {
+    /// A table of just these entries, if no key comes twice and there is memory to try.
+    fn table_if_unique<W: Integer>(&self, words: &DeviceSlice<W>, values: &DeviceSlice<V>) -> Result<Option<Table>> {
         // SAFETY: the words are those of keys, with a value for each.
         match unsafe { self.table.of_unique(Entries { words: &words.bytes(), payloads: &values.bytes() }) } {
-            Ok(Some(table)) => self.table = table,
-            Ok(None) | Err(Error::OutOfMemory { .. }) => return Ok(false),
-            Err(error) => return Err(error),
+            Err(Error::OutOfMemory { .. }) => Ok(None),
+            table => table,
         }
-        Ok(true)
     }
 
     /// Inserts the last value of each word. An `I` can hold any of their positions.
@@ -129,8 +134,7 @@ impl<K: Number, V: Storable> DeviceMap<K, V> {
     ) -> Result<()> {
         // SAFETY: a value is laid out as a unit, and a key's word as its tag. The kernel makes valid options.
         unsafe {
-            let (map, mut output) =
-                (Prepared::new(self.device(), self.view_as()), output.cast_mut::<[MaybeUninit<U>; 2]>());
+            let (map, mut output) = (self.prepared_as(), output.cast_mut::<[MaybeUninit<U>; 2]>());
             shipped::get(words, map, units, &mut Outputs::exact(&mut output))
         }
     }
@@ -154,16 +158,27 @@ impl<K: Number> DeviceSet<K> {
 
 /// A map from keys to their positions in a slice, which an `I` can hold.
 impl<K: Number, I: Index> DeviceMap<K, I> {
-    /// That of keys which all differ.
+    /// That of keys which all differ. It does not wait, so it is only for look-ups in the same scope.
     pub(in crate::algorithms) fn positions_of(keys: &DeviceSlice<K>) -> Result<Self> {
-        Self::from_pairs(keys, &DeviceVec::sequence(keys.device(), keys.len(), I::ZERO, I::ONE)?)
+        let (mut map, device) = (Self::new(keys.device()), keys.device());
+        let positions = DeviceVec::sequence(device, keys.len(), I::ZERO, I::ONE)?;
+        // SAFETY: the words are those of keys, with a value for each. Keys that came twice would only have two slots.
+        map.table = with_word!(K, W => unsafe {
+            let words = Words::<W>::of(keys)?;
+            map.table.with_entries(Entries { words: &words.bytes(), payloads: &positions.bytes() }, false)
+        })?;
+        Ok(map)
     }
 
     /// That of any keys, unless one comes twice or memory is short.
     pub(in crate::algorithms) fn positions_if_unique(keys: &DeviceSlice<K>) -> Result<Option<Self>> {
         let (mut map, positions) =
             (Self::new(keys.device()), DeviceVec::sequence(keys.device(), keys.len(), I::ZERO, I::ONE)?);
-        Ok(with_word!(K, W => map.try_build::<W>(&Words::of(keys)?, &positions))?.then_some(map))
+        let Some(table) = with_word!(K, W => map.table_if_unique::<W>(&Words::of(keys)?, &positions))? else {
+            return Ok(None);
+        };
+        map.table = table;
+        Ok(Some(map))
     }
 
     /// The position of each key, or the greatest `P`.
@@ -171,7 +186,7 @@ impl<K: Number, I: Index> DeviceMap<K, I> {
         // SAFETY: a key's word is laid out as its tag.
         Outputs::collect(self.device(), |outputs| {
             with_word!(K, W => unsafe {
-                shipped::positions::<W, I, P>(&Words::of(keys)?, Prepared::new(self.device(), self.view_as()), outputs)
+                shipped::positions::<W, I, P>(&Words::of(keys)?, self.prepared_as(), outputs)
             })
         })
     }

@@ -67,9 +67,7 @@ impl<'a, K: Element, T: Element, H: Hashing> Merge<'a, K, T, H> {
         let (device, len, layout) = (self.words.device(), self.groups.0.len(), self.map.table.layout);
         let words = Span::<Byte>::new(device, self.words.start(), len * layout.tag_bytes);
         let payloads = Span::<Byte>::new(device, self.payloads.start(), len * layout.payload_bytes);
-        if self.map.example.is_none() {
-            self.map.example = self.groups.1.first()?;
-        }
+        self.map.note_example(&self.groups.1)?;
         let (entries, slots) = (
             Entries { words: words.as_slice(), payloads: payloads.as_slice() },
             Span::new(device, self.slots.start(), len),

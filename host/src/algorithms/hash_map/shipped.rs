@@ -6,6 +6,7 @@ use devvec::__gpu::argument::Ready;
 use devvec::__gpu::divisor::Divisor;
 use devvec::__gpu::hash::map::{Slots, read_tag};
 use devvec::__gpu::hash::option::OptionUnits;
+use devvec::__gpu::hash::scale;
 use devvec::__gpu::kernels::group::merge::NO_SLOT;
 use devvec::__gpu::machine::atomic::narrow;
 use devvec::__gpu::machine::{self, Address};
@@ -20,22 +21,26 @@ pub struct Field {
     pub len: usize,
 }
 
-/// The slot of a word that is its own key.
-#[inline(always)]
-fn slot_of<W: Integer>(table: &Slots, word: W) -> Option<usize> {
-    // SAFETY: the callers give words of the size of the table's tags.
-    unsafe { table.find(u64::convert(word), |slot| (read_tag(slot, size_of::<W>()), ()), |()| true) }
-        .map(|(slot, ())| slot)
+/// The slot of each word that is its own key.
+#[pipeline(shipped = "hash_map", W = [u32, u64])]
+pub fn locate<W: Integer>(words: Slice<W>, table: Ready<Slots<'_>>, stride: Divisor) -> impl Collection<usize> {
+    let Ready(table) = table;
+    let number = move |slot: *const u8| stride.divide(slot.addr() - table.bytes.as_ptr().addr()).0;
+    // SAFETY: the caller gives words of the size of the table's tags.
+    words
+        .map(move |word| unsafe { table.find(u64::convert(word), size_of::<W>(), |_| true) }.map_or(NO_SLOT, number))
+        .collect()
 }
 
-#[pipeline(shipped = "hash_map", W = [u32, u64])]
-pub fn locate<W: Integer>(words: Slice<W>, table: Ready<Slots<'_>>) -> impl Collection<usize> {
-    words.map(move |word| slot_of(&table.0, word).unwrap_or(NO_SLOT)).collect()
+/// For a table whose slots have the size of those of a map to `U`s.
+#[pipeline(shipped = "hash_map", (W, U) = [(u32, ()), (u32, u32), (u32, u64), (u64, ()), (u64, u64)])]
+pub fn contains<W: HashKey, U: Element>(words: Slice<W>, map: Ready<MapView<'_, W, Unit<U>>>) -> impl Collection<bool> {
+    words.map(move |word| map.0.contains(word)).collect()
 }
 
-#[pipeline(shipped = "hash_map", W = [u32, u64])]
-pub fn contains<W: Integer>(words: Slice<W>, table: Ready<Slots<'_>>) -> impl Collection<bool> {
-    words.map(move |word| slot_of(&table.0, word).is_some()).collect()
+#[pipeline(shipped = "hash_map")]
+pub fn are_slots(slots: Slice<usize>) -> impl Collection<bool> {
+    slots.map(|slot| slot != NO_SLOT).collect()
 }
 
 /// Looks up values that are one unit.
@@ -60,6 +65,8 @@ pub fn positions<W: HashKey, I: Integer, P: Integer>(
 /// Writes each payload to its slot in `slots`, or where that has none, to an empty slot with its word.
 ///
 /// If `repeats` has a word, equal words are equal keys. One that comes twice then sets it, and the table is not to be used.
+///
+/// `rows` is the number of words. They are gone through in so many passes, each of which writes to one stretch of the table.
 #[pipeline(shipped = "hash_map", W = [u32, u64], U = [Unit<u8>, Unit<u32>, Unit<u64>])]
 pub fn place<W: Integer, U: Element>(
     words: Slice<W>,
@@ -68,26 +75,39 @@ pub fn place<W: Integer, U: Element>(
     slots: Slice<usize>,
     table: Ready<Slots<'_>>,
     repeats: Slice<u32>,
+    rows: Divisor,
+    passes: usize,
 ) -> impl Action {
     // SAFETY: the caller gives a payload for each word, and a table that is this call's alone, with room for all of them. Its
     // `slots` differ. So a payload is written by one thread. The flag is only written atomically.
-    words.enumerate().for_each(move |(row, word)| unsafe {
+    range(0..words.len() * passes).for_each(move |turn| unsafe {
+        let (pass, row) = rows.divide(turn);
         let (table, is_wide, flag) = (&table.0, size_of::<W>() == 8, repeats.as_ptr().cast_mut());
+        let word = u64::convert(machine::load(words.as_ptr().add(row)));
+        if scale(table.seed.hash(word, is_wide), passes) != pass {
+            return;
+        }
         // This load may be stale, which only puts off the end of work that is in vain.
         if !repeats.is_empty() && machine::load_racy::<u32, u32>(flag) != 0 {
             return;
         }
-        let slot = match slots.get(row).filter(|&slot| slot != NO_SLOT) {
+        let from = payloads.as_ptr().add(row * payload.len);
+        // A slot of 8 bytes gets its payload along with its tag, which saves a trip to memory.
+        let is_whole = !is_wide && size_of::<U>() == 4 && table.stride == 8;
+        let high = if is_whole { u64::from(machine::freeze(machine::load(from.cast()))) << 32 } else { 0 };
+        let mask = if is_wide { u64::MAX } else { u32::MAX.into() };
+        let known = slots.get(row).filter(|&slot| slot != NO_SLOT);
+        let slot = match known {
             Some(slot) => Some(table.bytes.as_ptr().add(slot * table.stride).cast_mut()),
-            None => table.probe(u64::convert(word), |_, slot, tag| {
-                match machine::compare_and_swap(Address::Global(slot), is_wide, [0, tag], false) {
+            None => table.probe((word, is_wide), 1, |slot, tag| {
+                match machine::compare_and_swap(Address::Global(slot), is_wide | is_whole, [0, high | tag], false) {
                     0 => Some(Some(slot)),
-                    seen => (seen == tag && !repeats.is_empty()).then_some(None),
+                    seen => (seen & mask == tag && !repeats.is_empty()).then_some(None),
                 }
             }),
         };
         let Some(slot) = slot else { return narrow::store(Address::Global(flag), 1, false) };
-        let (from, to, mut unit) = (payloads.as_ptr().add(row * payload.len), slot.cast::<U>().add(payload.start), 0);
+        let (to, mut unit) = (slot.cast::<U>().add(payload.start), usize::from(is_whole & known.is_none()));
         while unit < payload.len {
             machine::store(to.add(unit), machine::load(from.add(unit)));
             unit += machine::rolled(1) as usize;

@@ -16,7 +16,8 @@ use crate::algorithms::group::seeds;
 use crate::algorithms::units::with_unit;
 use crate::buffer::{Buffer, array_bytes};
 use crate::call::{Outputs, Prepared};
-use crate::{Device, DeviceSlice, DeviceVec, Integer, Result, Storable};
+use crate::slice::Span;
+use crate::{Device, DeviceKind, DeviceSlice, DeviceVec, Integer, Result, Storable};
 
 /// Evaluates the expression with `$word` as the type of a table's tags.
 macro_rules! with_tag {
@@ -30,6 +31,13 @@ macro_rules! with_tag {
         }
     };
 }
+
+/// Before a table is made for more than so many entries that may have repeats, a small one shows whether the first ones have.
+const LONG: usize = 1 << 24;
+const TRIED: usize = 1 << 17;
+
+/// So much of a table stays in the L2 cache of a large GPU while entries stream through it.
+const STRETCH_BYTES: usize = 32 << 20;
 
 pub struct Table {
     buffer: Buffer,
@@ -54,11 +62,17 @@ impl Table {
         Self { buffer: Buffer::empty::<u8>(device), layout, slots: 0, len: 0, seed: seeds(device)[0] }
     }
 
-    /// An empty table like this one, in which so many entries make a load of 0.4.
-    pub fn with_room(&self, entries: usize) -> Result<Self> {
-        let slots = entries.saturating_add(entries).saturating_add(entries.div_ceil(2));
-        let bytes = array_bytes(self.layout.stride, slots.saturating_add(usize::from(slots > 0)))?;
-        Ok(Self { buffer: Buffer::zeroed::<u8>(self.device(), bytes)?, slots, len: 0, ..*self })
+    /// An empty table like this one, in which so many entries make a load of 0.4, or of 0.5 if it `is_dense`.
+    fn with_room(&self, entries: usize, is_dense: bool) -> Result<Self> {
+        let SlotLayout { stride, bucket, .. } = self.layout;
+        if entries == 0 {
+            return Ok(Self { buffer: Buffer::empty::<u8>(self.device()), slots: 0, len: 0, ..*self });
+        }
+        let slots =
+            entries.saturating_mul(2).saturating_add(if is_dense { 0 } else { entries / 2 }).max(8) / bucket * bucket;
+        let buffer =
+            Buffer::zeroed::<u8>(self.device(), array_bytes(stride, slots.saturating_add(bucket))? + size_of::<u32>())?;
+        Ok(Self { buffer, slots, len: 0, ..*self })
     }
 
     pub fn device(&self) -> &Device {
@@ -71,13 +85,13 @@ impl Table {
     }
 
     pub fn bytes(&self) -> usize {
-        (self.slots + usize::from(self.slots > 0)) * self.layout.stride
+        (self.slots + self.slots.min(self.layout.bucket)) * self.layout.stride
     }
 
     pub fn raw(&self) -> Slots<'_> {
         // SAFETY: the buffer has these bytes. Only `place` changes them, while nothing else reads them.
         let bytes = unsafe { Slice::from_raw_parts(self.buffer.start(), self.bytes()) };
-        Slots { bytes, len: self.slots, stride: self.layout.stride, seed: self.seed }
+        Slots { bytes, len: self.slots, stride: self.layout.stride, bucket: self.layout.bucket, seed: self.seed }
     }
 
     pub fn prepared(&self) -> Prepared<Slots<'_>> {
@@ -88,7 +102,9 @@ impl Table {
     /// The slot of each word that is its own key, or [`NO_SLOT`].
     pub fn locate<W: Integer>(&self, words: &DeviceSlice<W>) -> Result<DeviceVec<usize>> {
         assert_eq!(size_of::<W>(), self.layout.tag_bytes);
-        Outputs::collect(self.device(), |outputs| shipped::locate(words, self.prepared(), outputs))
+        Outputs::collect(self.device(), |outputs| {
+            shipped::locate(words, self.prepared(), Divisor::new(self.layout.stride), outputs)
+        })
     }
 
     /// The slots that have entries, in order, but for the `dropped` ones.
@@ -141,23 +157,46 @@ impl Table {
         }
     }
 
-    /// Writes entries. Each goes to its slot in `slots` if it has one there, and else to an empty slot. If there is a flag in `repeats`,
-    /// the words are keys, and a key that comes twice sets it.
+    /// The word after the slots, which [`Self::place`] sets if a key comes twice. A table with no slots has none.
+    fn flag(&self) -> Span<u32> {
+        Span::new(self.device(), self.buffer.start::<u32>().wrapping_byte_add(self.bytes()), self.slots.min(1))
+    }
+
+    /// In how many passes so many entries are best placed. A pass whose stretch of the table stays in the L2 cache moves each sector
+    /// to and from memory once, and not once for each of its entries, but it has to read all the words.
+    fn passes(&self, entries: usize) -> usize {
+        let stretch =
+            if self.device().switches().is_forced("map in passes") { self.bytes() / 3 + 1 } else { STRETCH_BYTES };
+        let passes = self.bytes().div_ceil(stretch);
+        if self.device().kind() != DeviceKind::Cpu && (2..=8).contains(&passes) && entries >= self.slots / 4 {
+            passes
+        } else {
+            1
+        }
+    }
+
+    /// Writes entries. Each goes to its slot in `slots` if it has one there, and else to an empty slot.
     ///
     /// # Safety
-    /// The entries are of this table's types, and it has room for them. The slots differ, and have the keys of their entries.
+    /// The entries are of this table's types, and it has room for them. The slots differ, and have the keys of their entries. Keys
+    /// differ too, unless they `may_repeat` and are their words.
     unsafe fn place(
         &mut self,
         Entries { words, payloads }: Entries,
         slots: &DeviceSlice<usize>,
-        repeats: &DeviceSlice<u32>,
+        may_repeat: bool,
     ) -> Result<()> {
-        let SlotLayout { payload, payload_bytes, stride, .. } = self.layout;
-        let unit = piece_bytes(stride | payload | payload_bytes | payloads.span.start.addr());
+        let (SlotLayout { payload, payload_bytes, stride, .. }, flag) = (self.layout, self.flag());
+        let (unit, flag) = (
+            piece_bytes(stride | payload | payload_bytes | payloads.span.start.addr()),
+            flag.part(0..flag.len.min(may_repeat.into())),
+        );
+        let rows = words.len() / self.layout.tag_bytes;
+        let (passes, rows) = (self.passes(rows), Divisor::new(rows));
         // SAFETY: the caller gives words of the tags' size, and any bytes are units.
         with_tag!(self, W => with_unit!(unit, U => unsafe {
             let field = Field { start: payload / size_of::<U>(), len: payload_bytes / size_of::<U>() };
-            shipped::place::<W, U>(&words.cast(), &payloads.cast(), field, slots, self.prepared(), repeats)
+            shipped::place::<W, U>(&words.cast(), &payloads.cast(), field, slots, self.prepared(), flag.as_slice(), rows, passes)
         }, [u64, u32, u8]))
     }
 
@@ -166,11 +205,30 @@ impl Table {
     /// # Safety
     /// The entries are of this table's types.
     pub unsafe fn of_unique(&self, entries: Entries) -> Result<Option<Self>> {
+        let SlotLayout { tag_bytes, payload_bytes, .. } = self.layout;
+        // SAFETY: the caller vouches for the entries, and so for the first ones.
+        unsafe {
+            if entries.words.len() / tag_bytes > LONG {
+                let (words, payloads) =
+                    (entries.words.slice(..TRIED * tag_bytes)?, entries.payloads.slice(..TRIED * payload_bytes)?);
+                let Some(_) = self.of_unique(Entries { words: &words, payloads: &payloads })? else { return Ok(None) };
+            }
+            let table = self.with_entries(entries, true)?;
+            Ok((table.flag().as_slice().first()? != Some(1)).then_some(table))
+        }
+    }
+
+    /// A table like this one with just these entries. This does not wait, so a deferred failure may leave it empty.
+    ///
+    /// # Safety
+    /// As for [`Self::place`].
+    pub unsafe fn with_entries(&self, entries: Entries, may_repeat: bool) -> Result<Self> {
         let len = entries.words.len() / self.layout.tag_bytes;
-        let (mut table, repeats) = (self.with_room(len)?, DeviceVec::zeros(self.device(), 1)?);
+        // Far beyond the L2 cache, the hits that a smaller table gains there outweigh its longer searches.
+        let mut table = self.with_room(len, len.saturating_mul(self.layout.stride) > 32 << 20)?;
         // SAFETY: the table has room, and the caller vouches for the entries.
-        unsafe { table.place(entries, &DeviceVec::new(self.device()), &repeats) }?;
-        Ok((repeats.get(0)? == 0).then_some(Self { len, ..table }))
+        unsafe { table.place(entries, &DeviceVec::new(self.device()), may_repeat) }?;
+        Ok(Self { len, ..table })
     }
 
     /// Keeps only the entries of these slots, in a new table with room for so many.
@@ -179,15 +237,11 @@ impl Table {
     /// The slots differ and have entries, and are at most so many.
     pub unsafe fn rebuild(&mut self, slots: &DeviceSlice<usize>, room: usize) -> Result<()> {
         let (SlotLayout { tag_bytes, payload, payload_bytes, .. }, device) = (self.layout, self.device().clone());
-        let mut table = self.with_room(room)?;
+        let mut table = self.with_room(room, false)?;
         // SAFETY: any bytes are valid as such, and they are the entries of a table of the same types.
         unsafe {
             let (words, payloads) = (self.column(slots, 0, tag_bytes)?, self.column(slots, payload, payload_bytes)?);
-            table.place(
-                Entries { words: &words, payloads: &payloads },
-                &DeviceVec::new(&device),
-                &DeviceVec::new(&device),
-            )?;
+            table.place(Entries { words: &words, payloads: &payloads }, &DeviceVec::new(&device), false)?;
         }
         device.settle().map(|()| *self = Self { len: slots.len(), ..table })
     }
@@ -201,7 +255,7 @@ impl Table {
             // SAFETY: these are all the entries.
             unsafe { self.rebuild(&self.full_slots(None)?, needed) }?;
         } else {
-            *self = self.with_room(needed)?;
+            *self = self.with_room(needed, false)?;
         }
         Ok(had_entries)
     }
@@ -218,7 +272,7 @@ impl Table {
             return Ok(false);
         }
         // SAFETY: there is room now, and the caller vouches for the rest.
-        unsafe { self.place(entries, slots, &DeviceVec::new(slots.device())) }?;
+        unsafe { self.place(entries, slots, false) }?;
         self.len += new;
         Ok(true)
     }

@@ -2,66 +2,104 @@
 
 use std::mem::MaybeUninit;
 
+use devvec_gpu::order::Order;
+
 use super::shipped;
 use crate::algorithms::group::words::{Words, with_word};
 use crate::algorithms::hash_map::option::Options;
+use crate::algorithms::radix::methods::sort_into;
 use crate::call::Outputs;
-use crate::{DeviceMap, DeviceSlice, DeviceVec, Index, Integer, Number, Result, op};
+use crate::{Device, DeviceMap, DeviceSlice, DeviceVec, Index, Integer, Number, Result, Storable, op};
 
-/// What each probing row has matched, as `shipped` describes it. An `I` can hold the number of built rows.
+/// The pairs of a join, which have been found and counted but not written. An `I` can hold the number of built rows.
 pub struct Matches<I> {
+    /// What each probing row has matched, as `shipped` describes it.
     ids: DeviceVec<I>,
-    /// If the built side has repeats, the offsets of its runs, and its rows in the order of their keys.
-    runs: Option<(DeviceVec<usize>, DeviceVec<I>)>,
+    runs: Option<Runs>,
+    /// The number of pairs. It stays at the greatest number from an overflow on.
+    pub len: usize,
+}
+
+/// A built side that has repeats.
+struct Runs {
+    /// Its rows, in the order of their keys.
+    rows: DeviceVec<usize>,
+    /// Where each key's rows start among those, and where the last end.
+    offsets: DeviceVec<usize>,
+    /// Where each probing row's pairs end.
+    ends: DeviceVec<u64>,
 }
 
 impl<I: Index> Matches<I> {
-    pub fn new<K: Number>(probing: &DeviceSlice<K>, built: &DeviceSlice<K>) -> Result<Self> {
+    /// Those of the inner join, or if `keeps_all` of the left join.
+    pub fn new<K: Number>(probing: &DeviceSlice<K>, built: &DeviceSlice<K>, keeps_all: bool) -> Result<Self> {
         probing.device().check_same(built.device())?;
-        with_word!(K, W => Self::of_words::<W>(&Words::of(probing)?, &Words::of(built)?))
+        with_word!(K, W => Self::of_words::<W>(&Words::of(probing)?, &Words::of(built)?, keeps_all))
     }
 
-    fn of_words<W: Integer>(probing: &DeviceSlice<W>, built: &DeviceSlice<W>) -> Result<Self> {
+    fn of_words<W: Integer + Number<Bits = W>>(
+        probing: &DeviceSlice<W>,
+        built: &DeviceSlice<W>,
+        keeps_all: bool,
+    ) -> Result<Self> {
+        let device = built.device();
         if let Some(map) = DeviceMap::<W, I>::positions_if_unique(built)? {
-            return Ok(Self { ids: map.positions(probing)?, runs: None });
+            let ids = map.positions(probing)?;
+            let len = probing.len() - if keeps_all { 0 } else { ids.count(I::max_value())? };
+            return Ok(Self { ids, runs: None, len });
         }
-        let (mut sorted, mut rows) =
-            (built.try_clone()?, DeviceVec::sequence(built.device(), built.len(), I::ZERO, I::ONE)?);
-        sorted.sort_with_values(&mut rows)?;
-        let (keys, lengths) = sorted.run_length_encode()?;
-        drop(sorted);
-        let mut offsets = DeviceVec::zeros(built.device(), keys.len() + 1)?;
+        // SAFETY: the sort writes every key and every row.
+        let (sorted, rows) = unsafe {
+            two_vectors(device, built.len(), |sorted, rows| sort_into(built, Order::of::<W>(), sorted, rows))
+        }?;
+        let ((keys, lengths), ()) = (sorted.run_length_encode()?, drop(sorted));
+        let ids = DeviceMap::<W, I>::positions_of(&keys)?.positions(probing)?;
+        let mut offsets = DeviceVec::zeros(device, keys.len() + 1)?;
         lengths.inclusive_scan_into(op::Sum, &mut *offsets.slice_mut(1..)?)?;
-        Ok(Self { ids: DeviceMap::<W, I>::positions_of(&keys)?.positions(probing)?, runs: Some((offsets, rows)) })
+        let ends = Outputs::collect(device, |outputs| shipped::ends(&ids, &offsets, keeps_all.into(), outputs))?;
+        Ok(Self { ids, len: ends.last()?.unwrap_or(0) as usize, runs: Some(Runs { rows, offsets, ends }) })
     }
 
-    /// The length of the inner join, or if `keeps_all` of the left join. It stays at the greatest number from an overflow on.
-    pub fn len(&self, keeps_all: bool) -> Result<usize> {
-        match &self.runs {
-            Some((offsets, _)) => shipped::count_runs(&self.ids, offsets, keeps_all.into()),
-            None if keeps_all => Ok(self.ids.len()),
-            None => Ok(self.ids.len() - self.ids.count(I::max_value())?),
-        }
-    }
-
-    /// Writes the probing and the built row of each match, to slices that have room for them.
+    /// Writes the probing and the built row of each pair of an inner join, to slices that are as long as that.
     pub fn write_inner(&self, probing: &mut DeviceSlice<usize>, built: &mut DeviceSlice<usize>) -> Result<()> {
-        let outputs = &mut Outputs::enough(probing).and(Outputs::enough(built))?;
-        match &self.runs {
-            Some((offsets, rows)) => shipped::inner_runs(&self.ids, offsets, rows, outputs),
-            None => shipped::inner(&self.ids, outputs),
+        assert!(probing.len() == self.len && built.len() == self.len);
+        if let Some(Runs { rows, offsets, ends }) = self.runs.as_ref().filter(|_| self.len > 0) {
+            let origins = ends.group_origins(self.len, shipped::SPAN)?;
+            return shipped::inner_runs(&self.ids, offsets, rows, ends, &origins, probing, built);
         }
+        let outputs = &mut Outputs::enough(probing).and(Outputs::enough(built))?;
+        if self.len == self.ids.len() { shipped::all(&self.ids, outputs) } else { shipped::inner(&self.ids, outputs) }
     }
 
-    /// The same for the left join.
+    /// The same for a left join.
     pub fn write_left(&self, probing: &mut DeviceSlice<usize>, built: &mut DeviceSlice<Option<usize>>) -> Result<()> {
+        assert!(probing.len() == self.len && built.len() == self.len);
         let option = Options::like(0usize).units().expect("an `Option<usize>` has two words");
         // SAFETY: the kernels write the units of valid options.
         let mut built = unsafe { built.cast_mut::<[MaybeUninit<u64>; 2]>() };
-        let outputs = &mut Outputs::enough(probing).and(Outputs::enough(&mut built))?;
-        match &self.runs {
-            Some((offsets, rows)) => shipped::left_runs(&self.ids, offsets, rows, option, outputs),
-            None => shipped::left(&self.ids, option, outputs),
+        if let Some(Runs { rows, offsets, ends }) = self.runs.as_ref().filter(|_| self.len > 0) {
+            let origins = ends.group_origins(self.len, shipped::SPAN)?;
+            return shipped::left_runs(&self.ids, offsets, rows, ends, &origins, probing, &mut built, option);
         }
+        shipped::left(&self.ids, option, &mut Outputs::exact(probing).and(Outputs::exact(&mut built))?)
     }
+}
+
+/// Two new vectors of `len` items.
+///
+/// # Safety
+/// `write` reads no item before it has written it, and has written all if it succeeds.
+pub unsafe fn two_vectors<A: Storable, B: Storable>(
+    device: &Device,
+    len: usize,
+    write: impl FnOnce(&mut DeviceSlice<A>, &mut DeviceSlice<B>) -> Result<()>,
+) -> Result<(DeviceVec<A>, DeviceVec<B>)> {
+    let mut second = DeviceVec::new(device);
+    // SAFETY: the caller vouches for `write`.
+    let first = unsafe {
+        DeviceVec::written_by(device, len, |first| {
+            DeviceVec::written_by(device, len, |second| write(first, second)).map(|written| second = written)
+        })
+    };
+    Ok((first?, second))
 }

@@ -1,17 +1,17 @@
 //! The joins.
 
-use super::matches::Matches;
+use super::matches::{Matches, two_vectors};
 use super::shipped;
 use crate::call::Outputs;
-use crate::{Device, DeviceSet, DeviceSlice, DeviceVec, Number, Result, Storable};
+use crate::{DeviceSet, DeviceSlice, DeviceVec, Number, Result};
 
 /// Evaluates the expression with `$matches` as those of the probing rows among the built ones.
 macro_rules! with_matches {
-    ($probing:expr, $built:expr, $matches:ident => $body:expr) => {
+    ($probing:expr, $built:expr, $keeps_all:expr, $matches:ident => $body:expr) => {
         if $built.len() < u32::MAX as usize && !$built.device().switches().is_forced("wide join rows") {
-            Matches::<u32>::new($probing, $built).and_then(|$matches| $body)
+            Matches::<u32>::new($probing, $built, $keeps_all).and_then(|$matches| $body)
         } else {
-            Matches::<u64>::new($probing, $built).and_then(|$matches| $body)
+            Matches::<u64>::new($probing, $built, $keeps_all).and_then(|$matches| $body)
         }
     };
 }
@@ -37,8 +37,8 @@ impl<K: Number> DeviceSlice<K> {
     pub fn join(&self, right: &Self) -> Result<(DeviceVec<usize>, DeviceVec<usize>)> {
         let (_call, (probing, built)) = (self.device().calling("join"), self.ordered(right, (self, right)));
         // SAFETY: the matches write as many pairs as they have counted.
-        let pairs = with_matches!(probing, built, matches => unsafe {
-            two_vectors(self.device(), matches.len(false)?, |probing, built| matches.write_inner(probing, built))
+        let pairs = with_matches!(probing, built, false, matches => unsafe {
+            two_vectors(self.device(), matches.len, |probing, built| matches.write_inner(probing, built))
         })?;
         Ok(self.ordered(right, pairs))
     }
@@ -53,8 +53,8 @@ impl<K: Number> DeviceSlice<K> {
     ) -> Result<usize> {
         let (_call, (probing, built)) = (self.device().calling("join_into"), self.ordered(right, (self, right)));
         let outputs = self.ordered(right, (left_indices, right_indices));
-        with_matches!(probing, built, matches => {
-            let len = matches.len(false)?;
+        with_matches!(probing, built, false, matches => {
+            let len = matches.len;
             matches.write_inner(&mut *outputs.0.front_for(len)?, &mut *outputs.1.front_for(len)?).map(|()| len)
         })
     }
@@ -63,7 +63,7 @@ impl<K: Number> DeviceSlice<K> {
     #[track_caller]
     pub fn join_len(&self, right: &Self) -> Result<usize> {
         let (_call, (probing, built)) = (self.device().calling("join_len"), self.ordered(right, (self, right)));
-        with_matches!(probing, built, matches => matches.len(false))
+        with_matches!(probing, built, false, matches => Ok(matches.len))
     }
 
     /// The left join: the pairs of [`Self::join`], and `None` beside each left index that has none. They are in the order of their left
@@ -80,8 +80,8 @@ impl<K: Number> DeviceSlice<K> {
     pub fn left_join(&self, right: &Self) -> Result<(DeviceVec<usize>, DeviceVec<Option<usize>>)> {
         let _call = self.device().calling("left_join");
         // SAFETY: as in `join`.
-        with_matches!(self, right, matches => unsafe {
-            two_vectors(self.device(), matches.len(true)?, |left, right| matches.write_left(left, right))
+        with_matches!(self, right, true, matches => unsafe {
+            two_vectors(self.device(), matches.len, |left, right| matches.write_left(left, right))
         })
     }
 
@@ -89,7 +89,7 @@ impl<K: Number> DeviceSlice<K> {
     #[track_caller]
     pub fn left_join_len(&self, right: &Self) -> Result<usize> {
         let _call = self.device().calling("left_join_len");
-        with_matches!(self, right, matches => matches.len(true))
+        with_matches!(self, right, true, matches => Ok(matches.len))
     }
 
     /// The indices of the keys that `right` has too, in order.
@@ -115,23 +115,4 @@ impl<K: Number> DeviceSlice<K> {
     fn ordered<T>(&self, right: &Self, (first, second): (T, T)) -> (T, T) {
         if self.len() < right.len() { (second, first) } else { (first, second) }
     }
-}
-
-/// Two vectors of a join's `len` pairs.
-///
-/// # Safety
-/// `write` reads no item, and has written all if it succeeds.
-unsafe fn two_vectors<R: Storable>(
-    device: &Device,
-    len: usize,
-    write: impl FnOnce(&mut DeviceSlice<usize>, &mut DeviceSlice<R>) -> Result<()>,
-) -> Result<(DeviceVec<usize>, DeviceVec<R>)> {
-    let mut second = DeviceVec::new(device);
-    // SAFETY: the caller vouches for `write`.
-    let first = unsafe {
-        DeviceVec::written_by(device, len, |first| {
-            DeviceVec::written_by(device, len, |second| write(first, second)).map(|written| second = written)
-        })
-    };
-    Ok((first?, second))
 }

@@ -98,11 +98,11 @@ fn sort_carrying<K: Integer, V: Storable>(
     let in_place = DeviceVec::new(keys.device());
     // SAFETY: bytes can hold anything, and the sort moves whole values.
     let mut values = unsafe { values.cast_mut::<Byte>() };
-    shipped::radix_sort_pairs(keys, order, &mut values, size_of::<V>(), &in_place, scratch)
+    shipped::radix_sort_pairs(keys, order, &mut values, size_of::<V>(), &in_place, &in_place.bytes(), scratch)
 }
 
 /// Writes the keys in order, and the index that each had.
-pub(super) fn sort_into<K: Integer>(
+pub(in crate::algorithms) fn sort_into<K: Integer>(
     keys: &DeviceSlice<K>,
     order: Order<K>,
     sorted: &mut DeviceSlice<K>,
@@ -110,7 +110,33 @@ pub(super) fn sort_into<K: Integer>(
 ) -> Result<()> {
     // SAFETY: the sort only writes whole numbers there.
     let mut indices = unsafe { indices.cast_mut::<Byte>() };
-    shipped::radix_sort_pairs(sorted, order, &mut indices, size_of::<usize>(), keys, &mut DeviceVec::new(keys.device()))
+    let no_bytes = || DeviceVec::new(keys.device());
+    shipped::radix_sort_pairs(sorted, order, &mut indices, size_of::<usize>(), keys, &no_bytes(), &mut no_bytes())
+}
+
+/// Writes unsigned keys in order, with their values. Where it can, the first pass reads them where they are, which saves a copy.
+pub(in crate::algorithms) fn sort_pairs_into<K: Integer + Number<Bits = K>, V: Storable>(
+    (from_keys, from_values): (&DeviceSlice<K>, &DeviceSlice<V>),
+    keys: &mut DeviceSlice<K>,
+    values: &mut DeviceSlice<V>,
+) -> Result<()> {
+    // The passes move values in units that suit the output's alignment.
+    let is_aligned = from_values.span.start.addr().is_multiple_of(16);
+    if !is_aligned || !(1..=tuning::widest_carried(size_of::<K>())).contains(&size_of::<V>()) {
+        keys.copy_from(from_keys).and_then(|()| values.copy_from(from_values))?;
+        return sort_pairs(keys, values, Order::of::<K>());
+    }
+    // SAFETY: bytes can hold anything, and the sort moves whole values.
+    let (mut values, mut scratch) = (unsafe { values.cast_mut::<Byte>() }, DeviceVec::new(keys.device()));
+    shipped::radix_sort_pairs(
+        keys,
+        Order::of::<K>(),
+        &mut values,
+        size_of::<V>(),
+        from_keys,
+        &from_values.bytes(),
+        &mut scratch,
+    )
 }
 
 pub(super) fn sort_pairs<K: Integer, V: Storable>(

@@ -1,6 +1,6 @@
 //! Radix sort, and the selection of the greatest or least items.
 
-mod methods;
+pub(super) mod methods;
 mod plan;
 mod shipped;
 mod sort_by_key;

@@ -17,9 +17,10 @@ pub fn radix_sort_pairs<K: Integer>(
     values: SliceMut<Byte>,
     value_bytes: usize,
     unsorted: Slice<K>,
+    unsorted_values: Slice<Byte>,
     scratch: SliceMut<Byte>,
 ) -> impl Action {
-    Sort::<K, true> { keys, order, values, value_bytes, unsorted, scratch }
+    Sort::<K, true> { keys, order, values, value_bytes, unsorted, unsorted_values, scratch }
 }
 
 #[pipeline(shipped = "radix", K = [u8, u16, u32, u64])]

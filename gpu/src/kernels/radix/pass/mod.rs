@@ -53,10 +53,10 @@ pub(super) unsafe fn run<K: Integer, const HAS_VALUES: bool>(sort: &Sort<K, HAS_
     // SAFETY: the count has written the schedule, and the barrier stands between the header's writes and its reads.
     unsafe {
         let [sorted, left_out] = machine::load(plan.schedule.cast::<[u32; 2]>());
-        let Some(step) = Step::nth(sorted, plan.step, sort.is_argsort()) else {
+        let Some(step) = Step::nth(sorted, plan.step, sort.is_apart()) else {
             // After an odd number of passes the first idle launch moves the items home, unless `finish` will.
             let is_first_idle = plan.step == sorted.count_ones() && plan.first == 0;
-            if is_first_idle && left_out == 0 && !schedule::ends_at_home(sorted, sort.is_argsort()) {
+            if is_first_idle && left_out == 0 && !schedule::ends_at_home(sorted, sort.is_apart()) {
                 move_home(sort, plan);
             }
             return;
@@ -223,7 +223,9 @@ impl<'a, K: Integer, const HAS_VALUES: bool> Tile<'a, K, HAS_VALUES> {
     #[inline(always)]
     fn input(&self) -> Arrays<K> {
         let arrays = self.sort.arrays(&self.plan, !self.step.writes_home());
-        Arrays { keys: either(self.makes_positions(), self.sort.input().cast_mut(), arrays.keys), ..arrays }
+        let (sort, is_first) = (self.sort, self.sort.is_apart() & (self.plan.step == 0));
+        let keys = either(is_first, sort.unsorted.as_ptr().cast_mut(), arrays.keys);
+        Arrays { keys, values: either(is_first, sort.unsorted_values.as_ptr().cast_mut(), arrays.values) }
     }
 
     /// The arrays that the pass writes.

@@ -30,7 +30,7 @@ impl<K: Integer, const HAS_VALUES: bool> Execute for Sort<'_, K, HAS_VALUES> {
         let mut plan: Plan<K> = unsafe { std::mem::zeroed() };
         plan.width = Width::of(self.value_bytes, self.values.as_ptr());
         plan.lane_mask = if gpu.is_forced("radix repair") { LANES - 1 } else { 0 };
-        if len == 0 || len == 1 && !self.is_argsort() {
+        if len == 0 || len == 1 && !self.is_apart() {
             Ok(())
         } else if len <= small::max_len::<K>() as usize {
             let grid = GridSize { blocks: 1, threads: small::THREADS, shared: small::shared_bytes::<K>() };
@@ -60,6 +60,7 @@ impl<K: Integer, const HAS_VALUES: bool> Execute for Sort<'_, K, HAS_VALUES> {
             if self.is_argsort() {
                 ranked.write_positions(self.values.as_ptr().cast());
             } else {
+                self.input_values().copy_to(self.values.as_ptr(), if self.is_apart() { self.values.len() } else { 0 });
                 ranked.move_values(self.values.as_ptr().cast());
             }
         }
@@ -113,7 +114,7 @@ unsafe fn launch_passes<K: Integer, const HAS_VALUES: bool>(
             return gpu.launch(PASS, GridSize { blocks, threads: DIGITS, shared: fill::SHARED_BYTES }, plan);
         }
         // An odd number of passes takes one more launch to move the items home.
-        let steps = if sort.is_argsort() { size_of::<K>() } else { size_of::<K>().next_multiple_of(2) };
+        let steps = if sort.is_apart() { size_of::<K>() } else { size_of::<K>().next_multiple_of(2) };
         for step in 0..steps as u32 {
             for (number, first) in (0..tiles).step_by(portion).enumerate() {
                 (plan.step, plan.first) = (step, first * shape.len() as usize);
