@@ -124,12 +124,14 @@ struct HasValue {
 
 // The filter comes first, and the values are widened only after the sort.
 Measurement three(int n, const Shape& shape) {
-    Buffer<u32> keys = make_keys<u32>(0, n, shape), values = small_values<u32>(n), kept_keys(n), kept_values(n), firsts(n);
+    Buffer<u32> keys = make_keys<u32>(0, n, shape), values = small_values<u32>(n), kept_keys(n), kept_values(n),
+                firsts(n);
     Buffer<Three> totals(n);
     int *kept = mapped<int>(0), *groups = mapped<int>(1);
     Step select = with_scratch([&](void* scratch, size_t& bytes) {
         return cub::DeviceSelect::If(scratch, bytes, thrust::make_zip_iterator(keys.get(), values.get()),
-                                     thrust::make_zip_iterator(kept_keys.get(), kept_values.get()), kept, n, HasValue{});
+                                     thrust::make_zip_iterator(kept_keys.get(), kept_values.get()), kept, n,
+                                     HasValue{});
     });
     Step wait = [] { check(cudaStreamSynchronize(0)); };
     select(), wait();
@@ -147,11 +149,15 @@ Measurement three(int n, const Shape& shape) {
 
 struct LongKey {
     u32 a, b, c;
-    __host__ __device__ bool operator==(const LongKey& other) const { return a == other.a && b == other.b && c == other.c; }
+    __host__ __device__ bool operator==(const LongKey& other) const {
+        return a == other.a && b == other.b && c == other.c;
+    }
 };
 
 struct LongKeyParts {
-    __host__ __device__ cuda::std::tuple<u32&, u32&, u32&> operator()(LongKey& key) const { return {key.a, key.b, key.c}; }
+    __host__ __device__ cuda::std::tuple<u32&, u32&, u32&> operator()(LongKey& key) const {
+        return {key.a, key.b, key.c};
+    }
 };
 
 // The keys are packed outside the clock.
@@ -168,8 +174,8 @@ Measurement long_keys(int n, const Shape& shape) {
                                                sorted_values.get(), n, LongKeyParts{});
     });
     Step reduce = with_scratch([&](void* scratch, size_t& bytes) {
-        return cub::DeviceReduce::ReduceByKey(scratch, bytes, sorted.get(), firsts.get(), sorted_values.get(), sums.get(),
-                                              groups, cuda::std::plus<>{}, n);
+        return cub::DeviceReduce::ReduceByKey(scratch, bytes, sorted.get(), firsts.get(), sorted_values.get(),
+                                              sums.get(), groups, cuda::std::plus<>{}, n);
     });
     double time = measure_steps({sort, reduce});
     return {time, total<Sum>(*groups, [keys = firsts.get(), sums = sums.get()] __device__(u64 i) {
@@ -220,7 +226,8 @@ template <class K> struct SearchAndScatter {
 };
 
 template <class K> Step search_each(const K* needles, int n, Search<K> search, Found* found) {
-    return [=] { check(cub::DeviceTransform::Transform(needles, found, n, cuda::proclaim_copyable_arguments(search))); };
+    return
+        [=] { check(cub::DeviceTransform::Transform(needles, found, n, cuda::proclaim_copyable_arguments(search))); };
 }
 
 template <class K> Measurement look_up(int n, const Shape& shape) {
@@ -237,7 +244,8 @@ template <class K> Measurement look_up(int n, const Shape& shape) {
     };
     Measurement as_they_come = result(measure_steps({table.sort, search_each(needles.get(), n, search, found.get())}));
     SearchAndScatter<K> scatter{search, ordered.keys.get(), ordered.values.get(), found.get()};
-    return faster(as_they_come, result(measure_steps({table.sort, ordered.sort, [&] { check(cub::DeviceFor::Bulk(n, scatter)); }})));
+    return faster(as_they_come,
+                  result(measure_steps({table.sort, ordered.sort, [&] { check(cub::DeviceFor::Bulk(n, scatter)); }})));
 }
 
 template <class K> struct RowOf {
@@ -261,15 +269,19 @@ template <class K> Measurement join_unique(int n, const Shape& shape) {
     Sorted<K, u32> table(right.get(), rows.get(), ids), ordered(left.get(), rows.get(), n);
     auto run = [&](const Step& sort_left, const K* keys, auto own_rows) {
         RowOf<K> row_of{{table.keys.get(), table.values.get(), ids}};
-        Step search = [&] { check(cub::DeviceTransform::Transform(keys, matches.get(), n, cuda::proclaim_copyable_arguments(row_of))); };
+        Step search = [&] {
+            check(cub::DeviceTransform::Transform(keys, matches.get(), n, cuda::proclaim_copyable_arguments(row_of)));
+        };
         Step select = with_scratch([&](void* scratch, size_t& bytes) {
             return cub::DeviceSelect::If(scratch, bytes, thrust::make_zip_iterator(own_rows, matches.get()),
-                                         thrust::make_zip_iterator(left_rows.get(), right_rows.get()), pairs, n, HasMatch{});
+                                         thrust::make_zip_iterator(left_rows.get(), right_rows.get()), pairs, n,
+                                         HasMatch{});
         });
         double time = measure_steps({table.sort, sort_left, search, select});
         return Measurement{time, checksum_unordered(left_rows.get(), right_rows.get(), *pairs)};
     };
-    return faster(run([] {}, left.get(), cuda::counting_iterator<u32>(0)), run(ordered.sort, ordered.keys.get(), ordered.values.get()));
+    return faster(run([] {}, left.get(), cuda::counting_iterator<u32>(0)),
+                  run(ordered.sort, ordered.keys.get(), ordered.values.get()));
 }
 
 // What a left row has matched, and where its pairs go.
@@ -320,25 +332,30 @@ template <class K> Measurement join_repeats(int pairs, const Shape& shape) {
     Buffer<u32> rows = row_numbers(n), starts(n), counts(n + 1), offsets(n + 1);
     Buffer<u64> left_rows(2 * size_t(pairs)), right_rows(2 * size_t(pairs));
     Sorted<K, u32> table(right.get(), rows.get(), n);
-    Matches matches{starts.get(), counts.get(), offsets.get(), table.values.get(), left_rows.get(), right_rows.get(), n};
+    Matches matches{
+        starts.get(), counts.get(), offsets.get(), table.values.get(), left_rows.get(), right_rows.get(), n};
     u32 len = 0;
     Step find = [&] { check(cub::DeviceFor::Bulk(n, FindRun<K>{matches, left.get(), table.keys.get()})); };
     Step scan = with_scratch([&](void* scratch, size_t& bytes) {
         return cub::DeviceScan::ExclusiveSum(scratch, bytes, counts.get(), offsets.get(), n + 1);
     });
     Step count = [&] { len = offsets.read(n); };
-    auto each_row = [](auto function) { return cuda::make_transform_iterator(cuda::counting_iterator<int>(0), function); };
+    auto each_row = [](auto function) {
+        return cuda::make_transform_iterator(cuda::counting_iterator<int>(0), function);
+    };
     auto copy = [&](auto from, u64* to) {
         return with_scratch([=, counts = counts.get(), offsets = offsets.get()](void* scratch, size_t& bytes) {
-            return cub::DeviceCopy::Batched(scratch, bytes, each_row(from), each_row(From<u64>{to, offsets}), counts, n);
+            return cub::DeviceCopy::Batched(scratch, bytes, each_row(from), each_row(From<u64>{to, offsets}), counts,
+                                            n);
         });
     };
     auto run = [&](const Step& first, const Step& second) {
         double time = measure_steps({table.sort, find, scan, count, first, second});
         return Measurement{time, checksum_unordered(left_rows.get(), right_rows.get(), len)};
     };
-    return faster(run([&] { check(cub::DeviceFor::Bulk(int(len), WritePair{matches})); }, [] {}),
-                  run(copy(RowRepeated{}, left_rows.get()), copy(From<u32>{table.values.get(), starts.get()}, right_rows.get())));
+    return faster(
+        run([&] { check(cub::DeviceFor::Bulk(int(len), WritePair{matches})); }, [] {}),
+        run(copy(RowRepeated{}, left_rows.get()), copy(From<u32>{table.values.get(), starts.get()}, right_rows.get())));
 }
 
 using Plus = cuda::std::plus<>;

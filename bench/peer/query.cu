@@ -39,7 +39,8 @@ __global__ void build_kernel(Table table, const u32* keys, int n) {
     int row = blockIdx.x * threads + threadIdx.x;
     if (row >= n) return;
     u32 key = keys[row], at = table.home(key);
-    while (atomicCAS(reinterpret_cast<Sum*>(table.slots + at), 0, Sum(row) << 32 | key) != 0) at = at + 1 < table.len ? at + 1 : 0;
+    while (atomicCAS(reinterpret_cast<Sum*>(table.slots + at), 0, Sum(row) << 32 | key) != 0)
+        at = at + 1 < table.len ? at + 1 : 0;
 }
 
 // Waits for the number of keys.
@@ -66,8 +67,8 @@ struct IsOpen {
 };
 
 // A thread takes four line items, and reads the prices only of those that match.
-__global__ void revenue_kernel(const uint4* orders, const uint4* ship_dates, const u32* prices, const u8* discounts, int quads,
-                               u32 day, Table open, Sum* revenues) {
+__global__ void revenue_kernel(const uint4* orders, const uint4* ship_dates, const u32* prices, const u8* discounts,
+                               int quads, u32 day, Table open, Sum* revenues) {
     int quad = blockIdx.x * threads + threadIdx.x;
     if (quad >= quads) return;
     auto add = [&](int item, u32 order, u32 ship_date) {
@@ -85,7 +86,8 @@ struct Result {
     u64 key, revenue, date;
 };
 
-__global__ void report_kernel(const Sum* revenues, const int* rows, const u32* keys, const u32* dates, Result* results) {
+__global__ void report_kernel(const Sum* revenues, const int* rows, const u32* keys, const u32* dates,
+                              Result* results) {
     results[threadIdx.x] = {keys[rows[threadIdx.x]], revenues[threadIdx.x], dates[rows[threadIdx.x]]};
 }
 
@@ -100,9 +102,11 @@ Buffer<u32> order_keys(int n, int times) {
 Measurement shipping_priority(int n) {
     int orders = n / 4, customers = n / 40, day = 1168;
     auto customer_key = generate<u32>(customers, [] __device__(u64 i) { return u32(i + 1); });
-    auto key = order_keys(orders, 1), customer = column<u32>(1, orders, 1, customers), date = column<u32>(2, orders, 0, 2406);
+    auto key = order_keys(orders, 1), customer = column<u32>(1, orders, 1, customers),
+         date = column<u32>(2, orders, 0, 2406);
     auto order = order_keys(4 * orders, 4), price = column<u32>(4, 4 * orders, 90000, 10000000);
-    auto ship_date = generate<u32>(4 * orders, [date = date.get()] __device__(u64 i) { return date[i / 4] + 1 + uniform<u32>(3, i) % 121; });
+    auto ship_date = generate<u32>(
+        4 * orders, [date = date.get()] __device__(u64 i) { return date[i / 4] + 1 + uniform<u32>(3, i) % 121; });
     auto segment = column<u8>(0, customers, 0, 5), discount = column<u8>(5, 4 * orders, 0, 11);
 
     Buffer<u32> wanted(customers), open_keys(orders), open_dates(orders);
@@ -112,26 +116,31 @@ Measurement shipping_priority(int n) {
     Buffer<char> scratch(64 << 20);
     int* count = mapped<int>(0);
     Result* results = mapped<Result>(1);
-    auto any_order = cuda::execution::require(cuda::execution::determinism::not_guaranteed, cuda::execution::output_ordering::unsorted);
+    auto any_order = cuda::execution::require(cuda::execution::determinism::not_guaranteed,
+                                              cuda::execution::output_ordering::unsorted);
     double time = measure(Clock::blocking, [&] {
         size_t bytes = 64 << 20;
-        check(cub::DeviceSelect::FlaggedIf(scratch.get(), bytes, customer_key.get(), segment.get(), wanted.get(), count, customers, IsSegment{1}));
+        check(cub::DeviceSelect::FlaggedIf(scratch.get(), bytes, customer_key.get(), segment.get(), wanted.get(), count,
+                                           customers, IsSegment{1}));
         IsOpen is_open{build(customer_slots.get(), wanted.get(), count), u32(day)};
         check(cub::DeviceSelect::FlaggedIf(scratch.get(), bytes, thrust::make_zip_iterator(key.get(), date.get()),
                                            thrust::make_zip_iterator(customer.get(), date.get()),
-                                           thrust::make_zip_iterator(open_keys.get(), open_dates.get()), count, orders, is_open));
+                                           thrust::make_zip_iterator(open_keys.get(), open_dates.get()), count, orders,
+                                           is_open));
         Table open = build(order_slots.get(), open_keys.get(), count);
         check(cudaMemsetAsync(revenues.get(), 0, *count * sizeof(Sum)));
-        revenue_kernel<<<orders / threads + 1, threads>>>(reinterpret_cast<uint4*>(order.get()), reinterpret_cast<uint4*>(ship_date.get()),
-                                                          price.get(), discount.get(), orders, day, open, revenues.get());
-        check(cub::DeviceTopK::MaxPairs(scratch.get(), bytes, revenues.get(), top.get(), cuda::counting_iterator<int>(0), top_rows.get(),
-                                        *count, shown, any_order));
+        revenue_kernel<<<orders / threads + 1, threads>>>(reinterpret_cast<uint4*>(order.get()),
+                                                          reinterpret_cast<uint4*>(ship_date.get()), price.get(),
+                                                          discount.get(), orders, day, open, revenues.get());
+        check(cub::DeviceTopK::MaxPairs(scratch.get(), bytes, revenues.get(), top.get(),
+                                        cuda::counting_iterator<int>(0), top_rows.get(), *count, shown, any_order));
         report_kernel<<<1, shown>>>(top.get(), top_rows.get(), open_keys.get(), open_dates.get(), results);
         check(cudaStreamSynchronize(0));
         std::sort(results, results + shown, [](const Result& a, const Result& b) { return a.revenue > b.revenue; });
     });
     u64 sum = 0;
-    for (int i = 0; i < shown; i++) sum += mix(3 * i, results[i].key) + mix(3 * i + 1, results[i].revenue) + mix(3 * i + 2, results[i].date);
+    for (int i = 0; i < shown; i++)
+        sum += mix(3 * i, results[i].key) + mix(3 * i + 1, results[i].revenue) + mix(3 * i + 2, results[i].date);
     return {time, sum};
 }
 

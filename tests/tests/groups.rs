@@ -287,7 +287,7 @@ fn millions_of_rows_match_a_sort_whichever_way_they_take() -> Result<()> {
 #[test]
 #[ignore = "takes gigabytes"]
 fn positions_and_counts_pass_2_to_the_32() -> Result<()> {
-    let len = (1 << 32) + 5;
+    let len = (1usize << 32) + 5;
     for divisor in [1, 100_003] {
         let expected = Vec::from_iter((0..divisor).map(|key| (key as u32, (len - key).div_ceil(divisor))));
         assert_same(&sorted(kernels::count_remainders(device(), len, divisor)?)?, &expected);

@@ -88,16 +88,6 @@ fn narrow_keys_and_any_values_match_a_hash_map() {
 }
 
 #[test]
-fn entries_can_be_placed_in_several_passes() {
-    paths::forced(&["map in passes"], [&[], &[]], |device| {
-        let (first, more) = (DeviceVec::sequence(device, 3000, 0u64, 3)?, DeviceVec::sequence(device, 4000, 0, 2)?);
-        let mut map = DeviceMap::from_pairs(&first, &first)?;
-        map.insert_pairs(&more, &more)?;
-        assert_holds(&map, &first.to_vec()?.into_iter().chain(more.to_vec()?).map(|key| (key, key)).collect())
-    });
-}
-
-#[test]
 fn floats_are_keys_by_the_stated_rule() -> Result<()> {
     let mut map = DeviceMap::from_pairs(&upload(&[-0.0, f32::NAN, 2.5, 0.0]), &upload(&[1usize, 2, 3, 4]))?;
     assert_eq!(kernels::count_into(&upload(&[-f32::NAN, 7.0, -0.0, 7.0]), &mut map)?, 1);

@@ -111,6 +111,8 @@ mod tests {
                     | ("segmented/segmented" | "segmented_sort/sort_segments", "0")
                     // This one stops a loop by raising the alarm.
                     | ("repeat/end_round", "0")
+                    // A removal from a map waits anyway.
+                    | ("hash_map/mark", _)
             )
         };
         let mut kernels = kernels(&kernels_dir(), "").unwrap();

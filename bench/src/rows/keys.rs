@@ -141,10 +141,13 @@ fn row<'a>(bench: &'a Bench, (name, case): (&str, &str), work: Work, keys: Keys,
     )
 }
 
+/// Some numbers of ids, each with the ratio that it is to reach.
+type Targets<'a> = &'a [(usize, f64)];
+
 /// The works that have targets, each for 4-byte and for 8-byte keys.
 fn targets(bench: &Bench) -> Vec<Row<'_>> {
     let groups = [(8, 8.0), (1000, 4.0), (100_000, 1.3), (1_000_000, 1.3), (NEARLY_DISTINCT, 0.95)];
-    let works: [(&str, [Work; 2], &[(usize, f64)]); 4] = [
+    let works: [(&str, [Work; 2], Targets); 4] = [
         ("sum", [group_by::<u32, u32, op::Sum>, group_by::<u64, u32, op::Sum>], &groups),
         ("look-up", [look_up::<u32>, look_up::<u64>], &[(100_000, 3.0), (1_000_000, 3.0), (10_000_000, 3.0)]),
         (

@@ -1,7 +1,8 @@
 //! A hash map as a pipeline sees it.
 //!
 //! A slot has its tag, its key if that is stored, and its value side by side, so that a look-up reads one sector of memory. Small
-//! slots make *buckets* of 16 bytes, which one load reads, and a search starts at the start of one. No kernel reads a map that is being changed, and a map always has an empty slot, at which every search ends.
+//! slots make *buckets* of 16 bytes, which one load reads, and a search starts at the start of one. No kernel reads a map that
+//! is being changed, and a map always has an empty slot, at which every search ends.
 
 use core::fmt;
 use core::marker::PhantomData;

@@ -15,6 +15,9 @@ use crate::{Device, DeviceVec, Error, Number, Result, scope};
 /// Keys, and a total for each.
 type Groups<K, V> = (DeviceVec<K>, DeviceVec<V>);
 
+/// Makes the groups of a chunk.
+type Grouping<'a, T, K, V> = dyn Fn(Chunk<'_, T>, &Shared) -> Result<Groups<K, V>> + Sync + 'a;
+
 /// The groups of the chunks so far, on the stream's first device. A key may be among them several times.
 struct Totals<K, V> {
     groups: Groups<K, V>,
@@ -107,7 +110,7 @@ impl<T: Number> Stream<'_, T> {
     fn join_groups<K: Number, V: Number>(
         self,
         op: impl Operator<V>,
-        groups: &(dyn Fn(Chunk<'_, T>, &Shared) -> Result<Groups<K, V>> + Sync),
+        groups: &Grouping<'_, T, K, V>,
     ) -> Result<(Vec<K>, Vec<V>)> {
         let device = self.devices[0].clone();
         let totals = Mutex::new(Totals { groups: (DeviceVec::new(&device), DeviceVec::new(&device)), joined: 0 });

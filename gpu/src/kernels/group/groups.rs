@@ -67,15 +67,20 @@ impl<K: Copy, T: Copy> Groups<K, T> {
         self.present &= !(u32::from(is_done) << slot);
     }
 
-    /// Takes the first group among so many slots. It is picked by a chain of selections, since an index would put all in local memory.
+    /// The item of the first slot that has a group. An index would put them all in local memory, and so would selecting a key and a
+    /// total as one, by the padding between them.
+    #[inline(always)]
+    fn first<U: Copy>(&self, items: &[U; MOST_SLOTS], slots: usize) -> U {
+        (0..slots - 1).rfold(items[slots - 1], |later, slot| select_unpredictable(self.has(slot), items[slot], later))
+    }
+
+    /// Takes the first group among so many slots.
     #[inline(always)]
     pub fn pop(&mut self, slots: usize) -> Option<Group<K, T>> {
         if self.present == 0 {
             return None;
         }
-        let at = |slot: usize| (self.keys[slot], self.totals[slot]);
-        let (key, total) =
-            (0..slots - 1).rfold(at(slots - 1), |later, slot| select_unpredictable(self.has(slot), at(slot), later));
+        let (key, total) = (self.first(&self.keys, slots), self.first(&self.totals, slots));
         self.present &= self.present - 1;
         // SAFETY: it is that of the lowest bit.
         Some((key, unsafe { total.assume_init() }))

@@ -203,6 +203,7 @@ impl<S: Source<Item = (K, V)>, K: Element, V: Element, R: Rule<K>, O: Aggregate<
 
             // The atomics are under way while the items are staged.
             let own_offsets = take_room(plan, total);
+            #[expect(clippy::needless_range_loop, reason = "`take` would put the tickets in local memory")]
             for row in 0..rows {
                 if tickets[row] != u32::MAX {
                     let place = counters.read(tickets[row] >> 16) + (tickets[row] & 0xffff);

@@ -21,13 +21,14 @@ use crate::op::Sum;
 use crate::program::Bounds;
 use crate::source::{Batch, BatchEntry, Shape, Source};
 
-/// Threads in a block.
+/// The most threads in a block.
 pub const THREADS: u32 = 512;
 
 /// The launch bounds for groups of these types.
 pub const fn bounds<K, T>() -> Bounds {
     match size_of::<K>() + size_of::<T>() {
-        ..=16 => Bounds { threads: THREADS, blocks: 2 },
+        ..=8 => Bounds { threads: THREADS, blocks: 2 },
+        9..=16 => Bounds { threads: THREADS * 3 / 4, blocks: 2 },
         17..=64 => Bounds { threads: THREADS, blocks: 1 },
         _ => Bounds { threads: THREADS / 2, blocks: 1 },
     }

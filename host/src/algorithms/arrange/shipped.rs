@@ -88,7 +88,8 @@ pub fn ends<I: Index>(counts: Slice<I>) -> impl Collection<u64> {
 #[pipeline(shipped = "arrange")]
 pub fn group_origins(ends: Slice<u64>, len: usize, group_len: usize) -> impl Collection<usize> {
     let origin = move |item: usize| partition_point(0..ends.len() - 1, |index| ends.get(index) <= Some(item as u64));
-    from_fn(len.div_ceil(group_len) + 1, move |group| origin((group * group_len).min(len - 1))).collect()
+    // A divisor that could be zero would make this a kernel that can fault, for which the host waits.
+    from_fn(len.div_ceil(group_len.max(1)) + 1, move |group| origin((group * group_len).min(len - 1))).collect()
 }
 
 #[pipeline(shipped = "arrange", U = [Unit<u8>, Unit<u16>, Unit<u32>, Unit<u64>, Unit<u128>], IS_WHOLE = [true, false])]

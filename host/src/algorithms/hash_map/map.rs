@@ -18,8 +18,8 @@ use crate::{Device, DeviceSlice, DeviceVec, Element, Error, Result, Storable};
 /// as a [`MapView`] and add to it as a [`MapMut`]. Every value of a key is allowed. Of floats, 0.0 and -0.0 are one key, and so are
 /// all NaNs.
 ///
-/// The table has 1.5 to 2.5 slots for each entry, so a map of `u32` pairs takes at most 20 bytes for each, and 20 more. A method that changes it
-/// waits for the device, and if it fails, leaves the map as it was.
+/// The table has 1.5 to 2.9 slots for each entry, so a map of `u32` pairs takes at most 23 bytes for each, and 20 more. A method that
+/// changes it waits for the device, and if it fails, leaves the map as it was.
 ///
 /// ```
 /// # use devvec::prelude::*;

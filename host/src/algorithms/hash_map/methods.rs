@@ -73,8 +73,8 @@ impl<K: Number, V: Storable> DeviceMap<K, V> {
 
     /// Whether the map has each key: a mask for [`DeviceSlice::filter_mask`].
     pub fn contains_each(&self, keys: &DeviceSlice<K>) -> Result<DeviceVec<bool>> {
-        // SAFETY: each unit makes slots of the map's size.
         Outputs::collect(self.device(), |outputs| {
+            // SAFETY: each unit makes slots of the map's size.
             with_word!(K, W => unsafe {
                 let words = Words::<W>::of(keys)?;
                 match self.table.layout.stride {
@@ -183,8 +183,8 @@ impl<K: Number, I: Index> DeviceMap<K, I> {
 
     /// The position of each key, or the greatest `P`.
     pub(in crate::algorithms) fn positions<P: Integer>(&self, keys: &DeviceSlice<K>) -> Result<DeviceVec<P>> {
-        // SAFETY: a key's word is laid out as its tag.
         Outputs::collect(self.device(), |outputs| {
+            // SAFETY: a key's word is laid out as its tag.
             with_word!(K, W => unsafe {
                 shipped::positions::<W, I, P>(&Words::of(keys)?, self.prepared_as(), outputs)
             })

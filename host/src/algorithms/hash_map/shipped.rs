@@ -6,7 +6,6 @@ use devvec::__gpu::argument::Ready;
 use devvec::__gpu::divisor::Divisor;
 use devvec::__gpu::hash::map::{Slots, read_tag};
 use devvec::__gpu::hash::option::OptionUnits;
-use devvec::__gpu::hash::scale;
 use devvec::__gpu::kernels::group::merge::NO_SLOT;
 use devvec::__gpu::machine::atomic::narrow;
 use devvec::__gpu::machine::{self, Address};
@@ -65,8 +64,6 @@ pub fn positions<W: HashKey, I: Integer, P: Integer>(
 /// Writes each payload to its slot in `slots`, or where that has none, to an empty slot with its word.
 ///
 /// If `repeats` has a word, equal words are equal keys. One that comes twice then sets it, and the table is not to be used.
-///
-/// `rows` is the number of words. They are gone through in so many passes, each of which writes to one stretch of the table.
 #[pipeline(shipped = "hash_map", W = [u32, u64], U = [Unit<u8>, Unit<u32>, Unit<u64>])]
 pub fn place<W: Integer, U: Element>(
     words: Slice<W>,
@@ -75,18 +72,11 @@ pub fn place<W: Integer, U: Element>(
     slots: Slice<usize>,
     table: Ready<Slots<'_>>,
     repeats: Slice<u32>,
-    rows: Divisor,
-    passes: usize,
 ) -> impl Action {
     // SAFETY: the caller gives a payload for each word, and a table that is this call's alone, with room for all of them. Its
     // `slots` differ. So a payload is written by one thread. The flag is only written atomically.
-    range(0..words.len() * passes).for_each(move |turn| unsafe {
-        let (pass, row) = rows.divide(turn);
+    words.enumerate().for_each(move |(row, word)| unsafe {
         let (table, is_wide, flag) = (&table.0, size_of::<W>() == 8, repeats.as_ptr().cast_mut());
-        let word = u64::convert(machine::load(words.as_ptr().add(row)));
-        if scale(table.seed.hash(word, is_wide), passes) != pass {
-            return;
-        }
         // This load may be stale, which only puts off the end of work that is in vain.
         if !repeats.is_empty() && machine::load_racy::<u32, u32>(flag) != 0 {
             return;
@@ -99,7 +89,7 @@ pub fn place<W: Integer, U: Element>(
         let known = slots.get(row).filter(|&slot| slot != NO_SLOT);
         let slot = match known {
             Some(slot) => Some(table.bytes.as_ptr().add(slot * table.stride).cast_mut()),
-            None => table.probe((word, is_wide), 1, |slot, tag| {
+            None => table.probe((u64::convert(word), is_wide), 1, |slot, tag| {
                 match machine::compare_and_swap(Address::Global(slot), is_wide | is_whole, [0, high | tag], false) {
                     0 => Some(Some(slot)),
                     seen => (seen & mask == tag && !repeats.is_empty()).then_some(None),
@@ -133,6 +123,7 @@ pub fn mark(slots: Slice<usize>, marks: SliceMut<u8>) -> impl Action {
 /// Makes a row of `per_row` units for each of `slots`. One below `limit` gives the second row of `blanks`, with a field of the slot at
 /// `at`. Any other gives the first. Without blanks, they are zeros.
 #[pipeline(shipped = "hash_map", U = [Unit<u8>, Unit<u32>, Unit<u64>])]
+#[allow(clippy::too_many_arguments)]
 pub fn fetch<U: Element>(
     table: Ready<Slots<'_>>,
     slots: Slice<usize>,

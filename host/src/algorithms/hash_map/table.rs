@@ -17,7 +17,7 @@ use crate::algorithms::units::with_unit;
 use crate::buffer::{Buffer, array_bytes};
 use crate::call::{Outputs, Prepared};
 use crate::slice::Span;
-use crate::{Device, DeviceKind, DeviceSlice, DeviceVec, Integer, Result, Storable};
+use crate::{Device, DeviceSlice, DeviceVec, Integer, Result, Storable};
 
 /// Evaluates the expression with `$word` as the type of a table's tags.
 macro_rules! with_tag {
@@ -35,9 +35,6 @@ macro_rules! with_tag {
 /// Before a table is made for more than so many entries that may have repeats, a small one shows whether the first ones have.
 const LONG: usize = 1 << 24;
 const TRIED: usize = 1 << 17;
-
-/// So much of a table stays in the L2 cache of a large GPU while entries stream through it.
-const STRETCH_BYTES: usize = 32 << 20;
 
 pub struct Table {
     buffer: Buffer,
@@ -62,14 +59,13 @@ impl Table {
         Self { buffer: Buffer::empty::<u8>(device), layout, slots: 0, len: 0, seed: seeds(device)[0] }
     }
 
-    /// An empty table like this one, in which so many entries make a load of 0.4, or of 0.5 if it `is_dense`.
+    /// An empty table like this one, in which so many entries make a load of 0.35, or of 0.5 if it `is_dense`.
     fn with_room(&self, entries: usize, is_dense: bool) -> Result<Self> {
         let SlotLayout { stride, bucket, .. } = self.layout;
         if entries == 0 {
             return Ok(Self { buffer: Buffer::empty::<u8>(self.device()), slots: 0, len: 0, ..*self });
         }
-        let slots =
-            entries.saturating_mul(2).saturating_add(if is_dense { 0 } else { entries / 2 }).max(8) / bucket * bucket;
+        let slots = (entries.saturating_mul(if is_dense { 14 } else { 20 }) / 7).max(8) / bucket * bucket;
         let buffer =
             Buffer::zeroed::<u8>(self.device(), array_bytes(stride, slots.saturating_add(bucket))? + size_of::<u32>())?;
         Ok(Self { buffer, slots, len: 0, ..*self })
@@ -162,19 +158,6 @@ impl Table {
         Span::new(self.device(), self.buffer.start::<u32>().wrapping_byte_add(self.bytes()), self.slots.min(1))
     }
 
-    /// In how many passes so many entries are best placed. A pass whose stretch of the table stays in the L2 cache moves each sector
-    /// to and from memory once, and not once for each of its entries, but it has to read all the words.
-    fn passes(&self, entries: usize) -> usize {
-        let stretch =
-            if self.device().switches().is_forced("map in passes") { self.bytes() / 3 + 1 } else { STRETCH_BYTES };
-        let passes = self.bytes().div_ceil(stretch);
-        if self.device().kind() != DeviceKind::Cpu && (2..=8).contains(&passes) && entries >= self.slots / 4 {
-            passes
-        } else {
-            1
-        }
-    }
-
     /// Writes entries. Each goes to its slot in `slots` if it has one there, and else to an empty slot.
     ///
     /// # Safety
@@ -191,12 +174,10 @@ impl Table {
             piece_bytes(stride | payload | payload_bytes | payloads.span.start.addr()),
             flag.part(0..flag.len.min(may_repeat.into())),
         );
-        let rows = words.len() / self.layout.tag_bytes;
-        let (passes, rows) = (self.passes(rows), Divisor::new(rows));
         // SAFETY: the caller gives words of the tags' size, and any bytes are units.
         with_tag!(self, W => with_unit!(unit, U => unsafe {
             let field = Field { start: payload / size_of::<U>(), len: payload_bytes / size_of::<U>() };
-            shipped::place::<W, U>(&words.cast(), &payloads.cast(), field, slots, self.prepared(), flag.as_slice(), rows, passes)
+            shipped::place::<W, U>(&words.cast(), &payloads.cast(), field, slots, self.prepared(), flag.as_slice())
         }, [u64, u32, u8]))
     }
 

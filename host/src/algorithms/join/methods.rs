@@ -55,7 +55,8 @@ impl<K: Number> DeviceSlice<K> {
         let outputs = self.ordered(right, (left_indices, right_indices));
         with_matches!(probing, built, false, matches => {
             let len = matches.len;
-            matches.write_inner(&mut *outputs.0.front_for(len)?, &mut *outputs.1.front_for(len)?).map(|()| len)
+            let (mut probing, mut built) = (outputs.0.front_for(len)?, outputs.1.front_for(len)?);
+            matches.write_inner(&mut probing, &mut built).map(|()| len)
         })
     }
 

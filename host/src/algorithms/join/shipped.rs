@@ -174,6 +174,7 @@ pub fn inner_runs<I: Index>(
 }
 
 #[pipeline(shipped = "join", I = [u32, u64])]
+#[allow(clippy::too_many_arguments)]
 pub fn left_runs<I: Index>(
     ids: Slice<I>,
     offsets: Slice<usize>,
