@@ -28,7 +28,7 @@ Usage: cargo xtask COMMAND
   build [FAMILY...]              Compile each shipped.rs into host/kernels/, where it has changed.
                                  Without FAMILY, also build the example of cuda_std kernels
   test [ARGS...]                 Run the tests on the CPU and the emulator, or on DEVVEC_DEVICE; ARGS go to cargo test.
-                                 Without ARGS, also run the examples
+                                 Without ARGS, also run the examples. The benchmark's own tests need -p devvec-bench
   examples [NAME...]             Run the examples on the CPU and the emulator, or on DEVVEC_DEVICE
   lint [-v] [FILTER]             Assemble the shipped kernels and refuse spills; -v prints their registers.
                                  Without FILTER, also assemble the cuda_std kernels, and run clippy for the GPU

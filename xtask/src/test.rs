@@ -4,8 +4,10 @@ use std::env;
 use std::process::Command;
 
 use anyhow::{Result, ensure};
+use rayon::ThreadPoolBuilder;
+use rayon::prelude::*;
 
-use crate::workspace::{Run, cargo, root};
+use crate::workspace::{ALL_BUT_BENCH, Executable, Run, cargo, root};
 use crate::{examples, tools};
 
 pub fn run(args: &[String]) -> Result<()> {
@@ -18,7 +20,7 @@ fn run_tests(args: &[String]) -> Result<()> {
     let names_package = args.iter().any(|arg| arg.starts_with("-p") || arg.starts_with("--package"));
     let cargo_test = || {
         let mut command = cargo("test");
-        command.env("RUST_SRC_PATH", &rust_src).args((!names_package).then_some("--workspace"));
+        command.env("RUST_SRC_PATH", &rust_src).args(if names_package { &[][..] } else { &ALL_BUT_BENCH });
         command
     };
     if env::var_os("DEVVEC_DEVICE").is_some() {
@@ -34,18 +36,23 @@ fn run_tests(args: &[String]) -> Result<()> {
     if cargo_args.iter().any(|&arg| arg == "--doc" || arg == "--no-run") {
         return Ok(());
     }
-    let mut failures = Vec::new();
-    for test in cargo_test().args(["--no-run", "--quiet"]).args(cargo_args).executables()? {
-        if test.is_test && test.package_dir == root().join("tests") {
-            eprintln!("Testing {} on the emulator", test.name);
-            let mut command = Command::new(&test.path);
-            command.current_dir(&test.package_dir).env("CARGO_MANIFEST_DIR", &test.package_dir);
-            command.env("DEVVEC_DEVICE", "emulator").env("RUST_SRC_PATH", &rust_src);
-            if command.args(&harness_args).run().is_err() {
-                failures.push(test.name);
-            }
-        }
-    }
+    let mut tests = cargo_test().args(["--no-run", "--quiet"]).args(cargo_args).executables()?;
+    tests.retain(|test| test.is_test && test.package_dir == root().join("tests"));
+    let name_if_failed = |test: &Executable| -> Result<Option<String>> {
+        eprintln!("Starting {} on the emulator", test.name);
+        let mut command = Command::new(&test.path);
+        command.current_dir(&test.package_dir).env("CARGO_MANIFEST_DIR", &test.package_dir);
+        command.env("DEVVEC_DEVICE", "emulator").env("RUST_SRC_PATH", &rust_src);
+        // Each report is printed whole, so that two do not mix.
+        let output = command.args(&harness_args).output()?;
+        let report = [output.stdout, output.stderr].concat();
+        println!("Tested {} on the emulator ({}){}", test.name, output.status, String::from_utf8_lossy(&report));
+        Ok((!output.status.success()).then(|| test.name.clone()))
+    };
+    // An executable often ends with one long test, which would leave the other cores idle.
+    let two_at_a_time = ThreadPoolBuilder::new().num_threads(2).build()?;
+    let outcomes = two_at_a_time.install(|| tests.iter().par_bridge().map(name_if_failed).collect::<Result<Vec<_>>>());
+    let failures = Vec::from_iter(outcomes?.into_iter().flatten());
     ensure!(failures.is_empty(), "these failed on the emulator: {}", failures.join(", "));
     Ok(())
 }

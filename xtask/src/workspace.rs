@@ -68,6 +68,9 @@ pub fn hash_sources<'a>(salt: &str, files: impl IntoIterator<Item = &'a PathBuf>
 /// The argument that picks the example whose kernels are written for Rust-CUDA. It needs a GPU to run.
 pub const CUDA_STD_EXAMPLE: &str = "--package=devvec-cuda-std-example";
 
+/// The arguments that pick the workspace without the benchmark, which takes minutes to build.
+pub const ALL_BUT_BENCH: [&str; 2] = ["--workspace", "--exclude=devvec-bench"];
+
 pub fn cargo(subcommand: &str) -> Command {
     let mut cargo = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
     // Build scripts that watch these would run again whenever plain cargo and xtask take turns.
