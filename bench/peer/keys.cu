@@ -261,9 +261,11 @@ struct HasMatch {
     template <class Pair> __device__ bool operator()(Pair pair) const { return cuda::std::get<1>(pair) != ~0u; }
 };
 
-template <class K> Measurement join_unique(int n, const Shape& shape) {
+// One in `Share` of the left rows has a match.
+template <class K, int Share = 1> Measurement join_unique(int n, const Shape& shape) {
     int ids = shape.number("ids"), *pairs = mapped<int>();
-    Buffer<K> left = make_keys<K>(0, n, shape), right = make_keys<K>(1, ids, ids, "unique");
+    Buffer<K> left = make_keys<K>(0, n, u64(Share) * ids, shape.word("draw"));
+    Buffer<K> right = make_keys<K>(1, ids, ids, "unique");
     Buffer<u32> rows = row_numbers(std::max(n, ids)), matches(n);
     Buffer<u64> left_rows(n), right_rows(n);
     Sorted<K, u32> table(right.get(), rows.get(), ids), ordered(left.get(), rows.get(), n);
@@ -375,6 +377,7 @@ const Cases cases{
     {"keys/look-up/u64", look_up<u64>},
     {"keys/join-unique/u32", join_unique<u32>},
     {"keys/join-unique/u64", join_unique<u64>},
+    {"keys/join-half/u32", join_unique<u32, 2>},
     {"keys/join-repeats/u32", join_repeats<u32>},
     {"keys/join-repeats/u64", join_repeats<u64>},
 };

@@ -1,32 +1,48 @@
 //! The joins on equal keys.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::hash::Hash;
 
 use devvec::prelude::*;
 use devvec::{Error, Integer, Result};
-use devvec_tests::paths::forced;
+use devvec_tests::paths::{MANY_BLOCKS, forced};
 use devvec_tests::*;
 use proptest::prelude::*;
 
-fn check_joins<K: Integer + Hash>(device: &Device, left: &[K], right: &[K]) -> Result<()> {
+/// The pairs of the left join, in its order.
+fn left_pairs<K: Integer + Hash>(left: &[K], right: &[K]) -> Vec<(usize, Option<usize>)> {
     let mut rows = HashMap::<K, Vec<usize>>::new();
     right.iter().enumerate().for_each(|(row, &key)| rows.entry(key).or_default().push(row));
     let matches = |(row, key)| {
         rows.get(key).map_or(vec![(row, None)], |rows| rows.iter().map(|&other| (row, Some(other))).collect())
     };
-    let outer = Vec::from_iter(left.iter().enumerate().flat_map(matches));
-    let inner = Vec::from_iter(outer.iter().filter_map(|&(row, other)| Some((row, other?))));
-    let (semi, anti): (Vec<_>, Vec<_>) = (0..left.len()).partition(|&row| rows.contains_key(&left[row]));
+    left.iter().enumerate().flat_map(matches).collect()
+}
 
+fn check_inner<K: Integer + Hash>(device: &Device, left: &[K], right: &[K]) -> Result<()> {
+    let inner = Vec::from_iter(left_pairs(left, right).into_iter().filter_map(|(row, other)| Some((row, other?))));
     let (left, right) = (DeviceVec::from_slice(device, left)?, DeviceVec::from_slice(device, right)?);
-    let (lefts, rights) = left.join(&right)?;
-    let mut pairs = Vec::from_iter(lefts.to_vec()?.into_iter().zip(rights.to_vec()?));
-    pairs.sort();
-    assert_same(&pairs, &inner);
+    let mut given = (DeviceVec::zeros(device, inner.len())?, DeviceVec::zeros(device, inner.len())?);
+    assert_eq!(
+        (left.join_len(&right)?, left.join_into(&right, &mut given.0, &mut given.1)?),
+        (inner.len(), inner.len())
+    );
+    for (lefts, rights) in [left.join(&right)?, given] {
+        let mut pairs = Vec::from_iter(lefts.to_vec()?.into_iter().zip(rights.to_vec()?));
+        pairs.sort();
+        assert_same(&pairs, &inner);
+    }
+    Ok(())
+}
+
+fn check_joins<K: Integer + Hash>(device: &Device, left: &[K], right: &[K]) -> Result<()> {
+    check_inner(device, left, right)?;
+    let (outer, keys) = (left_pairs(left, right), HashSet::<&K>::from_iter(right));
+    let (semi, anti): (Vec<_>, Vec<_>) = (0..left.len()).partition(|&row| keys.contains(&left[row]));
+    let (left, right) = (DeviceVec::from_slice(device, left)?, DeviceVec::from_slice(device, right)?);
     let (lefts, rights) = left.left_join(&right)?;
     assert_same(&Vec::from_iter(lefts.to_vec()?.into_iter().zip(rights.to_vec()?)), &outer);
-    assert_eq!((left.join_len(&right)?, left.left_join_len(&right)?), (inner.len(), outer.len()));
+    assert_eq!(left.left_join_len(&right)?, outer.len());
     assert_same(&left.semi_join(&right)?.to_vec()?, &semi);
     assert_same(&left.anti_join(&right)?.to_vec()?, &anti);
     Ok(())
@@ -69,6 +85,51 @@ fn rows_can_be_numbered_in_64_bits() {
         check_joins::<i16>(device, &repeating(1, 900, 300), &repeating(2, 500, 400))?;
         check_joins::<u64>(device, &repeating(1, 900, 300), &unique(100))
     });
+}
+
+#[test]
+fn a_partition_and_a_bet_that_every_row_has_a_match_give_the_same_pairs() {
+    let (parts, bet) = ("join in parts", "join by a bet");
+    for switches in [&[parts, MANY_BLOCKS][..], &[bet], &[parts, bet], &[parts, bet, "wide join rows", "sm_75"]] {
+        forced(switches, [&[], &[]], |device| {
+            let built = unique::<u64>(500);
+            let mut probing = random(3, 9000, |bits| built[bits as usize % built.len()]);
+            let narrow = |keys: &[u64]| Vec::from_iter(keys.iter().map(|&key| key as u32));
+            // The bet is won, then lost, and then not made.
+            for miss in [8999, 0] {
+                check_inner(device, &probing, &built)?;
+                check_inner(device, &narrow(&built), &narrow(&probing))?;
+                probing[miss] = 1;
+            }
+            check_joins(device, &probing, &built).and_then(|()| check_joins::<u32>(device, &[], &[]))
+        });
+    }
+}
+
+#[test]
+fn a_partition_or_a_bet_that_does_not_fit_gives_way() {
+    forced(&["join in parts", "join by a bet"], [&[], &[]], |device| {
+        let len = 1 << 16;
+        let (probing, built) = (Vec::from_iter(0..len as u64), Vec::from_iter(0..300));
+        let (probing, built) = (DeviceVec::from_slice(device, &probing)?, DeviceVec::from_slice(device, &built)?);
+        probing.join(&built)?;
+        device.set_memory_limit(Some(device.memory_usage()?.in_use + 10 * len))?;
+        let (lefts, rights) = probing.join(&built)?;
+        assert_eq!((lefts.len(), lefts.sum()?, lefts.mismatch(&rights)?), (300, 299 * 150, None));
+        Ok(())
+    });
+}
+
+#[test]
+#[ignore = "takes gigabytes"]
+fn a_table_beyond_the_cache_matches_nested_loops() -> Result<()> {
+    let built = unique::<u32>(2_500_000);
+    let mut probing = random(3, 6_000_000, |bits| built[bits as usize % built.len()]);
+    for miss in [5_000_000, 0, 1] {
+        check_inner(device(), &probing, &built)?;
+        probing[miss] = 1;
+    }
+    Ok(())
 }
 
 #[test]

@@ -107,6 +107,12 @@ fn join_unique<K: Item + Number>(bench: &Bench, n: usize, keys: Keys) -> Result<
     join::<K>(bench, &keys.column(bench, 0, n)?, &Keys { draw: Draw::Unique, ..keys }.column(bench, 1, keys.ids)?)
 }
 
+/// The same where half of the rows have none of the ids.
+fn join_half(bench: &Bench, n: usize, keys: Keys) -> Result<(f64, u64)> {
+    let left = Keys { ids: 2 * keys.ids, ..keys }.column(bench, 0, n)?;
+    join::<u32>(bench, &left, &Keys { draw: Draw::Unique, ..keys }.column(bench, 1, keys.ids)?)
+}
+
 /// Both sides have each id about 100 times, and the result has about `n` pairs.
 fn join_repeats<K: Item + Number>(bench: &Bench, n: usize, keys: Keys) -> Result<(f64, u64)> {
     join::<K>(bench, &keys.column(bench, 0, n / 100)?, &keys.column(bench, 1, n / 100)?)
@@ -188,7 +194,9 @@ fn neighbours(bench: &Bench) -> Vec<Row<'_>> {
     let small = [8, 30_000, NEARLY_DISTINCT].map(|ids| {
         row(bench, ("sum/u32", "sum/u32"), group_by::<u32, u32, op::Sum>, Keys::uniform(ids), &[100_000, 2_000_000])
     });
-    works.into_iter().flat_map(of).chain(small).collect()
+    let halves = [1_000_000, 10_000_000]
+        .map(|ids| row(bench, ("join-half/u32", "join-half/u32"), join_half, Keys::uniform(ids), &[ROWS]).target(0.95));
+    works.into_iter().flat_map(of).chain(small).chain(halves).collect()
 }
 
 /// Keys that a poor hash function or a busy slot would make slow, against uniform ones. A second row checks each result.
@@ -201,7 +209,7 @@ fn patterns(bench: &Bench) -> Vec<Row<'_>> {
         ("long-keys", long_keys, &[1000, 1_000_000, NEARLY_DISTINCT], hot),
         ("build/u32", build::<u32>, &[1_000_000], all),
         ("look-up/u32", look_up::<u32>, &[1_000_000], hot),
-        ("join-unique/u32", join_unique::<u32>, &[1_000_000], hot),
+        ("join-unique/u32", join_unique::<u32>, &[1_000_000, 10_000_000], hot),
     ];
     let mut rows = Vec::new();
     for (name, work, counts, draws) in works {

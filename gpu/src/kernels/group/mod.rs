@@ -20,7 +20,7 @@ use crate::element::Element;
 use crate::fault::Misuse;
 use crate::fingerprint::Fingerprint;
 use crate::hash::Seed;
-use crate::hash::key::{Rule, is_stored};
+use crate::hash::key::{Rule, is_stored, tag_bytes};
 use crate::machine::{self, Address};
 use crate::pending::Pending;
 use crate::program::{Bounds, Program, expands_as};
@@ -258,7 +258,8 @@ impl<S: Source<Item = (K, V)>, K: Element, V: Element, R: Rule<K>, O: Aggregate<
                 let start = machine::block() as usize * plan.work.share;
                 self.pass(&self.source, [start, self.source.positions().min(start + plan.work.share)], plan.work);
             } else if const { PHASE == PARTITION && Self::CAN_PARTITION } {
-                self.partition(plan.partition);
+                let (seed, is_wide) = (plan.partition.seed, const { tag_bytes::<K, R::Hashing>() == 8 });
+                partition::run(&self.source, |(key, _)| seed.hash(self.rule.word(key, seed), is_wide), plan.partition);
             } else if const { PHASE == AGGREGATE_PARTS && Self::CAN_PARTITION } {
                 let [items, shares] = plan.work.arrays;
                 let share = machine::load(shares.cast::<[usize; 2]>().add(machine::block() as usize));

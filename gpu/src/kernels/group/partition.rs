@@ -1,4 +1,5 @@
 //! The phase that brings the items of each range of hashes together, so that a block later meets few enough keys for its cache.
+//! A join runs it alone, so that its look-ups stay in the L2 cache.
 //!
 //! It is one pass of a radix sort on the hash's high bits, which need not be stable. A block ranks a tile's items by part with
 //! atomics in shared memory, takes room in each part with one global atomic, and writes the items in their new order. The first of
@@ -8,16 +9,16 @@
 
 use core::mem::MaybeUninit;
 
-use super::GroupBy;
-use super::aggregate::Aggregate;
 use super::append::live_batch;
 use crate::collective::warp;
 use crate::element::Element;
+use crate::fault::Misuse;
+use crate::fingerprint::Fingerprint;
 use crate::hash::Seed;
-use crate::hash::key::{Rule, tag_bytes};
 use crate::machine::{self, LANES, Lane, Registers, Shared};
 use crate::op::Sum;
-use crate::source::{Shape, Source};
+use crate::program::{Bounds, Program};
+use crate::source::{self, IndexedSource, Shape, Source};
 
 /// Threads in a block.
 pub const THREADS: u32 = 512;
@@ -133,95 +134,145 @@ unsafe fn write_out<T, U: Copy>(staged: Shared<u8>, [rows, total]: [u32; 2], Pla
     }
 }
 
-impl<S: Source<Item = (K, V)>, K: Element, V: Element, R: Rule<K>, O: Aggregate<V>> GroupBy<S, R, O> {
-    /// The counter that this thread uses for a key. The counters of one part are neighbours.
-    #[inline(always)]
-    fn counter(&self, key: &K, Plan { seed, bits, .. }: Plan) -> u32 {
-        let hash = seed.hash(self.rule.word(key, seed), const { tag_bytes::<K, R::Hashing>() == 8 });
-        let copy_bits = COUNTERS.ilog2() - bits;
-        hash >> (32 - bits) << copy_bits | machine::thread() & ((1 << copy_bits) - 1)
-    }
+/// The counter that this thread uses for a hash. The counters of one part are neighbours.
+#[inline(always)]
+fn counter(hash: u32, bits: u32) -> u32 {
+    let copy_bits = COUNTERS.ilog2() - bits;
+    hash >> (32 - bits) << copy_bits | machine::thread() & ((1 << copy_bits) - 1)
+}
 
-    /// Adds the number of each part's items to its cursor. The blocks take the tiles in turn.
-    ///
-    /// # Safety
-    /// As for [`Self::partition`], and a barrier has come after clearing the counters. No block has 2^32 items.
-    #[inline(always)]
-    unsafe fn count_parts(&self, plan: Plan) {
-        let (source, counters, mut tile) = (&self.source, Shared::<u32>::at(0), machine::block() as usize);
-        // SAFETY: the live positions are below the length, and the barrier comes before the counters are read.
-        unsafe {
-            while tile * ((plan.rows * THREADS) as usize) < source.positions() {
-                let batch = live_batch(source, const { shape::<S>() }, tile, [plan.rows, THREADS]);
-                let fetched = source.fetch(batch);
-                batch.each(
-                    #[inline(always)]
-                    |entry| {
-                        if let Some((key, _)) = source.unpack(&fetched, entry) {
-                            machine::shared_add(counters.address(self.counter(&key, plan)), 1);
-                        }
-                    },
-                );
-                tile += machine::blocks() as usize;
-            }
-            machine::barrier();
-            take_room(plan, scan_counters());
-        }
-    }
-
-    /// # Safety
-    /// There is a cursor for each part, the output is aligned as an allocation is, and the block has its [`shared_bytes`].
-    #[inline(always)]
-    pub(super) unsafe fn partition(&self, plan @ Plan { room, bits, .. }: Plan) {
-        let (source, thread, rows) = (&self.source, machine::thread(), const { shape::<S>().rows });
-        let (counters, offsets, parts) = (Shared::<u32>::at(0), Shared::<usize>::at(OFFSETS), Shared::<u16>::at(PARTS));
-        let (staged, copy_bits) = (Shared::<(K, V)>::at(shared_bytes::<()>(plan.rows)), COUNTERS.ilog2() - bits);
-        // An item's ticket has its counter above its rank in that counter.
-        let (mut own, mut tickets) = (Registers::new(), [u32::MAX; MOST_ROWS]);
-        // SAFETY: the live positions are below the length. The scan gives each item a place of its own in the tile, and barriers stand
-        // between the steps. Only places below the output's room are written.
-        unsafe {
-            counters.cast().write(thread, [0u32; 4]);
-            machine::barrier();
-            if room == 0 {
-                return self.count_parts(plan);
-            }
-            let batch = live_batch(source, const { shape::<S>() }, machine::block() as usize, [plan.rows, THREADS]);
+/// Adds the number of each part's items to its cursor. The blocks take the tiles in turn.
+///
+/// # Safety
+/// As for [`run`], and a barrier has come after clearing the counters. No block has 2^32 items.
+#[inline(always)]
+unsafe fn count_parts<S: Source>(source: &S, hash: impl Fn(&S::Item) -> u32, plan: Plan) {
+    let (counters, mut tile) = (Shared::<u32>::at(0), machine::block() as usize);
+    // SAFETY: the live positions are below the length, and the barrier comes before the counters are read.
+    unsafe {
+        while tile * ((plan.rows * THREADS) as usize) < source.positions() {
+            let batch = live_batch(source, const { shape::<S>() }, tile, [plan.rows, THREADS]);
             let fetched = source.fetch(batch);
             batch.each(
                 #[inline(always)]
                 |entry| {
                     if let Some(item) = source.unpack(&fetched, entry) {
-                        let counter = self.counter(&item.0, plan);
-                        tickets[entry.slot] = counter << 16 | machine::shared_add(counters.address(counter), 1);
-                        own.set(entry.slot, item);
+                        machine::shared_add(counters.address(counter(hash(&item), plan.bits)), 1);
                     }
                 },
             );
-            machine::barrier();
-            let total = scan_counters();
+            tile += machine::blocks() as usize;
+        }
+        machine::barrier();
+        take_room(plan, scan_counters());
+    }
+}
 
-            // The atomics are under way while the items are staged.
-            let own_offsets = take_room(plan, total);
-            #[expect(clippy::needless_range_loop, reason = "`take` would put the tickets in local memory")]
-            for row in 0..rows {
-                if tickets[row] != u32::MAX {
-                    let place = counters.read(tickets[row] >> 16) + (tickets[row] & 0xffff);
-                    staged.write(place, own.get(row));
-                    parts.write(place, (tickets[row] >> 16 >> copy_bits) as u16);
+/// One thread's share of either launch.
+///
+/// # Safety
+/// There is a cursor for each part, the output is aligned as an allocation is, and the block has its [`shared_bytes`].
+#[inline(always)]
+pub(super) unsafe fn run<S: Source<Item = T>, T: Element>(
+    source: &S,
+    hash: impl Fn(&T) -> u32,
+    plan @ Plan { room, bits, .. }: Plan,
+) {
+    let (thread, rows) = (machine::thread(), const { shape::<S>().rows });
+    let (counters, offsets, parts) = (Shared::<u32>::at(0), Shared::<usize>::at(OFFSETS), Shared::<u16>::at(PARTS));
+    let (staged, copy_bits) = (Shared::<T>::at(shared_bytes::<()>(plan.rows)), COUNTERS.ilog2() - bits);
+    // An item's ticket has its counter above its rank in that counter.
+    let (mut own, mut tickets) = (Registers::new(), [u32::MAX; MOST_ROWS]);
+    // SAFETY: the live positions are below the length. The scan gives each item a place of its own in the tile, and barriers stand
+    // between the steps. Only places below the output's room are written.
+    unsafe {
+        counters.cast().write(thread, [0u32; 4]);
+        machine::barrier();
+        if room == 0 {
+            return count_parts(source, hash, plan);
+        }
+        let batch = live_batch(source, const { shape::<S>() }, machine::block() as usize, [plan.rows, THREADS]);
+        let fetched = source.fetch(batch);
+        batch.each(
+            #[inline(always)]
+            |entry| {
+                if let Some(item) = source.unpack(&fetched, entry) {
+                    let counter = counter(hash(&item), bits);
+                    tickets[entry.slot] = counter << 16 | machine::shared_add(counters.address(counter), 1);
+                    own.set(entry.slot, item);
                 }
-            }
-            offsets.write(thread, own_offsets[0]);
-            offsets.write(thread + THREADS, own_offsets[1]);
-            machine::barrier();
-            let (staged, rows) = (staged.cast(), rows as u32);
-            match const { machine::piece_bytes(size_of::<(K, V)>()) } {
-                1 => write_out::<(K, V), u8>(staged, [rows, total], plan),
-                2 => write_out::<(K, V), u16>(staged, [rows, total], plan),
-                4 => write_out::<(K, V), u32>(staged, [rows, total], plan),
-                8 => write_out::<(K, V), u64>(staged, [rows, total], plan),
-                _ => write_out::<(K, V), u128>(staged, [rows, total], plan),
+            },
+        );
+        machine::barrier();
+        let total = scan_counters();
+
+        // The atomics are under way while the items are staged.
+        let own_offsets = take_room(plan, total);
+        #[expect(clippy::needless_range_loop, reason = "`take` would put the tickets in local memory")]
+        for row in 0..rows {
+            if tickets[row] != u32::MAX {
+                let place = counters.read(tickets[row] >> 16) + (tickets[row] & 0xffff);
+                staged.write(place, own.get(row));
+                parts.write(place, (tickets[row] >> 16 >> copy_bits) as u16);
             }
         }
+        offsets.write(thread, own_offsets[0]);
+        offsets.write(thread + THREADS, own_offsets[1]);
+        machine::barrier();
+        let (staged, rows) = (staged.cast(), rows as u32);
+        match const { machine::piece_bytes(size_of::<T>()) } {
+            1 => write_out::<T, u8>(staged, [rows, total], plan),
+            2 => write_out::<T, u16>(staged, [rows, total], plan),
+            4 => write_out::<T, u32>(staged, [rows, total], plan),
+            8 => write_out::<T, u64>(staged, [rows, total], plan),
+            _ => write_out::<T, u128>(staged, [rows, total], plan),
+        }
+    }
+}
+
+/// The partition as a program of its own. It gives its source's items, in the order of the high `bits` of their hashes.
+#[must_use = "a pipeline runs only the step that it returns"]
+pub struct Partition<S, F> {
+    source: S,
+    hash: F,
+    seed: Seed,
+    bits: u32,
+}
+
+impl<S: IndexedSource, F: Fn(&S::Item, Seed) -> u32> Partition<S, F> {
+    /// # Safety
+    /// A position has the same hash each time, and `bits` make from 2 to [`MOST_PARTS`] parts. An item has from 1 to 64 bytes.
+    #[inline(always)]
+    pub unsafe fn new(source: S, hash: F, seed: Seed, bits: u32) -> Self {
+        Self { source, hash, seed, bits }
+    }
+
+    /// What it was made of.
+    pub fn arguments(&self) -> (&S, &F, Seed, u32) {
+        (&self.source, &self.hash, self.seed, self.bits)
+    }
+}
+
+impl<S: IndexedSource<Item = T>, T: Element, F: Fn(&T, Seed) -> u32 + Sync> Program for Partition<S, F> {
+    type Value = ();
+    type Items = (T,);
+    type Plan = Plan;
+    const PHASES: &'static [Bounds] = &[Bounds { threads: THREADS, blocks: 0 }];
+    const LAYOUT: Fingerprint = T::LAYOUT.number(most_rows::<S>() as u64);
+
+    #[inline(always)]
+    fn check(&self) -> Result<(), Misuse> {
+        source::check_rereadable(&self.source)
+    }
+
+    #[inline(always)]
+    fn extent(&self) -> [usize; 2] {
+        [self.source.positions(), 0]
+    }
+
+    #[inline(always)]
+    unsafe fn run<const PHASE: usize>(&self, plan: Plan) {
+        // SAFETY: the caller's plan, grid and shared memory are those of a partition.
+        unsafe { run(&self.source, |item| (self.hash)(item, plan.seed), plan) }
     }
 }

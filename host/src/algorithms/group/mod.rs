@@ -9,6 +9,7 @@ use crate::{Device, DeviceKind, Error};
 mod cpu;
 mod estimate;
 mod methods;
+mod partition;
 mod parts;
 mod plan;
 mod shipped;

@@ -9,12 +9,12 @@ use devvec_gpu::kernel::Aggregate;
 use devvec_gpu::kernels::group::sample::{self, Tally};
 use devvec_gpu::kernels::group::table::{Size, Table};
 use devvec_gpu::kernels::group::{
-    AGGREGATE, AGGREGATE_PARTS, Counters, EXTRACT, GroupBy, PARTITION, ROWS, Rows, Runs, SAMPLE, Work, append,
-    partition, pass,
+    AGGREGATE, AGGREGATE_PARTS, Counters, EXTRACT, GroupBy, PARTITION, ROWS, Rows, Runs, SAMPLE, Work, append, pass,
 };
 use devvec_gpu::source::Source;
 
 use super::estimate::Estimate;
+use super::partition::Counted;
 use super::parts::Parts;
 use super::tuning::{self, Tuning, Way};
 use super::{MOST_PROBES, cpu, seeds, too_many_collisions};
@@ -177,47 +177,22 @@ impl<S: Source<Item = (K, V)>, K: Element, V: Element, R: Rule<K>, O: Aggregate<
         cache: Size,
         outputs: &mut Outputs<(K, O::Total)>,
     ) -> Outcome<Attempt> {
-        let (device, threads, shared_for) = (self.gpu.device(), partition::THREADS, partition::shared_bytes::<(K, V)>);
-        let most_shared = (self.gpu.most_shared() / 2 - 1024).max(shared_for(1));
-        let rows = (1..=partition::most_rows::<S>()).rfind(|&rows| shared_for(rows) <= most_shared).unwrap_or(1);
-        let grid =
-            GridSize { blocks: self.positions.div_ceil((rows * threads) as usize), threads, shared: shared_for(rows) };
-        let counting_blocks = self.gpu.resident_blocks(PARTITION, threads, shared_for(0))?.max(self.positions >> 30);
-        let buffer = Buffer::zeroed::<usize>(device, 1 << bits)?;
-        let mut cursors = Span::<usize>::new(device, buffer.start(), 1 << bits);
-        let counting = partition::Plan {
-            seed: self.seeds[0],
-            cursors: buffer.start(),
-            items: ptr::null_mut(),
-            room: 0,
-            bits,
-            rows,
-        };
-        // SAFETY: there is a cursor for each part, and the items have the room that the plan says. Once every part is full, its shares
+        let device = self.gpu.device();
+        // SAFETY: that phase partitions the source, and the items have the room that it is told. Once every part is full, its shares
         // hold items. The table is zeros, and each block has its cache and its share.
         unsafe {
-            self.gpu.launch(
-                PARTITION,
-                GridSize { blocks: counting_blocks.min(grid.blocks), threads, shared: shared_for(0) },
-                counting,
-            )?;
-            let parts = Parts::new(&self.gpu.released(|| cursors.as_slice().to_vec())?);
+            let mut counted = Counted::new(self.gpu, PARTITION, &self.program.source, self.seeds[0], bits)?;
+            let cursors = &mut counted.cursors;
+            let parts = Parts::new(&self.gpu.released(|| cursors.to_vec())?);
             let (items, table) = (Buffer::new::<(K, V)>(device, parts.room())?, self.table(size)?);
             let sharing = self.resident_grid(AGGREGATE_PARTS, cache)?;
             let shares = parts.shares(tuning::partitioned_share(parts.room(), sharing.blocks, cache));
             let uploaded = self.gpu.released(|| {
-                cursors
-                    .as_mut_slice()
-                    .copy_from_slice(&parts.starts())
-                    .and_then(|()| DeviceVec::from_slice(device, &shares))
+                cursors.copy_from_slice(&parts.starts()).and_then(|()| DeviceVec::from_slice(device, &shares))
             })?;
             if !shares.is_empty() {
-                self.gpu.launch(
-                    PARTITION,
-                    grid,
-                    partition::Plan { items: items.start(), room: parts.room(), ..counting },
-                )?;
-                if !parts.are_full(&self.gpu.released(|| cursors.as_slice().to_vec())?) {
+                counted.move_items(self.gpu, items.start(), parts.room())?;
+                if !parts.are_full(&self.gpu.released(|| counted.cursors.to_vec())?) {
                     return Ok(Attempt::Unsteady);
                 }
                 let work = Work { cache, arrays: [items.start(), uploaded.span.start.cast()], ..table.work };

@@ -5,6 +5,7 @@ use std::marker::PhantomData;
 use std::ptr;
 
 use devvec_gpu::argument::Borrowed;
+use devvec_gpu::hash::Seed;
 use devvec_gpu::hash::map::SlotLayout;
 use devvec_gpu::kernel::{Hashing, MapMut, MapView, OwnHash, ValueHash};
 
@@ -99,6 +100,11 @@ impl<K: Element, V: Storable, H: Hashing> DeviceMap<K, V, H> {
     /// Drops all entries, and frees the table.
     pub fn clear(&mut self) {
         *self = Self::empty(self.device());
+    }
+
+    /// That of the hash function, whose high bits give a key's place in the table.
+    pub(in crate::algorithms) fn seed(&self) -> Seed {
+        self.table.raw().seed
     }
 
     /// The keys. Their order is not set, but is that of [`Self::values`] and [`Self::entries`] until the map is changed.

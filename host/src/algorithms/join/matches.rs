@@ -2,9 +2,11 @@
 
 use std::mem::MaybeUninit;
 
+use devvec_gpu::kernel::HashKey;
 use devvec_gpu::order::Order;
 
 use super::shipped;
+use super::unique::{self, Pairs};
 use crate::algorithms::group::words::{Words, with_word};
 use crate::algorithms::hash_map::option::Options;
 use crate::algorithms::radix::methods::sort_into;
@@ -15,6 +17,8 @@ use crate::{Device, DeviceMap, DeviceSlice, DeviceVec, Index, Integer, Number, R
 pub struct Matches<I> {
     /// What each probing row has matched, as `shipped` describes it.
     ids: DeviceVec<I>,
+    /// The probing row of each id, or nothing if they are in order. Only an inner join with no runs has another order.
+    order: DeviceVec<u32>,
     runs: Option<Runs>,
     /// The number of pairs. It stays at the greatest number from an overflow on.
     pub len: usize,
@@ -34,19 +38,40 @@ impl<I: Index> Matches<I> {
     /// Those of the inner join, or if `keeps_all` of the left join.
     pub fn new<K: Number>(probing: &DeviceSlice<K>, built: &DeviceSlice<K>, keeps_all: bool) -> Result<Self> {
         probing.device().check_same(built.device())?;
-        with_word!(K, W => Self::of_words::<W>(&Words::of(probing)?, &Words::of(built)?, keeps_all))
+        with_word!(K, W => {
+            let (probing, built) = (Words::<W>::of(probing)?, Words::of(built)?);
+            Self::of_words(&probing, &built, DeviceMap::positions_if_unique(&built)?, keeps_all)
+        })
     }
 
-    fn of_words<W: Integer + Number<Bits = W>>(
+    /// The pairs of the inner join, in new vectors.
+    pub fn pairs<K: Number>(probing: &DeviceSlice<K>, built: &DeviceSlice<K>) -> Result<Pairs> {
+        probing.device().check_same(built.device())?;
+        let matches = with_word!(K, W => {
+            let (probing, built) = (Words::<W>::of(probing)?, Words::of(built)?);
+            let map = DeviceMap::<W, I>::positions_if_unique(&built)?;
+            if let Some(map) = &map && let Some(pairs) = unique::pairs_by_bet(map, &probing)? {
+                return Ok(pairs);
+            }
+            Self::of_words(&probing, &built, map, false)?
+        });
+        // SAFETY: the matches write as many pairs as they have counted.
+        unsafe { two_vectors(built.device(), matches.len, |probing, built| matches.write_inner(probing, built)) }
+    }
+
+    /// There is a map of the built side if that has no repeats.
+    fn of_words<W: Integer + HashKey + Number<Bits = W>>(
         probing: &DeviceSlice<W>,
         built: &DeviceSlice<W>,
+        map: Option<DeviceMap<W, I>>,
         keeps_all: bool,
     ) -> Result<Self> {
-        let device = built.device();
-        if let Some(map) = DeviceMap::<W, I>::positions_if_unique(built)? {
-            let ids = map.positions(probing)?;
+        let (device, in_order) = (built.device(), DeviceVec::new(built.device()));
+        if let Some(map) = map {
+            let (ids, order) =
+                if keeps_all { (map.positions(probing)?, in_order) } else { unique::ids(&map, probing)? };
             let len = probing.len() - if keeps_all { 0 } else { ids.count(I::max_value())? };
-            return Ok(Self { ids, runs: None, len });
+            return Ok(Self { ids, order, runs: None, len });
         }
         // SAFETY: the sort writes every key and every row.
         let (sorted, rows) = unsafe {
@@ -57,7 +82,12 @@ impl<I: Index> Matches<I> {
         let mut offsets = DeviceVec::zeros(device, keys.len() + 1)?;
         lengths.inclusive_scan_into(op::Sum, &mut *offsets.slice_mut(1..)?)?;
         let ends = Outputs::collect(device, |outputs| shipped::ends(&ids, &offsets, keeps_all.into(), outputs))?;
-        Ok(Self { ids, len: ends.last()?.unwrap_or(0) as usize, runs: Some(Runs { rows, offsets, ends }) })
+        Ok(Self {
+            ids,
+            order: in_order,
+            len: ends.last()?.unwrap_or(0) as usize,
+            runs: Some(Runs { rows, offsets, ends }),
+        })
     }
 
     /// Writes the probing and the built row of each pair of an inner join, to slices that are as long as that.
@@ -68,7 +98,11 @@ impl<I: Index> Matches<I> {
             return shipped::inner_runs(&self.ids, offsets, rows, ends, &origins, probing, built);
         }
         let outputs = &mut Outputs::enough(probing).and(Outputs::enough(built))?;
-        if self.len == self.ids.len() { shipped::all(&self.ids, outputs) } else { shipped::inner(&self.ids, outputs) }
+        if self.len == self.ids.len() {
+            shipped::all(&self.ids, &self.order, outputs)
+        } else {
+            shipped::inner(&self.ids, &self.order, outputs)
+        }
     }
 
     /// The same for a left join.

@@ -5,10 +5,15 @@ use super::shipped;
 use crate::call::Outputs;
 use crate::{DeviceSet, DeviceSlice, DeviceVec, Number, Result};
 
+/// Whether a `u32` can number the built rows, and still have a value to spare for no match.
+fn has_narrow_rows<K: Number>(built: &DeviceSlice<K>) -> bool {
+    built.len() < u32::MAX as usize && !built.device().switches().is_forced("wide join rows")
+}
+
 /// Evaluates the expression with `$matches` as those of the probing rows among the built ones.
 macro_rules! with_matches {
     ($probing:expr, $built:expr, $keeps_all:expr, $matches:ident => $body:expr) => {
-        if $built.len() < u32::MAX as usize && !$built.device().switches().is_forced("wide join rows") {
+        if has_narrow_rows($built) {
             Matches::<u32>::new($probing, $built, $keeps_all).and_then(|$matches| $body)
         } else {
             Matches::<u64>::new($probing, $built, $keeps_all).and_then(|$matches| $body)
@@ -36,10 +41,11 @@ impl<K: Number> DeviceSlice<K> {
     #[track_caller]
     pub fn join(&self, right: &Self) -> Result<(DeviceVec<usize>, DeviceVec<usize>)> {
         let (_call, (probing, built)) = (self.device().calling("join"), self.ordered(right, (self, right)));
-        // SAFETY: the matches write as many pairs as they have counted.
-        let pairs = with_matches!(probing, built, false, matches => unsafe {
-            two_vectors(self.device(), matches.len, |probing, built| matches.write_inner(probing, built))
-        })?;
+        let pairs = if has_narrow_rows(built) {
+            Matches::<u32>::pairs(probing, built)
+        } else {
+            Matches::<u64>::pairs(probing, built)
+        }?;
         Ok(self.ordered(right, pairs))
     }
 
@@ -80,7 +86,7 @@ impl<K: Number> DeviceSlice<K> {
     #[track_caller]
     pub fn left_join(&self, right: &Self) -> Result<(DeviceVec<usize>, DeviceVec<Option<usize>>)> {
         let _call = self.device().calling("left_join");
-        // SAFETY: as in `join`.
+        // SAFETY: the matches write as many pairs as they have counted.
         with_matches!(self, right, true, matches => unsafe {
             two_vectors(self.device(), matches.len, |left, right| matches.write_left(left, right))
         })

@@ -1,11 +1,15 @@
-//! What follows a join's look-ups. Each probing row has an id: the built side's row, or its run where that side has repeats, or the
-//! greatest number if it has no match. Run `id` is the rows from `offsets[id]` to `offsets[id + 1]`.
+//! A join's look-ups and what follows them. Each probing row has an id: the built side's row, or its run where that side has repeats,
+//! or the greatest number if it has no match. Run `id` is the rows from `offsets[id]` to `offsets[id + 1]`.
 
 use core::hint::select_unpredictable;
 use core::mem::MaybeUninit as Unit;
 
+use devvec::__gpu::hash::Seed;
 use devvec::__gpu::hash::option::OptionUnits;
-use devvec::__gpu::machine::{self, LANES, Registers};
+use devvec::__gpu::kernels::group::partition::Partition;
+use devvec::__gpu::machine::atomic::narrow;
+use devvec::__gpu::machine::{self, Address, LANES, Registers};
+use devvec::__gpu::number::Primitive;
 use devvec::__gpu::search::partition_point;
 use devvec::__gpu::source::IndexedSource;
 use devvec::kernel::*;
@@ -23,15 +27,87 @@ pub fn ends<I: Index>(ids: Slice<I>, offsets: Slice<usize>, least: usize) -> imp
     ids.map(move |id| run_of(offsets, id)[1].max(least) as u64).inclusive_scan(u64::saturating_add)
 }
 
-#[pipeline(shipped = "join", I = [u32, u64])]
-pub fn inner<I: Index>(ids: Slice<I>) -> impl Collections<usize, usize> {
-    ids.enumerate().filter_map(|(row, id)| (id != I::max_value()).then_some((row, id.position()))).unzip()
+/// The probing row that an id belongs to. Without `rows`, the ids are in the order of the rows.
+#[inline(always)]
+fn row_at(rows: Slice<u32>, at: usize) -> usize {
+    rows.get(at).map_or(at, |row| row as usize)
 }
 
-/// [`inner`] where every row has a match, as when its key refers to the other side's. This needs no compaction.
 #[pipeline(shipped = "join", I = [u32, u64])]
-pub fn all<I: Index>(ids: Slice<I>) -> impl Collections<usize, usize> {
-    ids.map(I::position).enumerate().unzip()
+pub fn inner<I: Index>(ids: Slice<I>, rows: Slice<u32>) -> impl Collections<usize, usize> {
+    ids.enumerate()
+        .filter_map(move |(at, id)| (id != I::max_value()).then(|| (row_at(rows, at), id.position())))
+        .unzip()
+}
+
+/// [`inner`] where every row has a match, which needs no compaction.
+#[pipeline(shipped = "join", I = [u32, u64])]
+pub fn all<I: Index>(ids: Slice<I>, rows: Slice<u32>) -> impl Collections<usize, usize> {
+    ids.enumerate().map(move |(at, id)| (row_at(rows, at), id.position())).unzip()
+}
+
+/// Each word with its row, in the order of the high bits of its hash.
+#[pipeline(shipped = "join", W = [u32, u64])]
+pub fn partitioned<W: Integer>(words: Slice<W>, seed: Seed) -> impl Collection<[W; 2]> {
+    let items = words.enumerate().map(|(row, word)| [word, W::convert(row)]);
+    let hash = |item: &[W; 2], seed: Seed| seed.hash(u64::convert(item[0]), size_of::<W>() == 8);
+    // SAFETY: the hash depends on the word alone, and 256 parts of such items are allowed.
+    unsafe { Partition::new(items, hash, seed, 8) }
+}
+
+/// The ids and the rows of what [`partitioned`] has made.
+#[pipeline(shipped = "join", W = [u32, u64], I = [u32, u64])]
+pub fn ids_of_parts<W: Integer + HashKey, I: Index>(
+    items: Slice<[W; 2]>,
+    map: MapView<W, I>,
+) -> impl Collections<I, u32> {
+    items.map(move |[word, row]| (map.get(word).unwrap_or(I::max_value()), u32::convert(row))).unzip()
+}
+
+/// The built row of a word. If there is none, it is the greatest number, and the flag is set.
+///
+/// # Safety
+/// The flag has a word, which is only written atomically.
+#[inline(always)]
+unsafe fn match_or_flag<W: Integer + HashKey, I: Index>(map: MapView<W, I>, word: W, flag: Slice<u32>) -> usize {
+    let flagged = || {
+        // SAFETY: the caller vouches for the flag. The load may be stale, and only keeps many stores from meeting there.
+        unsafe {
+            if machine::load_racy::<u32, u32>(flag.as_ptr().cast_mut()) == 0 {
+                narrow::store(Address::Global(flag.as_ptr().cast_mut()), 1, false);
+            }
+        }
+        usize::MAX
+    };
+    map.get(word).map_or_else(flagged, I::position)
+}
+
+/// A pair for each row, whether or not it has a match.
+#[pipeline(shipped = "join", W = [u32, u64], I = [u32, u64])]
+pub fn pairs<W: Integer + HashKey, I: Index>(
+    words: Slice<W>,
+    map: MapView<W, I>,
+    flag: Slice<u32>,
+) -> impl Collections<usize, usize> {
+    // SAFETY: the caller gives a flag that is this call's alone.
+    words.enumerate().map(move |(row, word)| (row, unsafe { match_or_flag(map, word, flag) })).unzip()
+}
+
+/// The same for what [`partitioned`] has made.
+#[pipeline(shipped = "join", W = [u32, u64], I = [u32, u64])]
+pub fn pairs_of_parts<W: Integer + HashKey, I: Index>(
+    items: Slice<[W; 2]>,
+    map: MapView<W, I>,
+    flag: Slice<u32>,
+) -> impl Collections<usize, usize> {
+    // SAFETY: as above.
+    items.map(move |[word, row]| (usize::convert(row), unsafe { match_or_flag(map, word, flag) })).unzip()
+}
+
+/// Those of the [`pairs`] that have a match.
+#[pipeline(shipped = "join")]
+pub fn matched(probing: Slice<usize>, built: Slice<usize>) -> impl Collections<usize, usize> {
+    probing.zip(built).filter(|pair| pair.1 != usize::MAX).unzip()
 }
 
 #[pipeline(shipped = "join", I = [u32, u64])]
@@ -112,9 +188,10 @@ impl<I: Index, const KEEPS_ALL: bool> Runs<'_, I, KEEPS_ALL> {
                     );
                     made(start + at as usize, first + row as usize, shift)
                 };
-                return (0..4)
-                    .map(|step| own + step * 2 * LANES)
-                    .for_each(|at| store(start + at as usize, [pair_at(at), pair_at(at + 1)]));
+                // All the loads come first, since none can pass a store.
+                let places = [0, 1, 2, 3].map(|step| own + step * 2 * LANES);
+                let pairs = places.map(|at| (at, [pair_at(at), pair_at(at + 1)]));
+                return pairs.into_iter().for_each(|(at, two)| store(start + at as usize, two));
             }
             let (mut pair, mut row) = (start + own as usize, first);
             while pair < len.min(start + SPAN) {
