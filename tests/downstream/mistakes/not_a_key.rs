@@ -1,9 +1,9 @@
 use devvec::kernel::*;
 
 #[derive(Clone, Copy, Element)]
-pub struct Cell(u32, u32);
+pub struct Pixel(u32, u32);
 
 #[pipeline]
-pub fn first(cells: Slice<Cell>) -> impl Collection<Cell> {
-    cells.distinct() // error: `Cell` cannot be a key
+pub fn first(pixels: Slice<Pixel>) -> impl Collection<Pixel> {
+    pixels.distinct() // error: `Pixel` cannot be a key
 }
