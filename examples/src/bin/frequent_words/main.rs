@@ -7,6 +7,7 @@ use std::collections::HashMap;
 
 use devvec::kernel::Random;
 use devvec::prelude::*;
+use unicode_normalization::UnicodeNormalization;
 
 const SHOWN: usize = 20;
 
@@ -28,7 +29,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         Some(path) => std::fs::read_to_string(&path).map_err(|error| format!("{}: {error}", path.display()))?,
         None => sample(),
     };
-    let text = text.to_lowercase();
+    // An accent can be saved as a character of its own, which would split its word.
+    let text: String = text.to_lowercase().nfc().collect();
     let letters = Vec::from_iter(text.chars());
 
     let on_device = DeviceVec::from_slice(&Device::auto()?, &letters)?;
