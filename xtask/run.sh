@@ -128,7 +128,7 @@ step_sanitize() {
             # code, and memcheck runs these too.
             local skip=()
             if [[ $tool == racecheck ]]; then
-                [[ ${test##*/} =~ ^(stream|failure|liveness)$ ]] && continue
+                [[ ${test##*/} =~ ^(stream|stream_groups|failure|liveness)$ ]] && continue
                 skip=(--skip threads --skip stream)
             fi
             # Tests provoke driver errors on purpose, and some executables never open a device.

@@ -1,6 +1,6 @@
 //! An address in either memory, for code that works on a table in both. Which one it is is known after inlining.
 
-use super::atomic::narrow;
+use super::atomic::{narrow, wide};
 use super::{Registers, Word};
 
 /// The word that an atomic instruction works on, or the start of some such words.
@@ -60,7 +60,7 @@ impl<W: Copy> Address<W> {
     /// The store that goes with [`Self::read`].
     ///
     /// # Safety
-    /// There is room as for that function, which no other thread uses meanwhile.
+    /// There is room as for that function, aligned for the item, which no other thread uses meanwhile.
     #[inline(always)]
     pub unsafe fn write(self, item: W) {
         let mut registers = Registers::<W>::new();
@@ -70,8 +70,15 @@ impl<W: Copy> Address<W> {
                 return super::store(address, item);
             }
             registers.set(0, item);
-            for index in 0..size_of::<W>().div_ceil(4) {
-                narrow::store(self.at(4 * index), super::freeze(*registers.words().add(index)), false);
+            let (words, is_wide) = (registers.words(), align_of::<W>() >= 8);
+            let word = |index: usize| super::freeze(*words.add(index));
+            for index in 0..if is_wide { size_of::<W>() / 8 } else { size_of::<W>().div_ceil(4) } {
+                if is_wide {
+                    let both = u64::from(word(2 * index)) | u64::from(word(2 * index + 1)) << 32;
+                    wide::publish(self.at(8 * index), both, false);
+                } else {
+                    narrow::publish(self.at(4 * index), word(index), false);
+                }
             }
         }
     }

@@ -47,6 +47,19 @@ macro_rules! words {
             }
 
             #[inline(always)]
+            pub unsafe fn publish(to: Address<$type>, value: $type, releases: bool) {
+                // SAFETY: the caller gives a valid address.
+                unsafe {
+                    match (to, releases) {
+                        (Address::Global(_), _) => store(to, value, releases),
+                        (_, true) => scoped!(to, "atom.release", ["exch.b", $bits, " {}, [{at}], {};"], out($register) _,
+                            in($register) value),
+                        (_, false) => _ = change(to, Change::Swap, value),
+                    }
+                }
+            }
+
+            #[inline(always)]
             pub unsafe fn compare_and_swap(to: Address<$type>, current: $type, new: $type, acquires: bool) -> $type {
                 let old;
                 // SAFETY: the caller gives a valid address.

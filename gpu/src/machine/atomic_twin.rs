@@ -40,6 +40,14 @@ macro_rules! words {
                 unsafe { word(to) }.store(value, if releases { Release } else { Relaxed });
             }
 
+            /// [`store`] for a word that other threads read with no barrier in between. In a GPU's shared memory it is an exchange,
+            /// since racecheck knows of no order but that of barriers, and takes even an atomic store for a hazard.
+            #[inline(always)]
+            pub unsafe fn publish(to: Address<$type>, value: $type, releases: bool) {
+                // SAFETY: the caller keeps the module's conditions.
+                unsafe { store(to, value, releases) }
+            }
+
             /// Writes `new` if the word is `current`, and gives what it was.
             #[inline(always)]
             pub unsafe fn compare_and_swap(to: Address<$type>, current: $type, new: $type, acquires: bool) -> $type {

@@ -78,12 +78,12 @@ impl<T: Copy> Cell<T> {
                 return false;
             }
             if const { Self::IS_WORD } {
-                wide::store(padded.at(0), Self::word_of(value), false);
+                wide::publish(padded.at(0), Self::word_of(value), false);
             } else {
                 let old = (seen == FULL).then(|| padded.read().value.assume_init());
                 padded.write(Padded { value: MaybeUninit::new(op.after(old, value)) });
             }
-            narrow::store(state, FULL, true);
+            narrow::publish(state, FULL, true);
             true
         }
     }

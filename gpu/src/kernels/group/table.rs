@@ -183,7 +183,7 @@ impl<K: Copy, H: Hashing, C: Copy> Table<K, H, C> {
                     if seen == 0 {
                         if Self::IS_STORED {
                             self.key(slot).write(key.stored.assume_init());
-                            machine::atomic::wide::store(self.tag(slot).at(0), tag, true);
+                            machine::atomic::wide::publish(self.tag(slot).at(0), tag, true);
                         }
                         return Some((slot, true));
                     }
