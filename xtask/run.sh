@@ -126,7 +126,10 @@ step_sanitize() {
             [[ ${test##*/} == driver ]] && continue
             # racecheck loses track of launches while other host threads use the driver. Other tests run the same kernel
             # code, and memcheck runs these too.
-            local skip=()
+            #
+            # Where threads also allocate and upload between the launches, memcheck prints the uploaded bytes as garbled records,
+            # as it does for a CUDA C++ program of that shape. Another test does the same work on one thread.
+            local skip=(--skip several_threads_group)
             if [[ $tool == racecheck ]]; then
                 [[ ${test##*/} =~ ^(stream|stream_groups|failure|liveness)$ ]] && continue
                 skip=(--skip threads --skip stream)

@@ -38,8 +38,8 @@ fn slices_and_readers_match_a_map() -> Result<()> {
     Ok(())
 }
 
-/// Groups two files once in a pool of each size, whose threads are the stream's workers.
-fn group_large_files(pools: &[usize]) -> Result<()> {
+/// Groups two files in a pool of so many threads, which are the stream's workers.
+fn group_large_files(threads: usize) -> Result<()> {
     let (device, folder, len) = (Device::auto()?, tempfile::tempdir().unwrap(), 150_000);
     let (keys, values) = (random(1, len, |bits| bits as u32 % 90), random(2, len, |bits| bits as u32 % 100));
     let [key_file, value_file] = [("keys", &keys), ("values", &values)].map(|(name, numbers)| {
@@ -47,24 +47,20 @@ fn group_large_files(pools: &[usize]) -> Result<()> {
     });
     DeviceVec::filled(&device, 9, 1u32)?.distinct()?;
     device.set_memory_limit(Some(device.memory_usage()?.in_use + 4 * len))?;
-    let group =
-        || Stream::<u32>::open(&device, &key_file)?.group_by(Stream::<u32>::open(&device, &value_file)?, op::Sum);
-    let expected = sums(keys.into_iter().zip(values));
-    for &threads in pools {
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
-        assert!(pool.install(group)? == expected);
-    }
+    let group = || Stream::<u32>::open(&device, key_file)?.group_by(Stream::<u32>::open(&device, value_file)?, op::Sum);
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+    assert!(pool.install(group)? == sums(keys.into_iter().zip(values)));
     Ok(())
 }
 
 #[test]
 fn one_worker_groups_files_larger_than_the_memory_limit() -> Result<()> {
-    group_large_files(&[1])
+    group_large_files(1)
 }
 
 #[test]
 fn several_threads_group_files_larger_than_the_memory_limit() -> Result<()> {
-    group_large_files(&[1, 12])
+    group_large_files(12)
 }
 
 #[test]
