@@ -8,6 +8,14 @@ use devvec_gpu::fault::{Cause, Fault, Misuse};
 /// The result of a devvec call.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
+/// Gives `None` for lack of memory, where a slower way needs less.
+pub(crate) fn if_it_fits<T>(result: Result<T>) -> Result<Option<T>> {
+    match result {
+        Err(Error::OutOfMemory { .. }) => Ok(None),
+        result => result.map(Some),
+    }
+}
+
 /// Why a call failed. The device goes on working after every error but [`Error::DeviceLost`].
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]

@@ -14,6 +14,7 @@ use super::shipped::{self, Bound};
 use crate::algorithms::units::{per_item, unit_bytes, with_unit};
 use crate::backend::cpu::{Address, rewrite, rotate};
 use crate::call::{Outputs, Prepared};
+use crate::error::if_it_fits;
 use crate::slice::same_bits;
 use crate::{Caller, Device, DeviceSlice, DeviceVec, Error, Index, Number, Result, Storable};
 
@@ -75,11 +76,10 @@ impl<T: Storable> DeviceSlice<T> {
         self.device().check_same(output.device())?;
         // Items that are much narrower than their indices are cheaper to copy once more than those are to read twice.
         let pays = 2 * output.byte_len() < indices.byte_len() && indices.byte_len() > UNCACHED_BYTES;
-        if pays && !self.device().is_cpu_with(&[]) || self.device().switches().is_forced("gather by copy") {
-            match self.gather(indices) {
-                Err(Error::OutOfMemory { .. }) => {}
-                gathered => return output.copy_from(&gathered?),
-            }
+        if (pays && !self.device().is_cpu_with(&[]) || self.device().switches().is_forced("gather by copy"))
+            && let Some(gathered) = if_it_fits(self.gather(indices))?
+        {
+            return output.copy_from(&gathered);
         }
         // SAFETY: there is an index for each item of the output, and they are checked.
         unsafe { self.run_gather::<_, true>(indices, output, true) }

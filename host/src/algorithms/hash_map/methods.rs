@@ -11,7 +11,8 @@ use super::shipped;
 use super::table::{Entries, Table};
 use crate::algorithms::group::words::{Words, with_word};
 use crate::call::Outputs;
-use crate::{DeviceSlice, DeviceVec, Error, Index, Integer, Number, Result, Storable, op};
+use crate::error::if_it_fits;
+use crate::{DeviceSlice, DeviceVec, Index, Integer, Number, Result, Storable, op};
 
 impl<K: Number, V: Storable> DeviceMap<K, V> {
     /// A map of these keys and values. A key that comes more than once keeps its last value, as in `HashMap::from_iter`.
@@ -103,10 +104,8 @@ impl<K: Number, V: Storable> DeviceMap<K, V> {
     /// A table of just these entries, if no key comes twice and there is memory to try.
     fn table_if_unique<W: Integer>(&self, words: &DeviceSlice<W>, values: &DeviceSlice<V>) -> Result<Option<Table>> {
         // SAFETY: the words are those of keys, with a value for each.
-        match unsafe { self.table.of_unique(Entries { words: &words.bytes(), payloads: &values.bytes() }) } {
-            Err(Error::OutOfMemory { .. }) => Ok(None),
-            table => table,
-        }
+        let table = unsafe { self.table.of_unique(Entries { words: &words.bytes(), payloads: &values.bytes() }) };
+        if_it_fits(table).map(Option::flatten)
     }
 
     /// Inserts the last value of each word. An `I` can hold any of their positions.

@@ -4,7 +4,8 @@ use devvec_gpu::kernel::HashKey;
 
 use super::shipped;
 use crate::call::Outputs;
-use crate::{DeviceKind, DeviceMap, DeviceSlice, DeviceVec, Error, Index, Integer, Result};
+use crate::error::if_it_fits;
+use crate::{DeviceKind, DeviceMap, DeviceSlice, DeviceVec, Index, Integer, Result};
 
 /// The probing and the built row of each pair.
 pub type Pairs = (DeviceVec<usize>, DeviceVec<usize>);
@@ -15,14 +16,6 @@ const CACHED_ENTRIES: usize = 1 << 21;
 /// So many probing rows are worth the wait for the look-ups of the first [`TRIED`].
 const LONG: usize = 1 << 22;
 const TRIED: usize = 256;
-
-/// Gives `None` for lack of memory, where a slower way needs less.
-fn if_it_fits<T>(result: Result<T>) -> Result<Option<T>> {
-    match result {
-        Err(Error::OutOfMemory { .. }) => Ok(None),
-        result => result.map(Some),
-    }
-}
 
 /// Whether to look the rows up in the order of their slots. That pays only if several meet in one sector of the table.
 fn is_in_parts<W: Integer, I: Index>(map: &DeviceMap<W, I>, probing: &DeviceSlice<W>) -> bool {
